@@ -1,0 +1,72 @@
+//! L-BFGS with a backtracking line search (Nocedal and Wright 2006, algorithm 7.5), for convex objectives.
+
+use std::collections::VecDeque;
+
+use crate::vector::{add_scaled, difference, dot, norm};
+
+const HISTORY: usize = 20;
+const MOST_EVALUATIONS: usize = 1000;
+const SUFFICIENT_DECREASE: f64 = 1e-4;
+
+struct Step {
+    moved: Vec<f64>,
+    gradient_change: Vec<f64>,
+    curvature: f64,
+}
+
+/// Minimises from the origin, until the gradient is `tolerance` times as long as it was there.
+/// `objective` returns the value and the gradient.
+pub fn minimize<E>(
+    size: usize,
+    tolerance: f64,
+    mut objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
+) -> Result<Vec<f64>, E> {
+    let mut point = vec![0.0; size];
+    let (mut value, mut gradient) = objective(&point)?;
+    let goal = tolerance * norm(&gradient);
+    let mut history = VecDeque::new();
+    let mut direction = descent(&gradient, &history);
+    let mut length = 1.0;
+    for _ in 0..MOST_EVALUATIONS {
+        let expected = length * dot(&gradient, &direction);
+        if norm(&gradient) <= goal || -expected <= f64::EPSILON * value.abs() {
+            break;
+        }
+        let mut trial = point.clone();
+        add_scaled(&mut trial, length, &direction);
+        let (trial_value, trial_gradient) = objective(&trial)?;
+        if trial_value.is_nan() || trial_value > value + SUFFICIENT_DECREASE * expected {
+            length *= 0.25;
+            continue;
+        }
+        let (moved, gradient_change) = (difference(&trial, &point), difference(&trial_gradient, &gradient));
+        let curvature = dot(&moved, &gradient_change);
+        if curvature > 0.0 {
+            history.push_front(Step { moved, gradient_change, curvature });
+            history.truncate(HISTORY);
+        }
+        (point, value, gradient, length) = (trial, trial_value, trial_gradient, 1.0);
+        direction = descent(&gradient, &history);
+    }
+    Ok(point)
+}
+
+fn descent(gradient: &[f64], newest_first: &VecDeque<Step>) -> Vec<f64> {
+    let mut direction: Vec<f64> = gradient.iter().map(|value| -value).collect();
+    let mut shares = Vec::new();
+    for step in newest_first {
+        let share = dot(&step.moved, &direction) / step.curvature;
+        add_scaled(&mut direction, -share, &step.gradient_change);
+        shares.push(share);
+    }
+    let scale = match newest_first.front() {
+        Some(step) => step.curvature / dot(&step.gradient_change, &step.gradient_change),
+        None => norm(gradient).max(1.0).recip(),
+    };
+    direction.iter_mut().for_each(|value| *value *= scale);
+    for (step, share) in newest_first.iter().zip(shares).rev() {
+        let correction = share - dot(&step.gradient_change, &direction) / step.curvature;
+        add_scaled(&mut direction, correction, &step.moved);
+    }
+    direction
+}

@@ -1,0 +1,34 @@
+//! Kernels and algebra: slices in, numbers out.
+//!
+//! Everything here is sequential and sums in a fixed order, so a result never depends on the thread count.
+
+pub mod analogy;
+mod decompose;
+pub mod depth;
+mod eraser;
+pub mod kmeans;
+pub mod lbfgs;
+pub mod logistic;
+mod matrix;
+pub mod mlp;
+mod random;
+pub mod stats;
+pub mod svm;
+pub mod topk;
+pub mod vector;
+pub mod weat;
+pub mod whiten;
+
+pub use decompose::{Cholesky, basis, eigen};
+pub use eraser::Eraser;
+pub use matrix::Matrix;
+pub use random::{Rng, draw};
+
+/// Why some algebra has no answer.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("a matrix factorisation failed; the values may be too large, so rescale the vectors")]
+    Factorisation,
+    #[error("the task determines the attribute, so no eraser can remove one and keep the other; use leace")]
+    TaskDeterminesAttribute,
+}

@@ -1,0 +1,72 @@
+//! Small statistics.
+
+use std::collections::BTreeMap;
+
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// The standard deviation with n − 1 in the denominator.
+pub fn sample_deviation(values: &[f64]) -> f64 {
+    let mean = mean(values);
+    (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() as f64 - 1.0)).sqrt()
+}
+
+/// The value below which `share` of the values lie, interpolated linearly. Reorders them; 0 for none.
+pub fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let Some(last) = values.len().checked_sub(1) else { return 0.0 };
+    let position = share * last as f64;
+    let (_, &mut low, above) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
+    let high = above.iter().copied().reduce(f64::min).unwrap_or(low);
+    low + position.fract() * (high - low)
+}
+
+/// `None` when either side does not vary.
+pub fn pearson(a: &[f64], b: &[f64]) -> Option<f64> {
+    let varies = |values: &[f64]| values.iter().any(|&value| value != values[0]);
+    let centred = |values: &[f64]| {
+        let mean = mean(values);
+        values.iter().map(|value| value - mean).collect::<Vec<_>>()
+    };
+    (varies(a) && varies(b)).then(|| crate::vector::cosine(&centred(a), &centred(b)))
+}
+
+/// The correlation of ranks, with ties averaged.
+pub fn spearman(a: &[f64], b: &[f64]) -> Option<f64> {
+    pearson(&ranks(a), &ranks(b))
+}
+
+fn ranks(values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+    let (mut ranks, mut below) = (vec![0.0; values.len()], 0);
+    for tied in order.chunk_by(|&a, &b| values[a] == values[b]) {
+        tied.iter().for_each(|&index| ranks[index] = below as f64 + (tied.len() - 1) as f64 / 2.0);
+        below += tied.len();
+    }
+    ranks
+}
+
+/// Wilson's 95% interval for a share of `count` trials.
+pub fn wilson_interval(share: f64, count: u64) -> (f64, f64) {
+    const Z: f64 = 1.959_963_984_540_054;
+    let (count, pull) = (count as f64, Z * Z / count as f64);
+    let spread = Z * (share * (1.0 - share) / count + pull / (4.0 * count)).sqrt();
+    (((share + pull / 2.0 - spread) / (1.0 + pull)).max(0.0), ((share + pull / 2.0 + spread) / (1.0 + pull)).min(1.0))
+}
+
+/// The best accuracy that still counts as chance: the majority's share and two standard errors.
+pub fn chance_ceiling(majority: f64, count: u64) -> f64 {
+    majority + 2.0 * (majority * (1.0 - majority) / count as f64).sqrt()
+}
+
+/// The V-measure of a clustering (Rosenberg and Hirschberg 2007).
+pub fn v_measure(classes: &[u32], clusters: &[u32]) -> f64 {
+    fn entropy<K: Ord>(items: impl ExactSizeIterator<Item = K>) -> f64 {
+        let (total, mut counts) = (items.len() as f64, BTreeMap::new());
+        items.for_each(|item| *counts.entry(item).or_insert(0.0) += 1.0);
+        counts.values().map(|count: &f64| -count / total * (count / total).ln()).sum()
+    }
+    let apart = entropy(classes.iter()) + entropy(clusters.iter());
+    if apart == 0.0 { 1.0 } else { (2.0 * (apart - entropy(classes.iter().zip(clusters))) / apart).clamp(0.0, 1.0) }
+}

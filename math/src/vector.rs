@@ -1,0 +1,140 @@
+//! Loops over one or two vectors.
+//!
+//! The `#[inline(always)]` ones take the instruction set of their caller, so a hot loop goes inside [`simd`].
+
+use std::ops::{Add, Mul};
+
+/// Independent partial sums: enough to hide the latency of an addition.
+const LANES: usize = 16;
+
+/// f32 or f64.
+pub trait Real: Copy + Default + Add<Output = Self> + Mul<Output = Self> + Into<f64> {
+    fn nearest(value: f64) -> Self;
+}
+
+impl Real for f32 {
+    #[inline(always)]
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Real for f64 {
+    #[inline(always)]
+    fn nearest(value: f64) -> Self {
+        value
+    }
+}
+
+/// Runs `work` compiled for the widest vector instructions that this CPU has.
+#[inline(always)]
+pub fn simd<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Σ term(aᵢ, bᵢ), in an order that depends only on the length.
+#[inline(always)]
+fn sum_pairs<A: Copy, B: Copy, T: Real>(a: &[A], b: &[B], term: impl Fn(A, B) -> T) -> T {
+    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut sums = [T::default(); LANES];
+    for (a, b) in a_blocks.iter().zip(b_blocks) {
+        for lane in 0..LANES {
+            sums[lane] = sums[lane] + term(a[lane], b[lane]);
+        }
+    }
+    let rest = a_rest.iter().zip(b_rest).fold(T::default(), |sum, (&a, &b)| sum + term(a, b));
+    // Without the barrier, the compiler shapes the loop above after this reduction and uses half-width vectors.
+    let sums = std::hint::black_box(sums);
+    let quarter = |lane: usize| (sums[lane] + sums[lane + 8]) + (sums[lane + 4] + sums[lane + 12]);
+    (quarter(0) + quarter(2)) + (quarter(1) + quarter(3)) + rest
+}
+
+#[inline(always)]
+pub fn dot<T: Real>(a: &[T], b: &[T]) -> T {
+    sum_pairs(a, b, |a, b| a * b)
+}
+
+/// The dot product, summed in f64 whatever the inputs' width.
+#[inline(always)]
+pub fn wide_dot<A: Real, B: Real>(a: &[A], b: &[B]) -> f64 {
+    sum_pairs(a, b, |a, b| a.into() * b.into())
+}
+
+#[inline(always)]
+pub fn squared_distance<A: Real, B: Real>(a: &[A], b: &[B]) -> f64 {
+    sum_pairs(a, b, |a, b| (a.into() - b.into()) * (a.into() - b.into()))
+}
+
+#[inline(always)]
+pub fn norm<T: Real>(a: &[T]) -> f64 {
+    wide_dot(a, a).sqrt()
+}
+
+/// `total += factor · term`
+#[inline(always)]
+pub fn add_scaled<T: Real>(total: &mut [T], factor: T, term: &[T]) {
+    for (total, &term) in total.iter_mut().zip(term) {
+        *total = *total + factor * term;
+    }
+}
+
+/// `total += factor · term`, in f64.
+#[inline(always)]
+pub fn wide_add_scaled<T: Real>(total: &mut [f64], factor: f64, term: &[T]) {
+    for (total, &term) in total.iter_mut().zip(term) {
+        *total += factor * term.into();
+    }
+}
+
+/// Scales a vector to `length`; a zero vector stays zero.
+#[inline(always)]
+pub fn set_length<T: Real>(a: &mut [T], length: f64) {
+    let current = norm(a);
+    if current > 0.0 {
+        let factor = length / current;
+        a.iter_mut().for_each(|value| *value = T::nearest((*value).into() * factor));
+    }
+}
+
+/// Scales each row to unit length.
+pub fn normalize_rows<T: Real>(rows: &mut [T], dim: usize) {
+    simd(
+        #[inline(always)]
+        || {
+            for row in rows.chunks_exact_mut(dim) {
+                set_length(row, 1.0);
+            }
+        },
+    );
+}
+
+pub fn cast<A: Real, B: Real>(a: &[A]) -> Vec<B> {
+    a.iter().map(|&value| B::nearest(value.into())).collect()
+}
+
+/// The vector at unit length, in f64.
+pub fn unit<T: Real>(a: &[T]) -> Vec<f64> {
+    let mut wide = cast(a);
+    set_length(&mut wide, 1.0);
+    wide
+}
+
+pub fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a - b).collect()
+}
+
+/// Zero when either vector is zero.
+#[inline(always)]
+pub fn cosine<A: Real, B: Real>(a: &[A], b: &[B]) -> f64 {
+    let lengths = norm(a) * norm(b);
+    if lengths > 0.0 { wide_dot(a, b) / lengths } else { 0.0 }
+}
+
+pub fn is_zero(a: &[f32]) -> bool {
+    a.iter().all(|&value| value == 0.0)
+}
+
+/// The first position of the largest value.
+pub fn argmax<T: PartialOrd>(values: &[T]) -> usize {
+    (1..values.len()).fold(0, |best, index| if values[index] > values[best] { index } else { best })
+}

@@ -1,0 +1,83 @@
+//! The Word Embedding Association Test (Caliskan, Bryson and Narayanan 2017).
+
+use crate::Rng;
+use crate::stats::{mean, sample_deviation};
+use crate::vector::{add_scaled, dot, unit};
+
+const MOST_EXACT_SPLITS: f64 = 1e6;
+const SAMPLED_SPLITS: usize = 100_000;
+
+/// s(w) = mean cos(w, A) − mean cos(w, B), for the words of X and then of Y.
+#[derive(Debug, Clone)]
+pub struct Associations {
+    pub scores: Vec<f64>,
+    pub x_count: usize,
+}
+
+impl Associations {
+    /// From the vectors of X, Y, A and B, none of them empty.
+    pub fn new([x, y, a, b]: &[Vec<&[f64]>; 4]) -> Self {
+        let mut contrast = vec![0.0; x[0].len()];
+        for (sign, set) in [(1.0, a), (-1.0, b)] {
+            set.iter().for_each(|word| add_scaled(&mut contrast, sign / set.len() as f64, &unit(word)));
+        }
+        Self { scores: x.iter().chain(y).map(|word| dot(&unit(word), &contrast)).collect(), x_count: x.len() }
+    }
+
+    /// Σx s − Σy s
+    pub fn statistic(&self) -> f64 {
+        let (x, y) = self.scores.split_at(self.x_count);
+        x.iter().sum::<f64>() - y.iter().sum::<f64>()
+    }
+
+    /// The difference of the two means over the sample deviation of all scores; 0 when they do not vary.
+    pub fn effect_size(&self) -> f64 {
+        let (x, y) = self.scores.split_at(self.x_count);
+        let deviation = sample_deviation(&self.scores);
+        if deviation > 0.0 { (mean(x) - mean(y)) / deviation } else { 0.0 }
+    }
+
+    /// The one-sided and two-sided shares of splits that are more extreme than this one.
+    pub fn p_values(&self, seed: u64) -> (f64, f64) {
+        let centre = mean(&self.scores);
+        let mut scores: Vec<f64> = self.scores.iter().map(|score| score - centre).collect();
+        let spread: f64 = scores.iter().map(|score| score.abs()).sum();
+        if spread == 0.0 {
+            return (1.0, 1.0);
+        }
+        // The statistic rises with the sum over X. The margin keeps rounding from counting this very split.
+        let (observed, margin) = (scores[..self.x_count].iter().sum::<f64>(), 1e-12 * spread);
+        // Centred scores sum to zero, so the smaller side is enough to choose.
+        let y_count = scores.len() - self.x_count;
+        let (chosen, sign) = if self.x_count <= y_count { (self.x_count, 1.0) } else { (y_count, -1.0) };
+        let (mut splits, mut greater, mut further) = (0.0, 0.0, 0.0);
+        let mut count = |sum: f64| {
+            splits += 1.0;
+            greater += f64::from(sign * sum > observed + margin);
+            further += f64::from(sum.abs() > observed.abs() + margin);
+        };
+        let possible: f64 = (0..chosen).map(|taken| (scores.len() - taken) as f64 / (taken + 1) as f64).product();
+        if possible <= MOST_EXACT_SPLITS {
+            subset_sums(&scores, chosen, 0.0, &mut count);
+        } else {
+            let mut rng = Rng::new(seed, "weat");
+            for _ in 0..SAMPLED_SPLITS {
+                for taken in 0..chosen {
+                    let pick = taken + rng.below(scores.len() - taken);
+                    scores.swap(taken, pick);
+                }
+                count(scores[..chosen].iter().sum());
+            }
+        }
+        (greater / splits, further / splits)
+    }
+}
+
+fn subset_sums(scores: &[f64], wanted: usize, sum: f64, visit: &mut impl FnMut(f64)) {
+    if wanted == 0 {
+        return visit(sum);
+    }
+    for first in 0..=scores.len() - wanted {
+        subset_sums(&scores[first + 1..], wanted - 1, sum + scores[first], visit);
+    }
+}
