@@ -1,0 +1,40 @@
+//! The largest input that is accepted. `docs/formats.md` lists these for users.
+
+use crate::{Error, Result};
+
+pub const DIMENSIONS: usize = 65_536;
+/// A line of text, or a record of a CSV file.
+pub const LINE_BYTES: usize = 16 << 20;
+/// A token in a file of word vectors. A table's text columns are not limited.
+pub const TOKEN_BYTES: usize = 65_536;
+/// The header or footer of a binary file.
+pub const HEADER_BYTES: u64 = 100 << 20;
+/// A file that is read whole: a vocabulary, a label file, a word list or an eraser.
+pub const SIDE_FILE_BYTES: u64 = 1 << 30;
+/// How many times its own size compressed data may grow, beyond the first [`FREE_EXPANSION_BYTES`].
+pub const EXPANSION: u64 = 200;
+pub const FREE_EXPANSION_BYTES: u64 = 256 << 20;
+
+pub(crate) fn check_dim(dim: u64) -> Result<usize> {
+    match usize::try_from(dim) {
+        Ok(0) => Err(Error::input("the vectors are empty")),
+        Ok(dim) if dim <= DIMENSIONS => Ok(dim),
+        _ => Err(Error::input(format!("the vectors have {dim} dimensions, over the limit of {DIMENSIONS}"))),
+    }
+}
+
+/// Checks a header's claim about its own size, before anything is allocated for it.
+pub(crate) fn check_header(claimed: u64, available: u64) -> Result<u64> {
+    if claimed > HEADER_BYTES {
+        return Err(Error::input(format!("the header claims {claimed} bytes, over the limit of 100 MiB")));
+    }
+    if claimed > available { Err(Error::truncated()) } else { Ok(claimed) }
+}
+
+pub(crate) fn long_line() -> Error {
+    Error::input("a line is longer than the limit of 16 MiB").fix("check that the file has one row on each line")
+}
+
+pub(crate) fn long_token() -> Error {
+    Error::input("a token is longer than the limit of 64 KiB")
+}

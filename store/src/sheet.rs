@@ -1,0 +1,168 @@
+//! Small tables and word lists, as people type them and spreadsheets save them.
+
+use std::io::Read;
+
+use crate::formats::{self, decoded};
+use crate::{Error, Object, Place, Result, Store, quoted};
+
+const DELIMITERS: [u8; 5] = [b'\t', b',', b';', b'|', b' '];
+/// How far down a header may be, below titles.
+const MOST_TITLES: usize = 20;
+
+/// The names that a token's column may have.
+pub const TOKEN: &[&str] = &["token", "word", "term", "id", "text", "tokens", "words"];
+
+/// The whole of a small text file.
+pub fn read_text(store: &Store, object: &Object, encoding: Option<&str>) -> Result<String> {
+    let read = || {
+        let bytes = store.read_all(&formats::unpack(store, object)?)?;
+        let mut text = String::new();
+        decoded(&bytes[..], encoding)?.read_to_string(&mut text).map_err(|_| Error::not_utf8())?;
+        Ok(text)
+    };
+    read().map_err(|error: Error| error.about(object.name()))
+}
+
+/// One row of a table: the wanted columns, in the order asked for. A missing cell is empty.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Row {
+    pub line: u64,
+    pub cells: Vec<String>,
+}
+
+/// A token made only of blanks stays as it is.
+fn tidy(cell: &str) -> String {
+    let trimmed = cell.trim_matches([' ', '\t']);
+    let cell = if trimmed.is_empty() { cell } else { trimmed };
+    match cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(inside) if !inside.replace("\"\"", "").contains('"') => inside.replace("\"\"", "\""),
+        _ => cell.to_owned(),
+    }
+}
+
+/// Splits a line. A quote opens a cell only if it also closes one, since `"` alone is a token in many vocabularies.
+fn cells(line: &str, delimiter: u8) -> Vec<String> {
+    let plain = line.split(char::from(delimiter)).filter(|cell| delimiter != b' ' || !cell.is_empty());
+    let needs_parser = |cell: &str| cell.starts_with('"') && tidy(cell) == cell;
+    if line.matches('"').count() % 2 == 1 || !plain.clone().any(needs_parser) {
+        return plain.map(tidy).collect();
+    }
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .buffer_capacity(256)
+        .from_reader(line.as_bytes());
+    let record = reader.records().next().and_then(Result::ok).unwrap_or_default();
+    record.iter().map(|cell| cell.trim_matches(' ').to_owned()).collect()
+}
+
+/// The lines that are not blank, with their numbers.
+fn lines(text: &str) -> Vec<(u64, &str)> {
+    let lines = text.split(if text.contains('\n') { '\n' } else { '\r' }).map(|line| line.trim_end_matches('\r'));
+    (1..).zip(lines).filter(|(_, line)| !line.trim_ascii().is_empty()).collect()
+}
+
+fn is_filled(cell: &str) -> bool {
+    !cell.trim_ascii().is_empty()
+}
+
+/// Reads the columns with these names, each given with its other spellings. The first `required` must be there.
+/// A table of exactly the required columns needs no header.
+pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row>> {
+    let lines = lines(text);
+    let header = |(index, &(_, line)): (usize, &(u64, &str))| {
+        DELIMITERS.into_iter().find_map(|delimiter| {
+            let headings: Vec<String> = cells(line, delimiter).iter().map(|cell| cell.trim().to_lowercase()).collect();
+            let find =
+                |names: &&[&str]| names.iter().find_map(|name| headings.iter().position(|heading| heading == name));
+            let positions: Vec<Option<usize>> = columns.iter().map(find).collect();
+            // With spaces between cells, a title could otherwise pass for the header.
+            let is_title = delimiter == b' ' && positions.iter().flatten().count() < headings.len();
+            // Below a row of words, the same words are a row too.
+            let is_row = |(_, line): &(u64, &str)| {
+                cells(line, delimiter).iter().filter(|cell| is_filled(cell) && !cell.contains(' ')).count()
+                    == headings.len()
+            };
+            let is_below_rows = delimiter != b' ' && lines[..index].iter().any(is_row);
+            (positions[..required].iter().all(Option::is_some) && !is_title && !is_below_rows).then_some((
+                index + 1,
+                delimiter,
+                positions,
+                headings.len(),
+            ))
+        })
+    };
+    let headless = || {
+        DELIMITERS.into_iter().find_map(|delimiter| {
+            let widths =
+                lines.iter().map(|(_, line)| cells(line, delimiter).iter().filter(|cell| is_filled(cell)).count());
+            let titles = widths.clone().take_while(|&width| width < required).count();
+            let fits = titles < lines.len().min(MOST_TITLES)
+                && widths.skip(titles).all(|width| width == required || width == 0);
+            fits.then(|| {
+                (
+                    titles,
+                    delimiter,
+                    (0..columns.len()).map(|column| (column < required).then_some(column)).collect(),
+                    required,
+                )
+            })
+        })
+    };
+    let Some((first, delimiter, positions, width)) =
+        lines.iter().take(MOST_TITLES).enumerate().find_map(header).or_else(headless)
+    else {
+        let names: Vec<String> = columns[..required].iter().map(|names| quoted(names[0])).collect();
+        let problem = if lines.is_empty() { "the file is empty" } else { "no header names the columns" };
+        return Err(Error::input(problem).fix(format!("start it with a row of {}", names.join(", "))));
+    };
+    let mut rows = Vec::new();
+    for &(line, text) in &lines[first..] {
+        let found = cells(text, delimiter);
+        if found.iter().skip(width).any(|cell| is_filled(cell)) {
+            let problem = format!("the row has more than the header's {width} cells");
+            return Err(Error::input(problem).at(Place::Line(line)).fix("put text that holds the separator in quotes"));
+        }
+        let cell =
+            |position: &Option<usize>| position.and_then(|position| found.get(position)).cloned().unwrap_or_default();
+        if found.iter().any(|cell| is_filled(cell)) {
+            rows.push(Row { line, cells: positions.iter().map(cell).collect() });
+        }
+    }
+    Ok(rows)
+}
+
+/// Reads a word on each line, or the word column of a table.
+pub fn words(text: &str) -> Result<Vec<String>> {
+    let lines = lines(text);
+    let is_heading =
+        |cell: &String| ["token", "word", "tokens", "words"].contains(&cell.trim().to_lowercase().as_str());
+    let is_header = |line: &str| DELIMITERS[..4].iter().any(|&delimiter| cells(line, delimiter).iter().any(is_heading));
+    // "word" further down, below other words, is just a word.
+    let titles = lines.iter().take_while(|(_, line)| line.trim().contains(' ') && !is_header(line)).count();
+    let first_cell = |line: &str| {
+        tidy(Some(line.trim_end_matches([',', ';', '\t'])).filter(|rest| !rest.is_empty()).unwrap_or(line))
+    };
+    let is_empty_row = |line: &str| line.len() > 1 && line.trim_matches([',', ';', '\t', ' ']).is_empty();
+    let list = |lines: &[(u64, &str)]| {
+        lines.iter().filter(|(_, line)| !is_empty_row(line)).map(|(_, line)| first_cell(line)).collect()
+    };
+    match lines.get(titles) {
+        Some((_, header)) if is_heading(&first_cell(header)) => Ok(list(&lines[titles + 1..])),
+        Some((_, header)) if is_header(header) => {
+            Ok(table(text, &[TOKEN], 1)?.into_iter().flat_map(|row| row.cells).collect())
+        }
+        _ if lines.is_empty() => Err(Error::input("the file is empty")),
+        _ => Ok(list(&lines)),
+    }
+}
+
+/// A cell that must be a number.
+pub fn number(cell: &str) -> Result<f64> {
+    let plain = cell.trim().replacen(',', ".", 1).replace('\u{2212}', "-");
+    plain
+        .parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite())
+        .ok_or_else(|| Error::input(format!("{} is not a number", quoted(cell))))
+}

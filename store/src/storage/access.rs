@@ -1,0 +1,29 @@
+//! Which locations a job on a cluster may touch.
+
+use super::Location;
+use crate::{Error, Fault, Result};
+
+#[derive(Debug, Clone)]
+pub struct Access {
+    allowed: Vec<Location>,
+    state: Location,
+}
+
+impl Access {
+    /// Everything under `allowed`, except what is under `state`.
+    pub fn new(allowed: &[Location], state: &Location) -> Self {
+        Self { allowed: allowed.iter().map(Location::resolved).collect(), state: state.resolved() }
+    }
+
+    pub fn check(&self, location: &Location) -> Result<()> {
+        let real = location.resolved();
+        if self.state.contains(&real) {
+            return Err(Error::new(Fault::Denied, "this is inside the coordinator's --state").about(location));
+        }
+        if !self.allowed.iter().any(|allowed| allowed.contains(&real)) {
+            let refusal = Error::new(Fault::Denied, "this is not under any --allow of the coordinator");
+            return Err(refusal.about(location).fix("move it, or ask for its folder to be allowed"));
+        }
+        Ok(())
+    }
+}

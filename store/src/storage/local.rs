@@ -1,0 +1,125 @@
+//! Files on this machine. They bypass object_store, which would add a thread hop to every read.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use super::{Location, Object, changed};
+use crate::{Error, Fault, Result};
+
+/// Deeper than any real layout, and an end to loops of links.
+const DEEPEST_FOLDER: usize = 16;
+
+pub fn fault(path: &Path, error: io::Error) -> Error {
+    let fault = match error.kind() {
+        ErrorKind::PermissionDenied | ErrorKind::NotADirectory | ErrorKind::IsADirectory => Fault::Input,
+        ErrorKind::InvalidFilename | ErrorKind::InvalidInput | ErrorKind::AlreadyExists => Fault::Input,
+        ErrorKind::TimedOut | ErrorKind::StaleNetworkFileHandle => Fault::Transient,
+        _ => Fault::System,
+    };
+    Error::new(fault, error).about(path.display())
+}
+
+/// `None` for a path that does not exist.
+fn if_present<T>(path: &Path, outcome: io::Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        outcome => outcome.map(Some).map_err(|error| fault(path, error)),
+    }
+}
+
+fn version(metadata: &Metadata) -> String {
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    format!("{:x}-{:x}", modified.unwrap_or_default().as_nanos(), metadata.len())
+}
+
+pub fn pin(path: &Path) -> Result<Option<Object>> {
+    match if_present(path, fs::metadata(path))? {
+        Some(file) if file.is_file() => Ok(Some(Object::new(Location::Local(path.into()), file.len(), version(&file)))),
+        Some(other) if !other.is_dir() => {
+            Err(Error::input("this is a pipe or a device").about(path.display()).fix("save it to a file first"))
+        }
+        _ => Ok(None),
+    }
+}
+
+pub fn read(path: &Path, object: &Object, range: Range<u64>) -> Result<Vec<u8>> {
+    let mut file = if_present(path, File::open(path))?.ok_or_else(|| changed(object, "removed"))?;
+    let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
+    let metadata = (file.seek(SeekFrom::Start(range.start)))
+        .and_then(|_| (&file).take(range.end - range.start).read_to_end(&mut bytes))
+        .and_then(|_| file.metadata())
+        .map_err(|error| fault(path, error))?;
+    if version(&metadata) == object.version { Ok(bytes) } else { Err(changed(object, "changed")) }
+}
+
+/// The names directly inside a folder, each with whether it is a folder too.
+pub fn children(folder: &Path) -> Result<Vec<(String, bool)>> {
+    let entries = if_present(folder, fs::read_dir(folder))?.into_iter().flatten();
+    let child = |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry.path().is_dir());
+    entries.map(|entry| entry.map(child).map_err(|error| fault(folder, error))).collect()
+}
+
+/// Every file under a folder, outside hidden subfolders.
+pub fn list(folder: &Path, depth: usize) -> Result<Vec<(String, Object)>> {
+    if depth > DEEPEST_FOLDER {
+        return Err(Error::input("folders are nested too deeply, or a link loops").about(folder.display()));
+    }
+    let mut files = Vec::new();
+    for (name, is_folder) in children(folder)? {
+        let path = folder.join(&name);
+        if !is_folder {
+            files.extend(pin(&path)?.map(|object| (name, object)));
+        } else if !name.starts_with('.') {
+            files
+                .extend(list(&path, depth + 1)?.into_iter().map(|(inner, object)| (format!("{name}/{inner}"), object)));
+        }
+    }
+    Ok(files)
+}
+
+/// A new file under a temporary name in the folder of `path`.
+pub fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    // Opened by hand, so that it gets the user's usual permissions and not a temporary file's.
+    tempfile::Builder::new().prefix(".unskew-").make_in(folder, |name| File::create_new(name))
+}
+
+/// Creates the file whole, unless it exists.
+pub fn put_new(path: &Path, bytes: &[u8], durable: bool) -> Result<bool> {
+    let create = || {
+        let existing = path.ancestors().position(Path::exists).filter(|_| durable).unwrap_or(0);
+        let mut file = temporary_beside(path)?;
+        file.write_all(bytes)?;
+        if durable {
+            file.as_file().sync_all()?;
+        }
+        match file.persist_noclobber(path) {
+            Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+            outcome => outcome?,
+        };
+        path.ancestors().skip(1).take(existing).try_for_each(sync).map(|()| true)
+    };
+    create().map_err(|error| fault(path, error))
+}
+
+pub fn rename(from: &Path, to: &Path, durable: bool) -> Result<()> {
+    let folder = to.parent().unwrap_or(to);
+    let moved = fs::create_dir_all(folder).and_then(|()| fs::rename(from, to));
+    moved.and_then(|()| if durable { sync(folder) } else { Ok(()) }).map_err(|error| fault(to, error))
+}
+
+pub fn sync(path: &Path) -> io::Result<()> {
+    // Only Unix can sync a folder, or a file opened for reading.
+    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    if_present(path, fs::remove_file(path)).map(drop)
+}
+
+pub fn remove_all(path: &Path) -> Result<()> {
+    if_present(path, fs::remove_dir_all(path)).map(drop)
+}
