@@ -1,0 +1,314 @@
+//! The commands and their flags.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use clap::{Args, Parser, Subcommand};
+
+/// Erase a protected attribute from embeddings, and see what that did and what it left.
+///
+/// A SOURCE is a file, a folder of parts, a model's folder, hf://OWNER/MODEL, or an s3://, gs://, az:// or
+/// https:// URL. Its format is told from its content.
+#[derive(Debug, Parser)]
+#[command(
+    name = "unskew",
+    version,
+    after_help = "Exit status: 0 done, 1 failed, 2 bad usage or input, 3 a gate tripped."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub running: Running,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Job(Box<JobCommand>),
+    /// List, follow, cancel or delete a coordinator's jobs
+    #[command(subcommand)]
+    Jobs(JobsCommand),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum JobCommand {
+    /// Fit erasers, rewrite every row, and report before and after
+    #[command(
+        after_help = "Examples:\n  unskew debias glove.txt --out out\n  unskew debias table.parquet --label-column gender --method mp --method leace --out out"
+    )]
+    Debias {
+        #[command(flatten)]
+        measured: Measured,
+        #[command(flatten)]
+        erasing: Box<Erasing>,
+    },
+    /// Report on embeddings without changing them
+    Evaluate(Measured),
+    /// Apply a saved eraser to other vectors, such as queries or new rows
+    Apply {
+        /// An eraser.safetensors from `unskew debias`
+        eraser: String,
+        #[command(flatten)]
+        source: Source,
+        /// Where to write. Its ending picks the format; DEST/ is a folder of Arrow shards
+        dest: String,
+    },
+    /// Write embeddings in another format
+    Convert {
+        #[command(flatten)]
+        source: Source,
+        /// Ends in .txt, .vec, .bin, .csv, .tsv, .jsonl, .npy, .safetensors, .arrow, .arrows or .parquet;
+        /// DEST/ is a folder of Arrow shards
+        dest: String,
+    },
+    /// Check every row, and show the format, shape, type, warnings and first tokens
+    Inspect(Source),
+    /// Find exact nearest neighbours by cosine
+    #[command(alias = "neighbors")]
+    Neighbours {
+        #[command(flatten)]
+        source: Source,
+        /// A word on each line, or embeddings in any format
+        #[arg(long, value_name = "FILE")]
+        queries: String,
+        /// Neighbours for each query
+        #[arg(short, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+        k: u32,
+        /// Where to write the columns query, rank, token and score
+        #[arg(long, value_name = "FILE.parquet")]
+        out: String,
+    },
+    /// Turn a table of texts into a table of embeddings
+    Embed(Embed),
+    /// Run a job from the JSON that --print-job shows and grpcurl takes
+    Run {
+        /// The file, or - for standard input
+        #[arg(value_name = "JOB.json")]
+        job: PathBuf,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum JobsCommand {
+    /// List jobs, newest first
+    List {
+        /// Show at most this many
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+    },
+    /// Show a job, and its report if it has one
+    Get {
+        /// The job's id, from `unskew jobs list`
+        id: String,
+    },
+    /// Follow a job to its end, and show its report
+    Watch {
+        /// The job's id, from `unskew jobs list`
+        id: String,
+    },
+    /// Stop a job, and remove what it wrote
+    Cancel {
+        /// The job's id, from `unskew jobs list`
+        id: String,
+    },
+    /// Forget a job that has ended. Its output stays
+    Delete {
+        /// The job's id, from `unskew jobs list`
+        id: String,
+    },
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Running")]
+pub struct Running {
+    /// Replace the output if it exists. Only files that unskew wrote are removed
+    #[arg(long, global = true)]
+    pub overwrite: bool,
+    /// Seeds every random choice [default: 0]
+    #[arg(long, global = true, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Threads in this process. The result does not depend on it [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Memory for rows in this process, such as 512MB
+    #[arg(long, global = true, value_name = "SIZE", default_value = unskew_pipeline::DEFAULT_MEMORY)]
+    pub memory: ByteSize,
+    /// Rows in a shard [default: about 16 MB]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub shard_rows: Option<u32>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print the job as JSON for `unskew run` or grpcurl, and do not run it
+    #[arg(long, global = true)]
+    pub print_job: bool,
+    #[command(flatten)]
+    pub cluster: Cluster,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Cluster {
+    /// Send the job to a coordinator, such as http://127.0.0.1:50051
+    #[arg(long, global = true, value_name = "URL", env = "UNSKEW_COORDINATOR")]
+    pub coordinator: Option<String>,
+    /// A file with the coordinator's bearer token
+    #[arg(long, global = true, value_name = "FILE", env = "UNSKEW_TOKEN_FILE")]
+    pub token_file: Option<PathBuf>,
+    /// The certificate of the authority that signed the coordinator's [default: the system's]
+    #[arg(long, global = true, value_name = "FILE", env = "UNSKEW_TLS_CA")]
+    pub tls_ca: Option<PathBuf>,
+    /// Submitting the same id again follows the first job, and starts no other
+    #[arg(long, global = true, value_name = "ID")]
+    pub request_id: Option<String>,
+    /// Print the job's id, and do not wait for it
+    #[arg(long, global = true)]
+    pub detach: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Source {
+    /// The embeddings: a file, a folder, hf://OWNER/MODEL or a URL
+    pub source: String,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Debug, Args)]
+pub struct Reading {
+    /// The column that names the rows, where a table is ambiguous
+    #[arg(long, value_name = "NAME", help_heading = "Reading")]
+    pub token_column: Option<String>,
+    /// The column of vectors, the stem of columns such as d0, d1, …, or a model's tensor
+    #[arg(long, value_name = "NAME", help_heading = "Reading")]
+    pub vector_column: Option<String>,
+    /// The tokens of a .npy or .safetensors file: one on each line, or a tokenizer.json
+    #[arg(long, value_name = "FILE", help_heading = "Reading")]
+    pub vocab: Option<String>,
+    /// The encoding of the job's text files if it is not UTF-8, such as windows-1252
+    #[arg(long, value_name = "NAME", help_heading = "Reading")]
+    pub encoding: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Measured {
+    #[command(flatten)]
+    pub source: Source,
+    /// The folder for the report and, for each method, its eraser and embeddings
+    #[arg(long, value_name = "DIR")]
+    pub out: String,
+    #[command(flatten)]
+    pub labels: Labels,
+    #[command(flatten)]
+    pub evaluation: Evaluation,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Labels")]
+pub struct Labels {
+    /// Label the rows nearest each of two words, and a neutral class [default: he,she]
+    #[arg(long, value_name = "WORD,WORD", value_delimiter = ',')]
+    pub axis: Vec<String>,
+    /// The same, from a table of `token` and `pole`
+    #[arg(long, value_name = "FILE")]
+    pub axis_words: Option<String>,
+    /// A table of `token` and `label`, and optionally `split`, `group` and `task`
+    #[arg(long, value_name = "FILE")]
+    pub labels: Option<String>,
+    /// SOURCE's own column of labels. A row with an empty one is rewritten, but not fitted on
+    #[arg(long, value_name = "NAME")]
+    pub label_column: Option<String>,
+    /// SOURCE's column of train, dev or test [default: 49%, 21% and 30%, at random]
+    #[arg(long, value_name = "NAME")]
+    pub split_column: Option<String>,
+    /// SOURCE's column of groups, within each of which mp, tmp and inlp are fitted
+    #[arg(long, value_name = "NAME")]
+    pub group_column: Option<String>,
+    /// SOURCE's column of the task that should survive
+    #[arg(long, value_name = "NAME")]
+    pub task_column: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Erasing")]
+pub struct Erasing {
+    /// mp, tmp, inlp, leace, splince, hard or random. Repeat it to compare them [default: mp]
+    #[arg(long, value_name = "METHOD", value_delimiter = ',')]
+    pub method: Vec<String>,
+    /// Exactly this many INLP rounds [default: until a probe is at chance, 35 at most]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub rounds: Option<u32>,
+    /// How many directions `random` removes [default: as many as mp]
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
+    pub rank: Option<u32>,
+    /// For `hard`: pairs of words that define the direction
+    #[arg(long, value_name = "FILE")]
+    pub pairs: Option<String>,
+    /// For `hard`: pairs of words to make symmetric
+    #[arg(long, value_name = "FILE")]
+    pub equalize: Option<String>,
+    /// For `hard`: words to leave as they are
+    #[arg(long, value_name = "FILE")]
+    pub keep: Option<String>,
+    /// Scale rows to unit length after erasing, for inner-product indexes
+    #[arg(long)]
+    pub normalize: bool,
+    /// Such as txt, txt.gz or parquet; arrow/ or parquet/ for a folder [default: the source's own]
+    #[arg(long, value_name = "EXT")]
+    pub output_format: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Evaluation")]
+pub struct Evaluation {
+    /// none, or any of linear_probe, mlp_probe, clustering, change, weat, similarity, analogy, neighbours,
+    /// bias_by_neighbours, retrieval, task and tpr_gap [default: all that the inputs allow]
+    #[arg(long, value_name = "FAMILY,...", value_delimiter = ',')]
+    pub metrics: Vec<String>,
+    /// Association tests in JSON; #ID picks one. The file `caliskan` is built in, and is the default with he,she
+    #[arg(long, value_name = "FILE[#ID]")]
+    pub weat: Vec<String>,
+    /// A table of `word1`, `word2` and `score`
+    #[arg(long, value_name = "FILE")]
+    pub similarity: Vec<String>,
+    /// A table of `a`, `b`, `c` and `d`
+    #[arg(long, value_name = "FILE")]
+    pub analogies: Vec<String>,
+    /// A list of professions, for bias by neighbours
+    #[arg(long, value_name = "FILE")]
+    pub professions: Vec<String>,
+    /// A list of words whose neighbours are compared [default: 40 common words]
+    #[arg(long, alias = "neighbors", value_name = "FILE")]
+    pub neighbours: Vec<String>,
+    /// Compare INLP with removing random directions, over this many runs
+    #[arg(long, value_name = "RUNS")]
+    pub random_control: Option<u32>,
+    /// Exit with 3 if this holds in an erased space, such as 'abs(weat/weat6/effect_size)>0.5'
+    #[arg(long, value_name = "METRIC>VALUE")]
+    pub fail_if: Vec<String>,
+    /// An earlier report, whose changes gates read as delta(METRIC)
+    #[arg(long, value_name = "REPORT.json")]
+    pub baseline: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(group = clap::ArgGroup::new("model").required(true))]
+pub struct Embed {
+    /// A CSV, TSV, JSON Lines or Parquet table, or a text on each line
+    pub texts: String,
+    /// Where to write the table with an `embedding` column. Its ending picks the format
+    pub dest: String,
+    /// Average the vectors of each text's words
+    #[arg(long, value_name = "SOURCE", group = "model")]
+    pub vectors: Option<String>,
+    /// Mark which of the N commonest words each text has
+    #[arg(long, value_name = "N", group = "model")]
+    pub bag_of_words: Option<u32>,
+    /// The column of texts [default: text]
+    #[arg(long, value_name = "NAME")]
+    pub text_column: Option<String>,
+    #[command(flatten)]
+    pub reading: Reading,
+}

@@ -1,0 +1,172 @@
+//! Results on standard output; warnings and errors on standard error.
+
+use std::io::Write;
+
+use comfy_table::{CellAlignment, ContentArrangement, Table};
+use unskew::v1::job_spec::Kind;
+use unskew::v1::{Job, Report, SourceSummary};
+use unskew_report::summary::{self, Cell};
+
+use crate::failure::{Failure, GATE_TRIPPED};
+
+/// Users' text must not drive their terminal.
+fn inert(text: &str) -> String {
+    text.chars()
+        .map(
+            |letter| {
+                if letter.is_control() && letter != '\n' { letter.escape_default().to_string() } else { letter.into() }
+            },
+        )
+        .collect()
+}
+
+/// A reader that has gone, as `head` does, is no error.
+pub fn out(text: &str) {
+    writeln!(std::io::stdout(), "{}", inert(text)).ok();
+}
+
+pub fn note(text: &str) {
+    writeln!(std::io::stderr(), "{}", inert(text)).ok();
+}
+
+fn table(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> Table {
+    let mut table = Table::new();
+    table
+        .load_style(comfy_table::presets::UTF8_BORDERS_ONLY)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_header(header)
+        .add_rows(rows);
+    table
+}
+
+fn cell(cell: &Cell) -> String {
+    let verdict = cell.verdict.as_deref().map(|verdict| match verdict {
+        "reversed" => "REVERSED ".to_owned(),
+        "not significant before" => "n.s. before ".to_owned(),
+        other => format!("{other} "),
+    });
+    let delta = cell.delta.as_ref().map(|delta| format!(" ({delta})"));
+    format!("{}{}{}", verdict.unwrap_or_default(), cell.value, delta.unwrap_or_default())
+}
+
+fn comparison(report: &Report) {
+    let rows: Vec<_> = summary::comparison(report).into_iter().filter(|row| row.is_headline).collect();
+    if !rows.is_empty() {
+        let header = [String::new()].into_iter().chain(report.spaces.iter().map(|space| space.name.clone()));
+        let mut table = table(
+            header.collect(),
+            rows.iter().map(|row| [row.label.clone()].into_iter().chain(row.cells.iter().map(cell)).collect()),
+        );
+        table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        out(&table.to_string());
+    }
+    if rows.iter().any(|row| row.metric.starts_with("weat/")) {
+        out("Association tests (WEAT) show effect sizes: 0 is none, and n.s. is not significant.");
+    }
+    for space in summary::judged(report) {
+        let notes = space.eraser.iter().flat_map(|eraser| &eraser.notes).map(|note| format!("Note: {note}."));
+        let lines: Vec<String> = summary::verdict(report, space).into_iter().chain(notes).collect();
+        if !lines.is_empty() {
+            out(&format!("\n{}:\n  {}", space.name, lines.join("\n  ")));
+        }
+    }
+    out(&summary::caveats(report).iter().map(|caveat| format!("\n{caveat}")).collect::<String>());
+    for gate in &report.gates {
+        out(&format!(
+            "Gate {} on {}: {} ({})",
+            gate.condition,
+            gate.space,
+            if gate.tripped { "TRIPPED" } else { "passed" },
+            summary::figure(gate.value)
+        ));
+    }
+}
+
+fn inspection(source: &SourceSummary) {
+    let quoted = |names: &[String]| names.iter().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(" ");
+    let mut facts = vec![
+        ("format", source.format.clone()),
+        ("shape", format!("{} rows × {} dimensions", source.rows, source.dimensions)),
+        ("type", source.number_type.clone()),
+        ("shards", source.shards.to_string()),
+        ("columns", quoted(&source.columns)),
+        ("first tokens", quoted(&source.first_tokens)),
+        ("fingerprint", source.fingerprint.clone()),
+    ];
+    facts.extend(source.model.iter().map(|model| {
+        ("tensor", format!("{}{}", model.tensor, if model.tied { ", tied to the output head" } else { "" }))
+    }));
+    facts.iter().filter(|(_, value)| !value.is_empty()).for_each(|(name, value)| out(&format!("{name:13} {value}")));
+}
+
+/// Shows a finished job, and returns the exit status.
+pub fn report(report: &Report, as_json: bool) -> Result<u8, Failure> {
+    report.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+    let mut spec = report.provenance.clone().and_then(|provenance| provenance.spec).unwrap_or_default();
+    let asked = match &spec.kind {
+        Some(Kind::Debias(job)) => job.evaluation.clone(),
+        Some(Kind::Evaluate(job)) => job.evaluation.clone(),
+        _ => None,
+    };
+    // What nobody asked for by name is only listed in the report.
+    let asked = asked.unwrap_or_default();
+    let is_asked = |name: &str| {
+        !asked.metrics.is_empty()
+            || (name.contains('/') && !(name.starts_with("weat/") && asked.weats.is_empty()))
+            || name == "random control"
+    };
+    report
+        .skipped
+        .iter()
+        .filter(|skipped| is_asked(&skipped.name))
+        .for_each(|skipped| note(&format!("skipped {}: {}", skipped.name, skipped.reason)));
+    let is_inspection = matches!(spec.kind, Some(Kind::Inspect(_)));
+    let output = unskew_pipeline::each_url(&mut spec)
+        .into_iter()
+        .find(|url| url.is_output)
+        .map(|url| url.text.clone())
+        .unwrap_or_default();
+    let here = std::env::current_dir().unwrap_or_default();
+    let output = std::path::Path::new(&output)
+        .strip_prefix(here)
+        .ok()
+        .and_then(|path| path.to_str())
+        .filter(|path| !path.is_empty())
+        .unwrap_or(&output);
+    match &report.source {
+        _ if as_json => out(&unskew::json::to_full_json(report)?),
+        Some(source) if is_inspection => inspection(source),
+        _ if report.spaces.is_empty() => out(&format!("Wrote {output}")),
+        _ => {
+            comparison(report);
+            let files = report.outputs.iter().map(String::as_str).chain(["report.html", "report.json"]);
+            out(&format!(
+                "\nWrote{}",
+                files.map(|file| format!("\n  {}/{file}", output.trim_end_matches('/'))).collect::<String>()
+            ));
+        }
+    }
+    Ok(if report.gate_tripped() { GATE_TRIPPED } else { 0 })
+}
+
+pub fn jobs(jobs: &[Job]) {
+    let row = |job: &Job| {
+        let progress = job.progress.as_ref().map(|progress| match progress.waiting_for_workers {
+            true => "waiting for a worker".to_owned(),
+            false => format!("{} {}/{}", progress.step, progress.shards_done, progress.shards_total),
+        });
+        let detail = job
+            .error
+            .as_ref()
+            .map(|error| error.message.clone())
+            .or(progress)
+            .or_else(|| job.gate_tripped.then(|| "a gate tripped".to_owned()));
+        let state = job.state().as_str_name().trim_start_matches("JOB_STATE_").to_lowercase();
+        let created = job.create_time.map(|mut time| {
+            time.nanos = 0;
+            time.to_string()
+        });
+        vec![job.id.clone(), state, created.unwrap_or_default(), detail.unwrap_or_default()]
+    };
+    out(&table(["id", "state", "created", ""].map(str::to_owned).into(), jobs.iter().map(row)).to_string());
+}

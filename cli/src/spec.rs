@@ -1,0 +1,134 @@
+//! From flags to a `JobSpec`.
+
+use std::path::Path;
+
+use unskew::v1::{self, JobSpec, SubmitJobRequest};
+use unskew_pipeline::{Error, Result, each_url, sets};
+
+use crate::args::{Embed, Erasing, Evaluation, JobCommand, Labels, Measured, Reading, Running, Source};
+
+fn or_empty<T: Default>(flag: Option<T>) -> T {
+    flag.unwrap_or_default()
+}
+
+fn source(url: String, reading: Reading) -> v1::Source {
+    let Reading { token_column, vector_column, vocab, encoding } = reading;
+    v1::Source {
+        url,
+        token_column: or_empty(token_column),
+        vector_column: or_empty(vector_column),
+        vocab: or_empty(vocab),
+        encoding: or_empty(encoding),
+    }
+}
+
+impl From<Source> for Option<v1::Source> {
+    fn from(flags: Source) -> Self {
+        Some(source(flags.source, flags.reading))
+    }
+}
+
+fn labels(flags: Labels) -> v1::Labels {
+    v1::Labels {
+        axis: flags.axis,
+        axis_words: or_empty(flags.axis_words),
+        file: or_empty(flags.labels),
+        label_column: or_empty(flags.label_column),
+        split_column: or_empty(flags.split_column),
+        group_column: or_empty(flags.group_column),
+        task_column: or_empty(flags.task_column),
+    }
+}
+
+fn read_all<T>(files: &[String], encoding: Option<&str>, read: fn(&str, Option<&str>) -> Result<T>) -> Result<Vec<T>> {
+    files.iter().map(|file| read(file, encoding)).collect()
+}
+
+fn evaluation(flags: Evaluation, encoding: Option<&str>) -> Result<v1::Evaluation> {
+    Ok(v1::Evaluation {
+        metrics: flags.metrics,
+        weats: read_all(&flags.weat, encoding, sets::weats)?.concat(),
+        similarities: read_all(&flags.similarity, encoding, sets::similarity)?,
+        analogies: read_all(&flags.analogies, encoding, sets::analogies)?,
+        professions: read_all(&flags.professions, encoding, sets::words)?,
+        neighbours: read_all(&flags.neighbours, encoding, sets::words)?,
+        random_control_runs: or_empty(flags.random_control),
+        fail_if: flags.fail_if,
+        baseline: or_empty(flags.baseline),
+    })
+}
+
+fn evaluate(flags: Measured) -> Result<v1::Evaluate> {
+    let evaluation = Some(evaluation(flags.evaluation, flags.source.reading.encoding.as_deref())?);
+    Ok(v1::Evaluate { source: flags.source.into(), out: flags.out, labels: Some(labels(flags.labels)), evaluation })
+}
+
+fn debias(measured: Measured, flags: Erasing) -> Result<v1::Debias> {
+    let v1::Evaluate { source, out, labels, evaluation } = evaluate(measured)?;
+    Ok(v1::Debias {
+        source,
+        out,
+        labels,
+        methods: flags.method,
+        rounds: or_empty(flags.rounds),
+        rank: or_empty(flags.rank),
+        pairs: or_empty(flags.pairs),
+        equalize: or_empty(flags.equalize),
+        keep: or_empty(flags.keep),
+        normalize: flags.normalize,
+        output_format: or_empty(flags.output_format),
+        evaluation,
+    })
+}
+
+fn embed(flags: Embed) -> v1::Embed {
+    let encoding = or_empty(flags.reading.encoding.clone());
+    let vectors = flags.vectors.map(|url| v1::embed::Model::Vectors(source(url, flags.reading)));
+    let model = vectors.or(flags.bag_of_words.map(v1::embed::Model::BagOfWords));
+    v1::Embed { texts: flags.texts, text_column: or_empty(flags.text_column), model, dest: flags.dest, encoding }
+}
+
+/// A request, or a bare spec.
+fn from_file(path: &Path) -> Result<SubmitJobRequest> {
+    let blame = |problem: String| Error::input(problem).about(path.display());
+    let text =
+        if path == Path::new("-") { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(path) };
+    let text = text.map_err(|error| blame(error.to_string()))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let is_request = serde_json::from_str::<serde_json::Value>(text).is_ok_and(|json| json.get("spec").is_some());
+    let request =
+        if is_request { unskew::json::from_json(text) } else { unskew::json::from_json(text).map(request_for) };
+    request
+        .map_err(|error| blame(format!("this is not a job: {error}")).fix("--print-job shows the JSON of any command"))
+}
+
+fn request_for(spec: JobSpec) -> SubmitJobRequest {
+    SubmitJobRequest { spec: Some(spec), request_id: String::new() }
+}
+
+pub fn request(command: JobCommand, running: &Running) -> Result<SubmitJobRequest> {
+    let mut request = match command {
+        JobCommand::Run { job } => from_file(&job)?,
+        JobCommand::Debias { measured, erasing } => request_for(debias(measured, *erasing)?.into()),
+        JobCommand::Evaluate(measured) => request_for(evaluate(measured)?.into()),
+        JobCommand::Apply { eraser, source, dest } => {
+            request_for(v1::Apply { eraser, source: source.into(), dest }.into())
+        }
+        JobCommand::Convert { source, dest } => request_for(v1::Convert { source: source.into(), dest }.into()),
+        JobCommand::Inspect(source) => request_for(v1::Inspect { source: source.into() }.into()),
+        JobCommand::Neighbours { source, queries, k, out } => {
+            request_for(v1::Neighbours { source: source.into(), queries, k, out }.into())
+        }
+        JobCommand::Embed(flags) => request_for(embed(flags).into()),
+    };
+    request.request_id = running.cluster.request_id.clone().unwrap_or(request.request_id);
+    let spec = request.spec.get_or_insert_default();
+    spec.seed = running.seed.unwrap_or(spec.seed);
+    spec.shard_rows = running.shard_rows.unwrap_or(spec.shard_rows);
+    spec.overwrite |= running.overwrite;
+    // A coordinator has another working folder.
+    for url in each_url(spec).into_iter().filter(|url| !url.text.contains("://")) {
+        *url.text = std::path::absolute(&*url.text).map_err(Error::input)?.to_string_lossy().into_owned();
+    }
+    Ok(request)
+}

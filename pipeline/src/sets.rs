@@ -1,0 +1,90 @@
+//! Reads evaluation sets from a user's files into a spec, so that a cluster needs no access to them.
+
+use unskew::v1::{Analogy, AnalogySet, ScoredPair, SimilaritySet, Weat, WordSet};
+use unskew_store::source::fetch;
+use unskew_store::{Error, Location, Place, Result, Storage, quoted, sheet};
+
+use crate::metrics::caliskan::caliskan;
+
+/// The name that `--weat` takes for the built-in tests.
+const BUILT_IN: &str = "caliskan";
+
+/// Parses a file, which is named by its stem.
+fn read<T>(url: &str, encoding: Option<&str>, parse: impl FnOnce(String, &str) -> Result<T>) -> Result<T> {
+    let scratch = crate::jobs::Scratch::new()?;
+    let store = Storage::new(0).private(scratch.location());
+    let object = fetch(&store, url)?;
+    let path = Location::parse(url)?.to_string();
+    let file = path.rsplit(['/', '\\']).next().unwrap_or_default().trim_end_matches(".gz");
+    let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+    let name = stem.replace(|letter| !crate::spec::is_name_letter(letter), "_");
+    parse(name, &sheet::read_text(&store, &object, encoding)?).map_err(|error| error.about(object.name()))
+}
+
+/// The tests of `FILE`, or the one of `FILE#ID`. The file `caliskan` is built in.
+pub fn weats(argument: &str, encoding: Option<&str>) -> Result<Vec<Weat>> {
+    let (url, id) = argument
+        .rsplit_once('#')
+        .filter(|_| !std::path::Path::new(argument).exists())
+        .map_or((argument, None), |(url, id)| (url, Some(id)));
+    let tests = if url == BUILT_IN { caliskan() } else { read(url, encoding, parse_weats)? };
+    let Some(id) = id else { return Ok(tests) };
+    let ids: Vec<&str> = tests.iter().map(|test| test.id.as_str()).collect();
+    let missing = || {
+        Error::input(format!("there is no test {}", quoted(id)))
+            .about(url)
+            .fix(format!("its tests are {}", ids.join(", ")))
+    };
+    Ok(vec![tests.iter().find(|test| test.id.eq_ignore_ascii_case(id)).ok_or_else(missing)?.clone()])
+}
+
+fn parse_weats(stem: String, text: &str) -> Result<Vec<Weat>> {
+    let malformed = |cause: &dyn std::fmt::Display| {
+        Error::input(format!("this is not a file of tests ({cause})"))
+            .fix(r#"write [{"id": …, "x": {"name": …, "words": […]}, "y": …, "a": …, "b": …}]"#)
+    };
+    let tests = match serde_json::from_str(text).map_err(|error| malformed(&error))? {
+        serde_json::Value::Array(tests) => tests,
+        only => vec![only],
+    };
+    let parse = |test: serde_json::Value| {
+        let test: Weat = unskew::json::from_stored_json(&test.to_string()).map_err(|error| malformed(&error))?;
+        Ok(if test.id.is_empty() { Weat { id: stem.clone(), ..test } } else { test })
+    };
+    if tests.is_empty() { Err(malformed(&"it has none")) } else { tests.into_iter().map(parse).collect() }
+}
+
+/// A table of `word1`, `word2` and `score`.
+pub fn similarity(url: &str, encoding: Option<&str>) -> Result<SimilaritySet> {
+    const COLUMNS: [&[&str]; 3] =
+        [&["word1", "word 1"], &["word2", "word 2"], &["score", "similarity", "simlex999", "human (mean)"]];
+    let pair = |row: sheet::Row| {
+        let score = sheet::number(&row.cells[2]).map_err(|error| error.at(Place::Line(row.line)))?;
+        Ok(ScoredPair { word1: row.cells[0].clone(), word2: row.cells[1].clone(), score })
+    };
+    read(url, encoding, |name, text| {
+        Ok(SimilaritySet {
+            name,
+            pairs: sheet::table(text, &COLUMNS, 3)?.into_iter().map(pair).collect::<Result<_>>()?,
+        })
+    })
+}
+
+/// A table of `a`, `b`, `c` and `d`, or word2vec's `questions-words.txt`.
+pub fn analogies(url: &str, encoding: Option<&str>) -> Result<AnalogySet> {
+    let question = |row: sheet::Row| {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|column| row.cells[column].clone());
+        Analogy { a, b, c, d }
+    };
+    read(url, encoding, |name, text| {
+        let without_sections: Vec<&str> =
+            text.split('\n').map(|line| if line.starts_with(": ") { "" } else { line }).collect();
+        let rows = sheet::table(&without_sections.join("\n"), &[&["a"], &["b"], &["c"], &["d"]], 4)?;
+        Ok(AnalogySet { name, questions: rows.into_iter().map(question).collect() })
+    })
+}
+
+/// A word on each line, or a table with a `word` column.
+pub fn words(url: &str, encoding: Option<&str>) -> Result<WordSet> {
+    read(url, encoding, |name, text| Ok(WordSet { name, words: sheet::words(text)? }))
+}

@@ -1,0 +1,113 @@
+//! Every URL of a spec, in one place, so that none can escape the access rules or redaction.
+
+use unskew::v1::job_spec::Kind;
+use unskew::v1::{Evaluation, JobSpec, Labels, Source, embed};
+use unskew_store::{Location, Result};
+
+/// A URL field of a spec that is not empty.
+pub struct Url<'a> {
+    /// Such as `spec.debias.source.url`.
+    pub field: String,
+    pub text: &'a mut String,
+    pub is_output: bool,
+}
+
+impl Url<'_> {
+    /// Where it points, or with a placeholder in it, the folder that will be searched.
+    pub fn location(&self) -> Result<Location> {
+        let fixed = ["{latest}", "{passed}"]
+            .iter()
+            .filter_map(|placeholder| self.text.find(placeholder))
+            .min()
+            .filter(|_| !self.is_output);
+        let text = fixed
+            .map_or(self.text.as_str(), |end| self.text[..end].rfind('/').map_or(".", |slash| &self.text[..=slash]));
+        Location::parse(text).map_err(|error| error.about(&self.field))
+    }
+}
+
+type Fields<'a> = Vec<(&'static str, &'a mut String)>;
+
+fn source(source: &mut Option<Source>) -> Fields<'_> {
+    source
+        .iter_mut()
+        .flat_map(|source| [("source.url", &mut source.url), ("source.vocab", &mut source.vocab)])
+        .collect()
+}
+
+fn measured<'a>(
+    from: &'a mut Option<Source>,
+    labels: &'a mut Option<Labels>,
+    evaluation: &'a mut Option<Evaluation>,
+) -> Fields<'a> {
+    let labels = labels
+        .iter_mut()
+        .flat_map(|labels| [("labels.file", &mut labels.file), ("labels.axis_words", &mut labels.axis_words)]);
+    source(from)
+        .into_iter()
+        .chain(labels)
+        .chain(evaluation.iter_mut().map(|evaluation| ("evaluation.baseline", &mut evaluation.baseline)))
+        .collect()
+}
+
+pub fn each_url(spec: &mut JobSpec) -> Vec<Url<'_>> {
+    let Some(kind) = &mut spec.kind else { return Vec::new() };
+    let name = kind.name();
+    let (mut fields, more): (Fields, Fields) = match kind {
+        Kind::Debias(job) => (
+            measured(&mut job.source, &mut job.labels, &mut job.evaluation),
+            vec![
+                ("pairs", &mut job.pairs),
+                ("equalize", &mut job.equalize),
+                ("keep", &mut job.keep),
+                ("out", &mut job.out),
+            ],
+        ),
+        Kind::Evaluate(job) => {
+            (measured(&mut job.source, &mut job.labels, &mut job.evaluation), vec![("out", &mut job.out)])
+        }
+        Kind::Apply(job) => (source(&mut job.source), vec![("eraser", &mut job.eraser), ("dest", &mut job.dest)]),
+        Kind::Convert(job) => (source(&mut job.source), vec![("dest", &mut job.dest)]),
+        Kind::Inspect(job) => (source(&mut job.source), Vec::new()),
+        Kind::Neighbours(job) => (source(&mut job.source), vec![("queries", &mut job.queries), ("out", &mut job.out)]),
+        Kind::Embed(job) => {
+            let vectors = match &mut job.model {
+                Some(embed::Model::Vectors(vectors)) => {
+                    vec![("vectors.url", &mut vectors.url), ("vectors.vocab", &mut vectors.vocab)]
+                }
+                _ => Vec::new(),
+            };
+            (vectors, vec![("texts", &mut job.texts), ("dest", &mut job.dest)])
+        }
+    };
+    fields.extend(more);
+    let url =
+        |(field, text)| Url { field: format!("spec.{name}.{field}"), text, is_output: matches!(field, "out" | "dest") };
+    fields.into_iter().filter(|(_, text)| !text.is_empty()).map(url).collect()
+}
+
+/// A spec fit to show: without the words of its evaluation sets, and without query strings, which may be signatures.
+pub fn abridged(spec: &JobSpec) -> JobSpec {
+    let mut spec = spec.clone();
+    for url in each_url(&mut spec) {
+        if let Ok(web @ Location::Web(_)) = Location::parse(url.text) {
+            *url.text = web.to_string();
+        }
+    }
+    let evaluation = match &mut spec.kind {
+        Some(Kind::Debias(job)) => job.evaluation.as_mut(),
+        Some(Kind::Evaluate(job)) => job.evaluation.as_mut(),
+        _ => None,
+    };
+    if let Some(evaluation) = evaluation {
+        let weat_sets =
+            evaluation.weats.iter_mut().flat_map(|test| [&mut test.x, &mut test.y, &mut test.a, &mut test.b]).flatten();
+        weat_sets
+            .chain(&mut evaluation.professions)
+            .chain(&mut evaluation.neighbours)
+            .for_each(|set| set.words = Vec::new());
+        evaluation.similarities.iter_mut().for_each(|set| set.pairs = Vec::new());
+        evaluation.analogies.iter_mut().for_each(|set| set.questions = Vec::new());
+    }
+    spec
+}
