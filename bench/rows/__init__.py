@@ -1,0 +1,17 @@
+"""The comparisons. To add one, write a function from a `Setting` to a `Contest`, and list it here.
+
+A peer in Python goes in `bench.peers`. Any other can be run with `bench.measure.measure`.
+"""
+
+from bench.rows import files, fits, knn, protocol
+from bench.rows.contest import Row
+
+ROWS = {
+    "read": Row("Read word2vec text", 30, files.read),
+    "text": Row("Text in, MP, text out", 30, files.text),
+    "arrow": Row("Arrow in, MP, Arrow out", 1.5, files.arrow),
+    "inlp": Row("Fit 20 INLP rounds", 25, fits.inlp),
+    "tmp": Row("Fit TMP, against 3 INLP rounds", 1, fits.tmp),
+    "knn": Row("kNN, 1,000 queries, k = 100", 2, knn.knn),
+    "protocol": Row("The paper's protocol, four spaces", 15, protocol.protocol),
+}
