@@ -1,4 +1,50 @@
-pub fn html(_: &unskew::v1::Report) -> Result<String, askama::Error> {
-    Ok(String::new())
-}
+//! A [`Report`] for people: in plain words, and as one HTML page that makes no requests.
+//!
+//! The templates escape everything, so a token such as `<script>` stays text.
+
+mod chart;
+mod figures;
 pub mod summary;
+
+use askama::Template;
+use unskew::v1::{Report, Space};
+
+use crate::chart::Chart;
+use crate::figures::{Association, NeighbourRow};
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    report: &'a Report,
+    source_name: String,
+    verdicts: Vec<(&'a Space, Vec<String>)>,
+    caveats: Vec<String>,
+    rows: Vec<summary::Row>,
+    planes: Vec<Chart>,
+    inlp: Option<Chart>,
+    control: Vec<Chart>,
+    associations: Vec<Association<'a>>,
+    neighbours: Vec<NeighbourRow<'a>>,
+    tpr_gaps: Vec<Chart>,
+    spec: String,
+}
+
+pub fn html(report: &Report) -> askama::Result<String> {
+    let provenance = report.provenance.clone().unwrap_or_default();
+    let url = provenance.source_url.trim_end_matches('/');
+    Page {
+        report,
+        source_name: url.strip_prefix("hf://").or_else(|| url.rsplit('/').next()).unwrap_or_default().to_owned(),
+        verdicts: summary::judged(report).iter().map(|space| (space, summary::verdict(report, space))).collect(),
+        caveats: summary::caveats(report),
+        rows: summary::comparison(report),
+        planes: figures::planes(report),
+        inlp: figures::inlp_curve(report),
+        control: figures::control(report),
+        associations: figures::associations(report),
+        neighbours: figures::neighbours(report),
+        tpr_gaps: figures::tpr_gaps(report),
+        spec: unskew::json::to_json(&provenance.spec.unwrap_or_default()).map_err(askama::Error::custom)?,
+    }
+    .render()
+}

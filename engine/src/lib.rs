@@ -1,0 +1,22 @@
+//! The cluster executor, on Apache DataFusion Ballista in pull mode.
+//!
+//! Ballista owns membership, heartbeats, placement and the retry of tasks. This crate gives it one operator, keeps
+//! everyone but admitted workers away from its scheduler, and makes sure that each input yields exactly one outcome.
+
+mod cluster;
+mod gateway;
+mod net;
+mod operator;
+mod placement;
+mod roster;
+mod ticket;
+mod wave;
+mod worker;
+
+pub use cluster::{Cluster, ClusterSettings};
+pub use net::{EngineTls, bind, read_secret, serve_health};
+pub use worker::{WorkerSettings, work};
+
+/// Tasks and their statuses travel in batches, which Ballista's default of 16 MB is too small for.
+const LARGEST_MESSAGE_BYTES: usize = 256 << 20;
+const VERSION: &str = env!("CARGO_PKG_VERSION");
