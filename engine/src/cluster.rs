@@ -93,6 +93,10 @@ impl Cluster {
             worker_timeout: settings.worker_timeout,
             clients: Mutex::default(),
         });
+        for cause in ["storage", "worker lost", "results lost"] {
+            // A series must exist at zero for an alert to see its first rise.
+            unskew_telemetry::count("unskew.task.retries", 0, &[("cause", cause)]);
+        }
         tokio::spawn(cluster.clone().bury_the_silent(gateway));
         Ok(cluster)
     }

@@ -59,7 +59,7 @@ pub fn similarity(url: &str, encoding: Option<&str>) -> Result<SimilaritySet> {
     const COLUMNS: [&[&str]; 3] =
         [&["word1", "word 1"], &["word2", "word 2"], &["score", "similarity", "simlex999", "human (mean)"]];
     let pair = |row: sheet::Row| {
-        let score = sheet::number(&row.cells[2]).map_err(|error| error.at(Place::Line(row.line)))?;
+        let score = sheet::score(&row.cells[2]).map_err(|error| error.at(Place::Line(row.line)))?;
         Ok(ScoredPair { word1: row.cells[0].clone(), word2: row.cells[1].clone(), score })
     };
     read(url, encoding, |name, text| {

@@ -52,6 +52,11 @@ impl Error {
         Self::new(Fault::System, problem)
     }
 
+    /// For a panic in our own code.
+    pub fn bug(cause: String) -> Self {
+        Self::system(format!("unskew has a bug ({cause})")).fix("please report this")
+    }
+
     pub(crate) fn truncated() -> Self {
         Self::input("the file is truncated").fix("download or copy it again")
     }

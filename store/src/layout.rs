@@ -117,6 +117,23 @@ impl Layout {
         Self { gathered: true, ..Self::native(fields, None, dim, Number::F32) }
     }
 
+    /// The layout of this part and another together, or what differs between them.
+    pub(crate) fn joined(&self, other: &Self, null_fits_any: bool) -> Result<Self, String> {
+        let (fields, other_fields) = (self.schema.fields(), other.schema.fields());
+        if self.dim != other.dim || fields.len() != other_fields.len() {
+            return Err(if self.dim == other.dim { "number of columns" } else { "dimension" }.to_owned());
+        }
+        let join = |(own, other): (&FieldRef, &FieldRef)| match (own.data_type(), other.data_type()) {
+            (a, b) if own.name() == other.name() && (a.equals_datatype(b) || null_fits_any && b.is_null()) => {
+                Ok(own.clone())
+            }
+            (DataType::Null, _) if own.name() == other.name() && null_fits_any => Ok(other.clone()),
+            _ => Err(format!("column {}", quoted(other.name()))),
+        };
+        let fields = fields.iter().zip(other_fields).map(join).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self { schema: Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone())), ..self.clone() })
+    }
+
     pub fn has_tokens(&self) -> bool {
         self.token.is_some()
     }

@@ -56,10 +56,23 @@ fn cells(line: &str, delimiter: u8) -> Vec<String> {
     record.iter().map(|cell| cell.trim_matches(' ').to_owned()).collect()
 }
 
-/// The lines that are not blank, with their numbers.
+/// The lines that are not blank, with their numbers. One whose quoted cell holds a line break goes on to its end.
 fn lines(text: &str) -> Vec<(u64, &str)> {
-    let lines = text.split(if text.contains('\n') { '\n' } else { '\r' }).map(|line| line.trim_end_matches('\r'));
-    (1..).zip(lines).filter(|(_, line)| !line.trim_ascii().is_empty()).collect()
+    let physical: Vec<&str> = text.split_inclusive(if text.contains('\n') { '\n' } else { '\r' }).collect();
+    let is_odd = |line: &str| line.matches('"').count() % 2 == 1 && !line.contains('\t');
+    let (mut lines, mut index, mut offset) = (Vec::new(), 0, 0);
+    while let Some(line) = physical.get(index) {
+        let opens_cell =
+            is_odd(line) && line.split([',', ';']).any(|cell| cell.starts_with('"') && cell.trim().len() > 1);
+        let closing =
+            opens_cell.then(|| physical[index + 1..].iter().take(MOST_TITLES).position(|line| is_odd(line))).flatten();
+        let count = closing.map_or(1, |closing| closing + 2);
+        let length: usize = physical[index..index + count].iter().map(|line| line.len()).sum();
+        lines.push((index as u64 + 1, text[offset..offset + length].trim_end_matches(['\r', '\n'])));
+        (index, offset) = (index + count, offset + length);
+    }
+    lines.retain(|(_, line)| !line.trim_ascii().is_empty());
+    lines
 }
 
 fn is_filled(cell: &str) -> bool {
@@ -99,7 +112,10 @@ pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row
             let titles = widths.clone().take_while(|&width| width < required).count();
             let fits = titles < lines.len().min(MOST_TITLES)
                 && widths.skip(titles).all(|width| width == required || width == 0);
-            fits.then(|| {
+            // A header that lacks a column is still a header.
+            let is_heading =
+                |cell: &String| columns.iter().any(|names| names[0].len() > 1 && names[0].eq_ignore_ascii_case(cell));
+            (fits && !cells(lines[titles].1, delimiter).iter().any(is_heading)).then(|| {
                 (
                     titles,
                     delimiter,
@@ -157,12 +173,17 @@ pub fn words(text: &str) -> Result<Vec<String>> {
     }
 }
 
-/// A cell that must be a number.
-pub fn number(cell: &str) -> Result<f64> {
+/// A label as it is compared: without the blanks around it, in lower case, and with its accents composed.
+pub fn folded(label: &str) -> String {
+    unicode_normalization::UnicodeNormalization::nfc(label.trim()).flat_map(char::to_lowercase).collect()
+}
+
+/// A cell that must be a score.
+pub fn score(cell: &str) -> Result<f64> {
     let plain = cell.trim().replacen(',', ".", 1).replace('\u{2212}', "-");
     plain
         .parse()
         .ok()
         .filter(|value: &f64| value.is_finite())
-        .ok_or_else(|| Error::input(format!("{} is not a number", quoted(cell))))
+        .ok_or_else(|| Error::input(format!("the score {} is not a number", quoted(cell))))
 }

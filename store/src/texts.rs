@@ -93,7 +93,7 @@ impl Reader<'_> {
             return Err(Error::input("this is not text, CSV, JSON Lines or Parquet"));
         }
         let sample = Sample::read(store, &object)?;
-        if json_lines::begins(sample.body()) {
+        if json_lines::is_json(&sample) {
             return self.json_lines(&object);
         }
         let name = object.name().to_lowercase();

@@ -162,9 +162,12 @@ struct Batch<'a, T: Task>(&'a T, &'a [T::Input]);
 
 /// A panic fails the job that met it, and nothing else.
 fn guarded<T: Task>(task: &T, input: &T::Input, store: &Store) -> Result<T::Output> {
-    let blame = |cause| Error::system(format!("internal error: {cause}")).fix("please report this");
-    let outcome = contain_panic(blame, || store.proceed().and_then(|()| task.run(input, store)));
-    outcome.map_err(|error| T::subject(input).into_iter().fold(error, Error::about))
+    let outcome = contain_panic(Error::bug, || store.proceed().and_then(|()| task.run(input, store)));
+    // The subject may be a scratch file, which means something to an operator only.
+    outcome.map_err(|error| match T::subject(input) {
+        Some(subject) if error.fault != unskew_store::Fault::Input => error.about(subject),
+        _ => error,
+    })
 }
 
 impl<T: Task> Work for Batch<'_, T> {

@@ -160,8 +160,7 @@ pub fn run(checked: &CheckedSpec, host: &Host) -> Result<Report> {
     let report = Report { format_version: REPORT_VERSION, provenance: Some(provenance), ..Report::default() };
     let fence = || host.journal.map_or(Ok(()), Journal::fence);
     let mut job = Job { runner: &runner, spec, report, host, fence: &fence, output: checked.output() };
-    let blame = |cause| Error::system(format!("internal error: {cause}")).fix("please report this");
-    contain_panic(blame, || match &checked.kind {
+    contain_panic(Error::bug, || match &checked.kind {
         Kind::Debias(asked) => debias::debias(&mut job, asked),
         Kind::Evaluate(asked) => debias::evaluate(&mut job, asked),
         Kind::Apply(asked) => write::apply(&mut job, asked),

@@ -34,7 +34,7 @@ impl Task for Open {
     }
 
     fn subject(piece: &Piece) -> Option<String> {
-        if let Piece::File(object) = piece { Some(object.name()) } else { None }
+        piece.name()
     }
 }
 

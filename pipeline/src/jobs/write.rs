@@ -31,7 +31,9 @@ impl Pass for Encode {
 pub fn space(runner: &Runner, output: &Output, source: &Source, space: &Space, plan: &Plan) -> Result<()> {
     plan.write(output, &|encoder, take| {
         let space = if encoder.has_vectors() { space.clone() } else { Space::default() };
-        runner.stream(&source.content.dataset, Encode { space, encoder: encoder.clone() }, take)
+        runner
+            .stream(&source.content.dataset, Encode { space, encoder: encoder.clone() }, take)
+            .map_err(|error| error.about(&source.location))
     })
 }
 

@@ -22,11 +22,14 @@ pub fn read(
     let table = sheet::table(&sheet::read_text(runner.store, &object, encoding)?, &COLUMNS, 2);
     let mut rows = table.map_err(|error| error.about(object.name()))?;
     rows.retain(|row| !row.cells[1].trim().is_empty());
+    if rows.is_empty() {
+        return Err(Error::input("no row has a label").about(object.name()));
+    }
     let blame =
         |row: &sheet::Row, error: Error| error.about(object.name()).at(Place::Line(row.line)).token(&row.cells[0]);
     let conflict = |first: &sheet::Row, second: &sheet::Row| {
         let differing = (1..COLUMNS.len())
-            .find(|&column| first.cells[column].to_lowercase() != second.cells[column].to_lowercase())?;
+            .find(|&column| sheet::folded(&first.cells[column]) != sheet::folded(&second.cells[column]))?;
         let (what, here, there) =
             (COLUMNS[differing][0], quoted(&second.cells[differing]), quoted(&first.cells[differing]));
         Some(blame(

@@ -28,7 +28,7 @@ impl Names {
         if let Some(&id) = self.ids.get(name) {
             return id;
         }
-        let id = *self.ids.entry(name.trim().to_lowercase()).or_insert_with(|| {
+        let id = *self.ids.entry(unskew_store::sheet::folded(name)).or_insert_with(|| {
             self.names.push(name.trim().to_owned());
             self.names.len() as u32 - 1
         });

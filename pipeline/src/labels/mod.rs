@@ -22,6 +22,7 @@ use crate::findings::{Findings, examples};
 pub const NO_TASK: u32 = u32::MAX;
 /// With fewer rows than this, a share is uncertain by more than a tenth either way.
 const FEWEST_MEANINGFUL: u64 = 30;
+const LOPSIDED: f64 = 0.8;
 
 /// One class within one group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -153,6 +154,9 @@ impl Labelled {
                     "the {name} split is too small to mean much: it has under {FEWEST_MEANINGFUL} rows of {classes}"
                 ));
             }
+        }
+        if self.train.majority() > LOPSIDED {
+            report.warn("one class has most of the rows, so an accuracy near chance says little, and inlp may stop early without --rounds");
         }
         if self.train.rows.rows() < self.dim() as u64 {
             report.warn("there are fewer train rows than dimensions, so an eraser may not carry over to other rows");

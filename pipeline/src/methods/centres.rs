@@ -20,8 +20,8 @@ use crate::space::Space;
 
 /// A difference under this share of the rows' length is rounding.
 const SMALLEST_DIFFERENCE: f64 = 1e-6;
-/// A mean less than this deep, as a share of the median's depth, says that its class is skewed.
-const SKEWED: f64 = 0.6;
+/// A mean less than this deep says that its class is skewed. A perfect centre has a half.
+const SKEWED: f64 = 0.3;
 
 /// Each centre less the first of its group. Built from differences, so that rounding cannot add a direction.
 fn differences(centres: &BTreeMap<Cell, Vec<f64>>, totals: &Totals, dim: usize) -> Matrix {
@@ -77,17 +77,13 @@ pub fn mp(fitting: &Fitting, summary: &mut EraserSummary, report: &mut Report) -
     let labelled = fitting.labelled()?;
     let eraser = mean_projection(fitting.runner, labelled, summary)?;
     if fitting.with_metrics {
-        summary.depths = tukey::quick_depths(fitting.runner, labelled)?;
-        let skewed: Vec<&String> = summary
-            .depths
-            .iter()
-            .filter(|depth| depth.mean < SKEWED * depth.median)
-            .map(|depth| &depth.class)
-            .collect();
+        let depths = tukey::quick_mean_depths(fitting.runner, labelled)?.into_iter();
+        let skewed: Vec<String> =
+            depths.filter(|&(_, depth)| depth < SKEWED).map(|(cell, _)| labelled.cell_name(cell)).collect();
         if !skewed.is_empty() {
             report.warn(format!(
                 "the data is skewed: the mean lies far from the middle of {}, so mp may leave much; try --method tmp",
-                examples(skewed)
+                examples(&skewed)
             ));
         }
     }

@@ -7,7 +7,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use unskew::v1::Depth;
 use unskew_math::depth::{Frame, Halfspaces, Occupancy};
 use unskew_math::stats::quantile;
 use unskew_math::vector::{add_scaled, cast, dot, norm, set_length};
@@ -268,9 +267,9 @@ pub fn medians(
     Ok(classes.iter().map(|class| class.cell).zip(best).collect())
 }
 
-/// The depths of each class's mean and geometric median along the line through both, on its sample alone.
-/// Outliers drag a mean along that very line.
-pub fn quick_depths(runner: &Runner, labelled: &Labelled) -> Result<Vec<Depth>> {
+/// An upper bound on the depth of each class's mean, from its sample alone and along one line: that to its
+/// geometric median. Outliers drag a mean along that very line, and on a line the median's depth is a half.
+pub fn quick_mean_depths(runner: &Runner, labelled: &Labelled) -> Result<Vec<(Cell, f64)>> {
     let (mut classes, dim) = (Class::all(runner, labelled)?, labelled.dim());
     classes.retain(|class| class.sample.len() >= FEWEST_FOR_SKEW * dim);
     let depths = |class: &Class| {
@@ -279,12 +278,9 @@ pub fn quick_depths(runner: &Runner, labelled: &Labelled) -> Result<Vec<Depth>> 
             let pull = class.frame(&median).pull(&class.sample);
             class.weiszfeld_step(&mut median, &pull);
         }
-        let depth = |point: &[f64]| {
-            let along = class.frame(point).project(&class.sample, &cast(&class.offset(&median, &mean)));
-            let count = |sign: f32| along.iter().filter(|&&value| sign * value >= 0.0).count();
-            count(1.0).min(count(-1.0)) as f64 / along.len() as f64
-        };
-        Depth { class: labelled.cell_name(class.cell), median: depth(&median), mean: depth(&mean) }
+        let along = class.frame(&mean).project(&class.sample, &cast(&class.offset(&median, &mean)));
+        let count = |sign: f32| along.iter().filter(|&&value| sign * value >= 0.0).count();
+        (class.cell, count(1.0).min(count(-1.0)) as f64 / along.len() as f64)
     };
     Ok(classes.iter().map(depths).collect())
 }

@@ -200,7 +200,10 @@ impl Index<'_> {
 
     /// Where a buffer's plain bytes are.
     fn unpack(&mut self, range: Range<u64>, codec: Option<CompressionType>) -> Result<Range<u64>> {
-        let Some((out, size)) = self.unpacked.as_mut().filter(|_| !range.is_empty()) else { return Ok(range) };
+        if range.is_empty() {
+            return Ok(0..0);
+        }
+        let Some((out, size)) = &mut self.unpacked else { return Ok(range) };
         let (mut packed, mut length) = (self.store.reader(self.object, range), [0xff; 8]);
         if codec.is_some() {
             packed.read_exact(&mut length)?;

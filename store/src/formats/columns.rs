@@ -129,7 +129,9 @@ fn vector_columns(
     }
     if plain.is_empty() {
         let problem = format!("no column holds vectors of floats; the columns are {}", names(fields, 0..fields.len()));
-        return Err(Error::input(problem).fix("give a column of lists of floats, or a column for each dimension"));
+        return Err(
+            Error::input(problem).fix("put each vector in one list of floats; Spark's vector_to_array makes one")
+        );
     }
     warnings.push(format!("the vector is taken to be the {} columns {}", plain.len(), names(fields, plain.clone())));
     Ok(plain)

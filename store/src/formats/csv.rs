@@ -119,7 +119,8 @@ pub fn open(store: &Store, object: &Object, sample: &Sample, delimiter: u8, opti
     }
 
     let shard_rows = rows_per_shard(options.shard_rows, 4 * layout.dim);
-    let mut shard = Builder::new(&layout);
+    let is_padded = choice.vector.iter().filter_map(|&column| first.get(column)).any(|cell| cell.trim_ascii() != cell);
+    let mut shard = Builder::new(&layout, is_padded);
     let mut shards = ShardWriter::new(store, layout.clone());
     let start = sample.start() as u64 + first.position().map_or(0, csv::Position::byte);
     each_record(store, object, start, delimiter, |record| {
@@ -139,16 +140,19 @@ struct Builder<'a> {
     values: Vec<f32>,
     others: Vec<(usize, StringBuilder)>,
     text_bytes: usize,
+    /// Whether the file pads its cells with spaces, which are then no part of a token.
+    is_padded: bool,
 }
 
 impl<'a> Builder<'a> {
-    fn new(layout: &'a Layout) -> Self {
+    fn new(layout: &'a Layout, is_padded: bool) -> Self {
         let columns = layout.dimensions().into_iter().enumerate().filter(|(_, dimension)| dimension.is_none());
         Self {
             layout,
             values: Vec::new(),
             others: columns.map(|(column, _)| (column, StringBuilder::new())).collect(),
             text_bytes: 0,
+            is_padded,
         }
     }
 
@@ -160,7 +164,7 @@ impl<'a> Builder<'a> {
         for (column, cells) in &mut self.others {
             let cell = std::str::from_utf8(record.get(*column).unwrap_or_default()).map_err(|_| Error::not_utf8())?;
             self.text_bytes += cell.len();
-            cells.append_value(cell);
+            cells.append_value(if self.is_padded { cell.trim_ascii() } else { cell });
         }
         Ok(())
     }
@@ -169,7 +173,8 @@ impl<'a> Builder<'a> {
         let (width, dim) = (self.layout.schema.fields().len(), self.layout.dim);
         let overflows = record.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty());
         if overflows || self.layout.vector.iter().any(|&column| column >= record.len()) {
-            let problem = format!("wrong number of values: {} cells, where the other rows have {width}", record.len());
+            let problem =
+                format!("wrong number of values: {} cell(s), where the other rows have {width}", record.len());
             return Err(Error::input(problem).fix("mend the row, and put text that holds the separator in quotes"));
         }
         if self.layout.is_spread() {

@@ -12,7 +12,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::columns::Choice;
-use super::text::{BOM, Lines};
+use super::text::{BOM, Lines, Sample, trailing_numbers};
 use super::{Format, Opened, Options, numbers};
 use crate::dataset::{SHARD_BYTES, rows_per_shard};
 use crate::rows::wrong_count;
@@ -31,13 +31,14 @@ pub fn plain_text(json: &str) -> Option<String> {
     serde_json::from_str(json).unwrap_or_else(|_| Some(json.to_owned()))
 }
 
-pub fn begins(text: &[u8]) -> bool {
-    text.trim_ascii_start().strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""))
-        && text
-            .trim_ascii_start()
-            .split(|&byte| byte == b'\n')
-            .next()
-            .is_some_and(|line| super::text::trailing_numbers(line) == 0)
+/// Whether text is JSON of any shape. What is not one object a line is then refused, and never taken for CSV.
+pub fn is_json(sample: &Sample) -> bool {
+    let opens_object = |line: &[u8]| {
+        let inside = line.strip_prefix(b"[").unwrap_or(line).trim_ascii_start().strip_prefix(b"{");
+        inside.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"")) && trailing_numbers(line) == 0
+    };
+    let lines: Vec<&[u8]> = sample.lines().iter().take(4).map(|(_, line)| line.trim_ascii()).collect();
+    matches!(lines.first(), Some([b'[' | b'{'])) || lines.into_iter().any(opens_object)
 }
 
 /// An object's keys in order, with their values unparsed.
@@ -77,13 +78,12 @@ pub(crate) fn each_record(store: &Store, object: &Object, mut visit: impl FnMut(
             return Ok(());
         }
         visit(serde_json::from_str(line).map_err(|error| {
-            let has_nan = line.get(error.column().saturating_sub(1)..).is_some_and(|rest| rest.starts_with("NaN"));
-            let problem = format!("the line is not a JSON object, or is truncated, at column {}", error.column());
-            if has_nan {
-                crate::rows::not_finite(true)
-            } else {
-                Error::input(problem).fix("put one object on each line")
+            let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+            if rest.starts_with("NaN") || rest.starts_with("Infinity") {
+                return crate::rows::not_finite(rest.starts_with("NaN"));
             }
+            Error::input(format!("the line is not a JSON object, or is truncated, at column {}", error.column()))
+                .fix(r#"put one object on each line, as pandas does with to_json(orient="records", lines=True)"#)
         })?)
     })
 }
@@ -106,7 +106,9 @@ impl Key {
             [b'"', ..] => DataType::Utf8,
             [b'[', inside @ .., b']']
                 if self.data_type.is_nested()
-                    || numbers::list_fields(inside).next().and_then(numbers::parse).is_some() =>
+                    || numbers::list_fields(inside).any(|field| numbers::parse(field).is_some())
+                        && !inside.contains(&b'[')
+                        && !inside.contains(&b'{') =>
             {
                 if self.first_length == 0 {
                     self.first_length = numbers::list_fields(inside).count();

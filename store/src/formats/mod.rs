@@ -174,14 +174,14 @@ pub fn holds_vectors(store: &Store, object: &Object, encoding: Option<&str>) -> 
     }
     let sample = text::Sample::read(store, &object)?;
     let with_numbers = sample.lines().iter().filter(|(_, line)| text::trailing_numbers(line) > 1).count();
-    Ok(json_lines::begins(sample.body())
+    Ok(json_lines::is_json(&sample)
         || csv_sniff::delimiter(&sample).is_some()
         || 2 * with_numbers >= sample.lines().len())
 }
 
 fn open_text(store: &Store, object: &Object, options: &Options) -> Result<Opened> {
     let sample = text::Sample::read(store, object)?;
-    if json_lines::begins(sample.body()) {
+    if json_lines::is_json(&sample) {
         return json_lines::open(store, object, options);
     }
     match csv_sniff::delimiter(&sample) {

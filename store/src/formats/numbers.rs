@@ -53,6 +53,10 @@ pub fn parse_start(text: &[u8]) -> Option<(f32, usize)> {
 pub fn parse(field: &[u8]) -> Option<f32> {
     let field = field.trim_ascii();
     fast_float2::parse(field).ok().or_else(|| {
+        // NumPy 2 prints the items of a list as np.float32(0.5).
+        let wrapped =
+            field.strip_prefix(b"np.float").and_then(|rest| rest.get(2..)?.strip_prefix(b"(")?.strip_suffix(b")"));
+        let field = wrapped.unwrap_or(field);
         // Word processors and some locales write U+2212 for the minus sign.
         let plain = std::str::from_utf8(field).ok()?.replacen(',', ".", 1).replace('\u{2212}', "-");
         fast_float2::parse(plain).ok()
@@ -93,7 +97,7 @@ pub fn list_fields(inside: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Appends the values of a bracketed cell, and returns how many there were.
 pub fn push_list(cell: &[u8], values: &mut Vec<f32>) -> Result<usize> {
     let Some(inside) = inside_brackets(cell) else {
-        return value(cell).and(Err(Error::input("the vector is not in brackets, as those of the other rows are")));
+        return value(cell).and(Err(Error::input("this is one number, where a vector in brackets is needed")));
     };
     list_fields(inside).try_fold(0, |count, field| value(field).map(|value| values.push(value)).map(|()| count + 1))
 }

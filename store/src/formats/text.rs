@@ -98,7 +98,7 @@ pub fn open(store: &Store, object: &Object, sample: &Sample, options: &Options) 
     let counts: Vec<usize> = lines.iter().map(|(_, line)| trailing_numbers(line)).collect();
     let dim = usual(&counts[usize::from(counts.len() > 1 && header(lines[0].1).is_some())..]);
     if dim == 0 {
-        let problem = "the format is not known: no line ends in the numbers of a vector";
+        let problem = "there are no rows, or the format is not known: no line has the numbers of a vector";
         return Err(Error::input(problem).fix("docs/formats.md lists the formats that are read"));
     }
     let titles = lines.iter().take_while(|(_, line)| is_title(line, dim)).count();

@@ -311,6 +311,13 @@ fn encoder(source: &Source, format: &Format, compression: Compression) -> Encode
             layout = without_dictionaries(&layout);
         }
     }
+    if matches!(format, Format::Parquet(_)) {
+        // The Parquet writer cannot take polars's dictionaries of views.
+        layout = retyped(&layout, |key, values| {
+            let values = if *values == DataType::Utf8View { DataType::Utf8 } else { values.clone() };
+            DataType::Dictionary(key.clone().into(), values.into())
+        });
+    }
     layout.number = match (format, layout.number) {
         (Format::Safetensors, number) => number,
         (Format::Word2vecBinary, _) | (_, Number::Bf16) => Number::F32,
@@ -349,8 +356,13 @@ fn spread(layout: &Layout) -> Layout {
 
 /// An Arrow file has one dictionary for a column, and other sources have one for each shard.
 fn without_dictionaries(layout: &Layout) -> Layout {
+    retyped(layout, |_, values| values.clone())
+}
+
+/// The layout with a new type for each dictionary column, from those of its keys and values.
+fn retyped(layout: &Layout, new_type: impl Fn(&DataType, &DataType) -> DataType) -> Layout {
     let plain = layout.schema.fields().iter().map(|field| match field.data_type() {
-        DataType::Dictionary(_, values) => field.as_ref().clone().with_data_type(values.as_ref().clone()),
+        DataType::Dictionary(key, values) => field.as_ref().clone().with_data_type(new_type(key, values)),
         _ => field.as_ref().clone(),
     });
     let mut flat = layout.clone();
@@ -372,10 +384,6 @@ fn losses(source: &Source, format: &Format) -> Vec<String> {
     }
     if *format == Format::Word2vecBinary && layout.number == Number::F64 {
         warnings.push("word2vec binary holds f32, so the f64 values are rounded".to_owned());
-    }
-    if matches!(&source.arrangement, Arrangement::Folder { parts, .. } if parts.iter().any(|(name, _)| name.contains('=')))
-    {
-        warnings.push("columns that exist only in the parts' folder names are left out".to_owned());
     }
     if matches!(format, Format::Csv(_))
         && !matches!(source.content.format, Format::Csv(_))

@@ -72,6 +72,10 @@ pub enum Piece {
 }
 
 impl Piece {
+    pub fn name(&self) -> Option<String> {
+        if let Self::File(object) = self { Some(object.name()) } else { None }
+    }
+
     pub fn open(&self, store: &Store, options: &Options) -> Result<Opened> {
         match self {
             Self::File(object) => formats::open(store, object, options),
@@ -209,15 +213,13 @@ fn folder(store: &Store, location: &Location, files: Files) -> Result<Located> {
     let warning = ignored
         .first()
         .map(|(name, _)| format!("{} file(s) in the folder are not parts, such as {}", ignored.len(), quoted(name)));
+    let partitioned = parts.iter().find_map(|(name, _)| name.rsplit_once('/')).map(|(folder, _)| {
+        format!("parts lie in subfolders such as {}; a column that is only in their names is not read", quoted(folder))
+    });
+    let warnings = warning.into_iter().chain(partitioned).collect();
     let (parts, pieces) = parts.into_iter().map(|(name, object)| ((name, 0), Piece::File(object))).unzip();
     let arrangement = Arrangement::Folder { parts, descriptions };
-    Ok(Located {
-        location: location.clone(),
-        pieces,
-        vocab: None,
-        arrangement,
-        warnings: warning.into_iter().collect(),
-    })
+    Ok(Located { location: location.clone(), pieces, vocab: None, arrangement, warnings })
 }
 
 impl Located {
@@ -226,22 +228,22 @@ impl Located {
         if let Arrangement::Folder { parts, .. } = &mut self.arrangement {
             parts.iter_mut().zip(&opened).for_each(|((_, shards), opened)| *shards = opened.dataset.shards.len());
         }
-        let mut filled = opened.into_iter().filter(|opened| !opened.dataset.shards.is_empty());
-        let mut content = filled.next().ok_or_else(|| no_rows(&self.location))?;
-        for part in filled {
-            let (first, next) = (&content.dataset.layout, &part.dataset.layout);
-            let (columns, next_columns) = (first.schema.fields(), next.schema.fields());
-            let is_alike = columns.len() == next_columns.len()
-                && columns
-                    .iter()
-                    .zip(next_columns)
-                    .all(|(a, b)| a.name() == b.name() && a.data_type().equals_datatype(b.data_type()));
-            if !is_alike || first.dim != next.dim || part.format.name() != content.format.name() {
-                let problem = "this part's format, columns or dimension differ from those of the first part";
-                return Err(Error::input(problem)
-                    .about(part.dataset.shards[0].object().name())
-                    .fix("keep one table in a folder"));
-            }
+        let names = self.pieces.iter().map(|piece| piece.name().unwrap_or_default());
+        let mut filled = opened.into_iter().zip(names).filter(|(opened, _)| !opened.dataset.shards.is_empty());
+        let (mut content, _) = filled.next().ok_or_else(|| no_rows(&self.location))?;
+        for (part, name) in filled {
+            // A Parquet part carries its own types, so there a column of nothing but nulls fits any.
+            let is_parquet = matches!(part.format, formats::Format::Parquet(_));
+            let joined = match part.format.name() == content.format.name() {
+                true => content.dataset.layout.joined(&part.dataset.layout, is_parquet),
+                false => Err("format".to_owned()),
+            };
+            let unlike = |what| {
+                Error::input(format!("this part's {what} differs from that of the first"))
+                    .about(name)
+                    .fix("keep one table in a folder")
+            };
+            content.dataset.layout = joined.map_err(unlike)?.into();
             content.claimed_rows = None;
             content.dataset.shards.extend(part.dataset.shards);
         }

@@ -1,0 +1,15 @@
+//! The whole product, through real processes. One binary, since each would have to be linked.
+
+mod api;
+mod cluster;
+mod data;
+mod debias;
+mod evaluation;
+mod guards;
+mod harness;
+mod inputs;
+mod methods;
+mod models;
+mod samples;
+mod servers;
+mod telemetry;
