@@ -1,0 +1,80 @@
+"""Short ways to write a spec. Each returns a plain `v1.JobSpec`, whose fields cover what these leave out."""
+
+import os
+from collections.abc import Iterable
+
+from unskew.v1.spec_pb2 import Apply, Convert, Debias, Evaluate, Evaluation, JobSpec, Labels, Source
+
+Url = str | os.PathLike[str]
+Names = str | Iterable[str]
+
+
+def debias(
+    source: Url | Source,
+    out: Url,
+    *,
+    methods: Names = (),
+    labels: Labels | None = None,
+    normalize: bool = False,
+    output_format: str = "",
+    metrics: Names = (),
+    fail_if: Names = (),
+    baseline: Url | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> JobSpec:
+    """Fits an eraser for each method, rewrites every row, and reports before and after."""
+    job = Debias(
+        source=_source(source),
+        out=_url(out),
+        methods=_names(methods),
+        labels=labels,
+        normalize=normalize,
+        output_format=output_format,
+        evaluation=_evaluation(metrics, fail_if, baseline),
+    )
+    return JobSpec(debias=job, seed=seed, overwrite=overwrite)
+
+
+def evaluate(
+    source: Url | Source,
+    out: Url,
+    *,
+    labels: Labels | None = None,
+    metrics: Names = (),
+    fail_if: Names = (),
+    baseline: Url | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> JobSpec:
+    """Measures embeddings as they are."""
+    evaluation = _evaluation(metrics, fail_if, baseline)
+    job = Evaluate(source=_source(source), out=_url(out), labels=labels, evaluation=evaluation)
+    return JobSpec(evaluate=job, seed=seed, overwrite=overwrite)
+
+
+def apply(eraser: Url, source: Url | Source, dest: Url, *, overwrite: bool = False) -> JobSpec:
+    """Applies a saved eraser to stored vectors. For an array in memory, use `Eraser`."""
+    return JobSpec(apply=Apply(eraser=_url(eraser), source=_source(source), dest=_url(dest)), overwrite=overwrite)
+
+
+def convert(source: Url | Source, dest: Url, *, overwrite: bool = False) -> JobSpec:
+    """Writes embeddings in the format that the ending of `dest` names."""
+    return JobSpec(convert=Convert(source=_source(source), dest=_url(dest)), overwrite=overwrite)
+
+
+def _url(url: Url) -> str:
+    # A string names a place as the cluster sees it. A path object is on this machine.
+    return url if isinstance(url, str) else os.path.abspath(url)
+
+
+def _source(source: Url | Source) -> Source:
+    return source if isinstance(source, Source) else Source(url=_url(source))
+
+
+def _names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _evaluation(metrics: Names, fail_if: Names, baseline: Url | None) -> Evaluation:
+    return Evaluation(metrics=_names(metrics), fail_if=_names(fail_if), baseline=_url(baseline or ""))

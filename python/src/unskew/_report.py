@@ -1,0 +1,97 @@
+"""What a job found, as figures and as a table."""
+
+import os
+from html import escape
+from pathlib import Path
+from typing import Any, Self
+
+from google.protobuf import json_format
+
+from unskew.v1.report_pb2 import Metric
+from unskew.v1.report_pb2 import Report as Message
+
+_FIGURES = ("value", "low", "high", "baseline", "delta")
+
+
+class Report:
+    """Prints as a table of metrics by space, and shows as one in a notebook. `proto` is the whole `v1.Report`."""
+
+    def __init__(self, proto: Message) -> None:
+        self.proto = proto
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a `report.json`, passing over fields from a later version. Any other file is a `ValueError`."""
+        try:
+            proto = json_format.Parse(Path(path).read_bytes(), Message(), ignore_unknown_fields=True)
+        except json_format.ParseError as error:
+            raise ValueError(f"{path}: this is not a report ({error})") from None
+        if proto.format_version != 1:
+            raise ValueError(f"{path}: this is not a report of format version 1")
+        return cls(proto)
+
+    @property
+    def gate_tripped(self) -> bool:
+        """Whether any `fail_if` condition held."""
+        return any(gate.tripped for gate in self.proto.gates)
+
+    def metric(self, space: str, name: str) -> float:
+        """A figure such as `linear_probe/fresh_accuracy` in a space such as `original` or `mp`, or a `KeyError`."""
+        for row in self.table():
+            if (row["space"], row["metric"]) == (space, name):
+                return float(row["value"])
+        raise KeyError(f"the report has no metric {name} in the space {space}")
+
+    def table(self) -> list[dict[str, Any]]:
+        """A row for each metric of each space, ready for `pandas.DataFrame`.
+
+        The keys are `space`, `metric`, `value`, `low`, `high`, `baseline` and `delta`. What was not measured is `None`.
+        """
+        return [
+            {"space": space.name, "metric": metric.name} | {name: _figure(metric, name) for name in _FIGURES}
+            for space in self.proto.spaces
+            for metric in space.metrics
+        ]
+
+    def _grid(self) -> list[list[str]]:
+        """The heading, and a line for each metric. Empty if there are none."""
+        spaces = [space.name for space in self.proto.spaces]
+        cells: dict[str, dict[str, str]] = {}
+        for row in self.table():
+            change = "" if row["delta"] is None else f" ({row['delta']:+.4g})"
+            cells.setdefault(row["metric"], {})[row["space"]] = _number(row["value"]) + change
+        lines = [[metric, *(by_space.get(space, "") for space in spaces)] for metric, by_space in cells.items()]
+        return [["metric", *spaces], *lines] if lines else []
+
+    def _notes(self) -> list[str]:
+        source, gates = self.proto.source, [gate for gate in self.proto.gates if gate.tripped]
+        return [
+            *([f"{source.rows:,} rows of {source.dimensions} dimensions"] if source.rows else []),
+            *(f"gate tripped: {gate.condition} is {_number(gate.value)} in {gate.space}" for gate in gates),
+            *(f"warning: {warning}" for warning in self.proto.warnings),
+        ]
+
+    def __repr__(self) -> str:
+        grid = self._grid()
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in grid]
+        return "\n".join(lines + self._notes())
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for index, (name, *cells) in enumerate(self._grid()):
+            tag = "td" if index else "th"
+            figures = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
+            rows.append(f'<tr><th style="text-align: left">{escape(name)}</th>{figures}</tr>')
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        # These classes keep a notebook from typesetting the text between two dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><table>{"".join(rows)}</table>{notes}</div>'
+
+
+def _figure(metric: Metric, name: str) -> float | None:
+    return float(getattr(metric, name)) if metric.HasField(name) else None
+
+
+def _number(value: float) -> str:
+    # Counts are shown whole.
+    return f"{value:.0f}" if value.is_integer() else f"{value:.4g}"
