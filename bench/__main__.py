@@ -3,6 +3,7 @@
 environment:
   UNSKEW          the binary (default: target/release/unskew)
   UNSKEW_SHARED   the folder with data/ and reference/ (default: ../shared)
+  RSCRIPT         R with rsparse, for the GloVe row (default: Rscript)
   XDG_CACHE_HOME  prepared inputs and scratch files go in its unskew/bench (default: ~/.cache)
 """
 
@@ -10,7 +11,7 @@ import argparse
 import os
 import sys
 
-from bench import compare, paper, scale, study
+from bench import compare, influence, paper, scale, study
 from bench.config import BenchError
 
 
@@ -19,7 +20,8 @@ def main() -> int:
         prog="python -m bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in {"compare": compare, "scale": scale, "study": study, "paper": paper}.items():
+    modules = {"compare": compare, "scale": scale, "study": study, "paper": paper, "influence": influence}
+    for name, module in modules.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.add_argument("--threads", type=int, default=os.cpu_count() or 1, help="default: one for each core")
         module.add_arguments(command)

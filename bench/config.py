@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 REPOSITORY = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "unskew/bench"
 GLOVE = "data/glove.6B.100d.150k.txt.gz"
+CORPUS = "data/corpus.txt.gz"
 GLOVE_LABELS = "reference/labels.tsv"
 
 

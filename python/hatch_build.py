@@ -19,6 +19,9 @@ def generate(proto: Path, out: Path) -> None:
     stub = [f"--grpc_python_out={out}", str(proto / "unskew" / "v1" / "jobs.proto")]
     if protoc.main(command + messages) or protoc.main(command + stub):
         raise RuntimeError(f"cannot compile the API in {proto}")
+    # An editable install puts these among the sources, which are checked more strictly than protoc writes.
+    for path in out.glob("unskew/v1/*_pb2*"):
+        path.write_bytes(b"# mypy: ignore-errors\n" + path.read_bytes())
 
 
 class Hook(BuildHookInterface):

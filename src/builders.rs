@@ -1,7 +1,10 @@
 //! Short ways to write a spec. Every field is public too, for what these leave out.
 
 use crate::v1::job_spec::Kind;
-use crate::v1::{Apply, Convert, Debias, Embed, Evaluate, Evaluation, Inspect, JobSpec, Labels, Neighbours, Source};
+use crate::v1::{
+    Apply, Convert, Debias, Embed, Evaluate, Evaluation, GloveDebias, GloveTrain, Inspect, JobSpec, Labels, Neighbours,
+    Source,
+};
 
 impl From<&str> for Source {
     fn from(url: &str) -> Self {
@@ -92,4 +95,4 @@ macro_rules! kinds {
         }
     )*};
 }
-kinds!(Debias, Evaluate, Apply, Convert, Inspect, Neighbours, Embed);
+kinds!(Debias, Evaluate, Apply, Convert, Inspect, Neighbours, Embed, GloveTrain, GloveDebias);

@@ -3,7 +3,7 @@
 A peer in Python goes in `bench.peers`. Any other can be run with `bench.measure.measure`.
 """
 
-from bench.rows import files, fits, knn, protocol
+from bench.rows import files, fits, glove, knn, protocol
 from bench.rows.contest import Row
 
 ROWS = {
@@ -14,4 +14,5 @@ ROWS = {
     "tmp": Row("Fit TMP, against 3 INLP rounds", 1, fits.tmp),
     "knn": Row("kNN, 1,000 queries, k = 100", 2, knn.knn),
     "protocol": Row("The paper's protocol, four spaces", 15, protocol.protocol),
+    "glove": Row("A GloVe epoch", 20, glove.epoch),
 }

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from bucket import Bucket, free_port, tool, url
 from processes import PATIENCE, Json, Process, binary, run, until
-from storage_proxy import StorageProxy
+from storage_proxy import Hold, StorageProxy
 from workloads import Workload, digests
 
 SHORTEST_WORKER_TIMEOUT = 7
+WORKER_READS = r"worker-\d+ GET "
+WORKER_WRITES = r"worker-\d+ PUT "
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,15 @@ class Cluster:
         request = run([binary("unskew"), *workload.args(url(out)), "--print-job"], self.bucket.env())
         return Job(self.call("SubmitJob", json.loads(request))["id"], workload, out)
 
+    def submit_and_hold(self, workload: Workload, step: str, pattern: str) -> tuple[Job, Process, Hold]:
+        """Runs a job until a process makes a request like `pattern` in `step`. The request waits for the hold."""
+        start_of_step = self.storage.hold(rf"PUT .*/tries/{step}\.", times=1)
+        job = self.submit(workload)
+        start_of_step.reached()
+        hold = self.storage.hold(pattern, times=1)
+        start_of_step.release()
+        return job, self.named(hold.reached().client), hold
+
     def get(self, job: Job) -> Json:
         return self.call("GetJob", {"id": job.id})
 
@@ -130,6 +141,10 @@ class Cluster:
         assert ended["state"] == "JOB_STATE_FAILED", ended["state"]
         assert self.bucket.keys(f"{job.out}/") == []
         return str(ended["error"]["message"])
+
+    def has_ended(self, job: Job) -> bool:
+        """By the records, so it needs no coordinator."""
+        return bool(self.storage.seen(f"PUT .*/{job.id}/ended.json"))
 
     def wait_until_stalled(self, job: Job) -> None:
         until(lambda: self.get(job).get("progress", {}).get("waitingForWorkers"), "the job to say that it is waiting")

@@ -5,11 +5,16 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
+use unskew_pipeline::{family_names, method_names};
+
+fn listed(names: impl Iterator<Item = &'static str>) -> String {
+    names.collect::<Vec<_>>().join(", ")
+}
 
 /// Erase a protected attribute from embeddings, and see what that did and what it left.
 ///
 /// A SOURCE is a file, a folder of parts, a model's folder, hf://OWNER/MODEL, or an s3://, gs://, az:// or
-/// https:// URL. Its format is told from its content.
+/// https:// URL. Its format is told from its content. {latest} in it is the last complete folder by name.
 #[derive(Debug, Parser)]
 #[command(
     name = "unskew",
@@ -82,6 +87,9 @@ pub enum JobCommand {
     },
     /// Turn a table of texts into a table of embeddings
     Embed(Embed),
+    /// Train GloVe, or correct a model by reweighting its documents
+    #[command(subcommand)]
+    Glove(crate::glove::Command),
     /// Run a job from the JSON that --print-job shows and grpcurl takes
     Run {
         /// The file, or - for standard input
@@ -129,7 +137,8 @@ pub struct Running {
     /// Seeds every random choice [default: 0]
     #[arg(long, global = true, value_name = "N")]
     pub seed: Option<u64>,
-    /// Threads in this process. The result does not depend on it [default: one for each core]
+    /// Threads in this process. The result does not depend on it [default: one for each core, as far as
+    /// --memory has 128MiB for each]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     /// Memory for rows in this process, such as 512MB
@@ -196,7 +205,7 @@ pub struct Reading {
 pub struct Measured {
     #[command(flatten)]
     pub source: Source,
-    /// The folder for the report and, for each method, its eraser and embeddings
+    /// The folder for the report and, for each method, its eraser and embeddings. {time} in it is the job's start
     #[arg(long, value_name = "DIR")]
     pub out: String,
     #[command(flatten)]
@@ -234,8 +243,8 @@ pub struct Labels {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Erasing")]
 pub struct Erasing {
-    /// mp, tmp, inlp, leace, splince, hard or random. Repeat it to compare them [default: mp]
     #[arg(long, value_name = "METHOD", value_delimiter = ',')]
+    #[arg(help = format!("One of {}. Repeat it to compare them [default: mp]", listed(method_names())))]
     pub method: Vec<String>,
     /// Exactly this many INLP rounds [default: until a probe is at chance, 35 at most]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -263,9 +272,8 @@ pub struct Erasing {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Evaluation")]
 pub struct Evaluation {
-    /// none, or any of linear_probe, mlp_probe, clustering, change, weat, similarity, analogy, neighbours,
-    /// bias_by_neighbours, retrieval, task and tpr_gap [default: all that the inputs allow]
     #[arg(long, value_name = "FAMILY,...", value_delimiter = ',')]
+    #[arg(help = format!("none, or any of {} [default: all that the inputs allow]", listed(family_names())))]
     pub metrics: Vec<String>,
     /// Association tests in JSON; #ID picks one. The file `caliskan` is built in, and is the default with he,she
     #[arg(long, value_name = "FILE[#ID]")]
@@ -288,7 +296,7 @@ pub struct Evaluation {
     /// Exit with 3 if this holds in an erased space, such as 'abs(weat/weat6/effect_size)>0.5'
     #[arg(long, value_name = "METRIC>VALUE")]
     pub fail_if: Vec<String>,
-    /// An earlier report, whose changes gates read as delta(METRIC)
+    /// An earlier report, whose changes gates read as delta(METRIC). {passed} in it is the last run whose gates passed
     #[arg(long, value_name = "REPORT.json")]
     pub baseline: Option<String>,
 }

@@ -2,6 +2,7 @@
 
 mod args;
 mod failure;
+mod glove;
 mod progress;
 mod remote;
 mod show;

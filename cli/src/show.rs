@@ -42,7 +42,7 @@ fn table(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> Ta
 fn cell(cell: &Cell) -> String {
     let verdict = cell.verdict.as_deref().map(|verdict| match verdict {
         "reversed" => "REVERSED ".to_owned(),
-        "not significant before" => "n.s. before ".to_owned(),
+        "not significant before" => "n.s. ".to_owned(),
         other => format!("{other} "),
     });
     let delta = cell.delta.as_ref().map(|delta| format!(" ({delta})"));
@@ -61,8 +61,9 @@ fn comparison(report: &Report) {
         out(&table.to_string());
     }
     if rows.iter().any(|row| row.metric.starts_with("weat/")) {
-        out("Association tests (WEAT) show effect sizes: 0 is none, and n.s. is not significant.");
+        out("Association tests (WEAT) show effect sizes: 0 is none, and n.s. is significant neither before nor after.");
     }
+    summary::training(report).iter().for_each(|sentence| out(sentence));
     for space in summary::judged(report) {
         let notes = space.eraser.iter().flat_map(|eraser| &eraser.notes).map(|note| format!("Note: {note}."));
         let lines: Vec<String> = summary::verdict(report, space).into_iter().chain(notes).collect();
@@ -136,7 +137,7 @@ pub fn report(report: &Report, as_json: bool) -> Result<u8, Failure> {
     match &report.source {
         _ if as_json => out(&unskew::json::to_full_json(report)?),
         Some(source) if is_inspection => inspection(source),
-        _ if report.spaces.is_empty() => out(&format!("Wrote {output}")),
+        _ if report.spaces.is_empty() && report.glove.is_none() => out(&format!("Wrote {output}")),
         _ => {
             comparison(report);
             let files = report.outputs.iter().map(String::as_str).chain(["report.html", "report.json"]);

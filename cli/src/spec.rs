@@ -40,7 +40,11 @@ fn labels(flags: Labels) -> v1::Labels {
     }
 }
 
-fn read_all<T>(files: &[String], encoding: Option<&str>, read: fn(&str, Option<&str>) -> Result<T>) -> Result<Vec<T>> {
+pub fn read_all<T>(
+    files: &[String],
+    encoding: Option<&str>,
+    read: fn(&str, Option<&str>) -> Result<T>,
+) -> Result<Vec<T>> {
     files.iter().map(|file| read(file, encoding)).collect()
 }
 
@@ -119,6 +123,7 @@ pub fn request(command: JobCommand, running: &Running) -> Result<SubmitJobReques
         JobCommand::Neighbours { source, queries, k, out } => {
             request_for(v1::Neighbours { source: source.into(), queries, k, out }.into())
         }
+        JobCommand::Glove(command) => request_for(command.spec()?),
         JobCommand::Embed(flags) => request_for(embed(flags).into()),
     };
     request.request_id = running.cluster.request_id.clone().unwrap_or(request.request_id);

@@ -81,9 +81,10 @@ fn serve(flags: Flags, runtime: &Runtime) -> Result<()> {
     let (server, tokens) = (server(&flags)?, flags.token_file.as_deref().map(Tokens::read).transpose()?);
     flags.engine_tls.server()?;
     let lacking = (flags.tls_cert.is_none() || tokens.is_none()).then_some("--tls-cert, --tls-key and --token-file");
-    let (api, engine) = runtime.block_on(async {
+    let (api, engine, health) = runtime.block_on(async {
         let guarded = |address, lacking: Option<&str>| bind(address, lacking.filter(|_| !flags.insecure));
-        Ok::<_, Error>((guarded(flags.listen, lacking)?, guarded(flags.engine_listen, flags.engine_tls.lacking())?))
+        let engine = guarded(flags.engine_listen, flags.engine_tls.lacking());
+        Ok::<_, Error>((guarded(flags.listen, lacking)?, engine?, unskew_engine::health(flags.health_listen)?))
     })?;
 
     let (records, probe) = Records::open(&flags.state)?;
@@ -100,7 +101,7 @@ fn serve(flags: Flags, runtime: &Runtime) -> Result<()> {
     });
     runtime.block_on(async {
         let routes = routes(server, queue.clone(), tokens.unwrap_or_default()).await?;
-        unskew_engine::serve_health(flags.health_listen)?;
+        tokio::spawn(health);
         tracing::info!(api = %api.1, engine = %engine.1, "listening");
         tokio::select! {
             outcome = routes.serve_with_incoming(api.0) => outcome.map_err(Error::system),

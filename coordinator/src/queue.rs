@@ -82,6 +82,10 @@ impl Queue {
             entries: Mutex::default(),
             admission: Mutex::default(),
         });
+        for state in ["succeeded", "gate_tripped", "failed", "cancelled"] {
+            // A series must exist at zero for an alert to see its first rise.
+            unskew_telemetry::count("unskew.jobs.ended", 0, &[("state", state)]);
+        }
         for id in queue.records.ids("jobs")? {
             match queue.records.load(&id) {
                 Ok(Some(stored)) => {

@@ -1,7 +1,8 @@
 //! The cluster executor, on Apache DataFusion Ballista in pull mode.
 //!
-//! Ballista owns membership, heartbeats, placement and the retry of tasks. This crate gives it one operator, keeps
-//! everyone but admitted workers away from its scheduler, and makes sure that each input yields exactly one outcome.
+//! Ballista schedules tasks, carries their results and retries them. This crate gives it one operator, and adds what it
+//! lacks: admitting workers, noticing a lost one within seconds, keeping shards near their cache, and making sure that
+//! each input yields exactly one outcome.
 
 mod cluster;
 mod gateway;
@@ -14,7 +15,7 @@ mod wave;
 mod worker;
 
 pub use cluster::{Cluster, ClusterSettings};
-pub use net::{EngineTls, bind, read_secret, serve_health};
+pub use net::{EngineTls, bind, health, read_secret};
 pub use worker::{WorkerSettings, work};
 
 /// Tasks and their statuses travel in batches, which Ballista's default of 16 MB is too small for.

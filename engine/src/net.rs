@@ -73,11 +73,14 @@ pub fn bind(address: SocketAddr, lacking: Option<&str>) -> Result<(TcpIncoming, 
     Ok((incoming, bound))
 }
 
-/// Serves the health service alone and without TLS, which is all that Kubernetes's probes can speak.
-pub fn serve_health(address: Option<SocketAddr>) -> Result<()> {
-    if let Some(address) = address {
-        let (_, health) = tonic_health::server::health_reporter();
-        tokio::spawn(Server::builder().serve_with_incoming(health, bind(address, None)?.0));
-    }
-    Ok(())
+/// Binds at once, and serves the health service when the result is polled: alone and without TLS, which is all that
+/// Kubernetes's probes can speak.
+pub fn health(address: Option<SocketAddr>) -> Result<impl Future<Output = ()>> {
+    let listener = address.map(|address| bind(address, None)).transpose()?;
+    Ok(async {
+        if let Some((incoming, _)) = listener {
+            let (_, health) = tonic_health::server::health_reporter();
+            Server::builder().serve_with_incoming(health, incoming).await.ok();
+        }
+    })
 }

@@ -50,13 +50,12 @@ impl Book {
     }
 
     /// Ballista never counts a lost worker's tasks as failures, so a shard that kills workers would do so for ever.
-    pub fn bury(&mut self, worker: &str) -> bool {
-        let Some(member) = self.members.remove(worker) else { return false };
+    pub fn bury(&mut self, worker: &str) {
+        let Some(member) = self.members.remove(worker) else { return };
         for (wave, partition) in member.running.into_values() {
             self.waves.get_mut(&wave).into_iter().for_each(|wave| wave.deaths[partition] += 1);
             unskew_telemetry::count("unskew.task.retries", 1, &[("cause", "worker lost")]);
         }
-        true
     }
 }
 

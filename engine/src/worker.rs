@@ -231,6 +231,10 @@ fn connect(url: &str, tls: &EngineTls) -> Result<Channel> {
 pub async fn work(settings: WorkerSettings, stop: impl Future<Output = ()>) -> Result<()> {
     let (channel, slots) = (connect(&settings.coordinator, &settings.tls)?, settings.slots);
     let (incoming, address) = bind(settings.listen, settings.tls.lacking().filter(|_| !settings.insecure))?;
+    let is_near = ["127.", "localhost", "[::1]"].iter().any(|host| settings.coordinator.contains(host));
+    if address.ip().is_loopback() && settings.advertise.is_none() && !is_near {
+        tracing::warn!(%address, "a coordinator on another machine cannot fetch results from here; give --listen");
+    }
     let results = tempfile::Builder::new().prefix("unskew-worker-").tempdir().map_err(Error::system)?;
     let folder = results.path().to_string_lossy().into_owned();
     let flight = FlightServiceServer::new(BallistaFlightService::new(folder.clone()))

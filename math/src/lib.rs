@@ -6,6 +6,8 @@ pub mod analogy;
 mod decompose;
 pub mod depth;
 mod eraser;
+pub mod glove;
+pub mod influence;
 pub mod kmeans;
 pub mod lbfgs;
 pub mod logistic;

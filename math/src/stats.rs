@@ -55,6 +55,16 @@ pub fn wilson_interval(share: f64, count: u64) -> (f64, f64) {
     (((share + pull / 2.0 - spread) / (1.0 + pull)).max(0.0), ((share + pull / 2.0 + spread) / (1.0 + pull)).min(1.0))
 }
 
+/// Student's 95% interval for the mean of two or more values.
+pub fn mean_interval(values: &[f64]) -> Option<(f64, f64)> {
+    const T: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];
+    let freedom = values.len().checked_sub(2)? + 1;
+    // Beyond the table, the first terms of the expansion in 1/ν are within 0.002.
+    let t = T.get(freedom - 1).copied().unwrap_or(1.96 + 2.372 / freedom as f64 + 2.823 / (freedom * freedom) as f64);
+    let reach = t * sample_deviation(values) / (values.len() as f64).sqrt();
+    Some((mean(values) - reach, mean(values) + reach))
+}
+
 /// The best accuracy that still counts as chance: the majority's share and two standard errors.
 pub fn chance_ceiling(majority: f64, count: u64) -> f64 {
     majority + 2.0 * (majority * (1.0 - majority) / count as f64).sqrt()

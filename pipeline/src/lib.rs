@@ -6,6 +6,7 @@
 mod eraser_file;
 pub mod exec;
 mod findings;
+mod glove;
 mod jobs;
 mod labels;
 mod lexicon;
@@ -16,8 +17,11 @@ mod passes;
 pub mod sets;
 mod space;
 mod spec;
+mod words;
 
 pub use jobs::{Host, Journal, run, run_here};
+pub use methods::method_names;
+pub use metrics::family_names;
 pub use spec::{CheckedSpec, Url, abridged, each_url};
 pub use unskew_store::{Error, Fault, Location, Result, Storage, Store};
 

@@ -57,7 +57,7 @@ fn parse_weats(stem: String, text: &str) -> Result<Vec<Weat>> {
 /// A table of `word1`, `word2` and `score`.
 pub fn similarity(url: &str, encoding: Option<&str>) -> Result<SimilaritySet> {
     const COLUMNS: [&[&str]; 3] =
-        [&["word1", "word 1"], &["word2", "word 2"], &["score", "similarity", "simlex999", "human (mean)"]];
+        [&["word1", "word 1", "# word 1"], &["word2", "word 2"], &["score", "similarity", "simlex999", "human (mean)"]];
     let pair = |row: sheet::Row| {
         let score = sheet::score(&row.cells[2]).map_err(|error| error.at(Place::Line(row.line)))?;
         Ok(ScoredPair { word1: row.cells[0].clone(), word2: row.cells[1].clone(), score })

@@ -152,7 +152,7 @@ impl Chart {
         )
     }
 
-    /// `style` is `line`, `dashed`, `band`, `zero` or `grid`.
+    /// `style` is `line`, `dashed`, `band`, `bar`, `zero` or `grid`.
     pub fn shape(&mut self, style: &'static str, colour: usize, points: impl IntoIterator<Item = (f64, f64)>) {
         let points = points
             .into_iter()

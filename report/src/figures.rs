@@ -1,6 +1,6 @@
 //! The page's charts and word tables. A space has the same colour in all of them: its position in the report.
 
-use unskew::v1::{ControlCurve, NeighbourList, Report, Space, WeatResult};
+use unskew::v1::{ControlCurve, NeighbourList, Report, Space, TestInfluence, WeatResult};
 
 use crate::chart::{Chart, Scale};
 use crate::summary::figure;
@@ -174,4 +174,44 @@ pub fn tpr_gaps(report: &Report) -> Vec<Chart> {
         chart
     };
     report.spaces.iter().enumerate().filter(|(_, space)| !space.tpr_gaps.is_empty()).map(chart).collect()
+}
+
+pub fn loss(report: &Report) -> Option<Chart> {
+    let losses = &report.glove.as_ref().filter(|glove| !glove.losses.is_empty())?.losses;
+    let (x, y) = (Scale::over([1.0, losses.len() as f64]).whole(), Scale::over(losses.iter().copied()));
+    let mut chart = Chart::new("Training", (x, "epoch"), (y, "mean loss"));
+    chart.shape("line", 1, (1..).map(f64::from).zip(losses.iter().copied()));
+    Some(chart)
+}
+
+/// For each fitted test, how its documents' differential biases are spread.
+pub fn influences(report: &Report) -> Vec<(&TestInfluence, Chart)> {
+    let histogram = |test: &TestInfluence| {
+        // Nearly every document is in the middle bin, and the few outside it are the point.
+        let height = |count: u64| (count as f64 + 1.0).log10();
+        let (limit, width) = (test.histogram_limit, 2.0 * test.histogram_limit / test.histogram.len() as f64);
+        let y = Scale::over(test.histogram.iter().map(|&count| height(count)).chain([0.0]));
+        let mut chart = Chart::new(
+            "Documents with a test word",
+            (Scale::over([-limit, limit]), "differential bias"),
+            (y, "log₁₀ (1 + documents)"),
+        );
+        for (bin, &count) in test.histogram.iter().enumerate().filter(|&(_, &count)| count > 0) {
+            let left = bin as f64 * width - limit;
+            let colour = if left > 0.0 { 2 } else { usize::from(left + width < 0.0) };
+            chart.shape(
+                "bar",
+                colour,
+                [(left, 0.0), (left, height(count)), (left + width, height(count)), (left + width, 0.0)],
+            );
+        }
+        chart.key(1, "lowers the effect size");
+        chart.key(2, "raises it");
+        chart
+    };
+    report.glove.iter().flat_map(|glove| &glove.tests).map(|test| (test, histogram(test))).collect()
+}
+
+pub fn extremes(test: &TestInfluence) -> Vec<(&str, &[unskew::v1::Document])> {
+    vec![("Raise it most", &test.most_biasing), ("Lower it most", &test.most_debiasing)]
 }

@@ -7,7 +7,7 @@ mod figures;
 pub mod summary;
 
 use askama::Template;
-use unskew::v1::{Report, Space};
+use unskew::v1::{Report, Space, TestInfluence};
 
 use crate::chart::Chart;
 use crate::figures::{Association, NeighbourRow};
@@ -26,6 +26,8 @@ struct Page<'a> {
     associations: Vec<Association<'a>>,
     neighbours: Vec<NeighbourRow<'a>>,
     tpr_gaps: Vec<Chart>,
+    loss: Option<Chart>,
+    influences: Vec<(&'a TestInfluence, Chart)>,
     spec: String,
 }
 
@@ -44,6 +46,8 @@ pub fn html(report: &Report) -> askama::Result<String> {
         associations: figures::associations(report),
         neighbours: figures::neighbours(report),
         tpr_gaps: figures::tpr_gaps(report),
+        loss: figures::loss(report),
+        influences: figures::influences(report),
         spec: unskew::json::to_json(&provenance.spec.unwrap_or_default()).map_err(askama::Error::custom)?,
     }
     .render()

@@ -69,12 +69,48 @@ fn weat_sentence(space: &Space, verdict: &str, meaning: &str) -> Option<String> 
     (!tests.is_empty()).then(|| format!("{meaning}: {}.", tests.join(", ")))
 }
 
+/// What `glove train` did.
+pub fn training(report: &Report) -> Option<String> {
+    let glove = report.glove.as_ref()?;
+    let (first, last) = (glove.losses.first()?, glove.losses.last()?);
+    Some(format!(
+        "Trained {} words on {} pairs from {} documents. Over {} epochs the loss went from {first:.4} to {last:.4}.",
+        glove.words,
+        glove.pairs,
+        glove.documents,
+        glove.losses.len()
+    ))
+}
+
+/// What became of the tests that SC-GloVe was fitted to.
+fn fitted_sentence(report: &Report, space: &Space) -> Option<String> {
+    let change = |test: &unskew::v1::TestInfluence| {
+        let name = format!("weat/{}/effect_size", test.id);
+        Some(format!(
+            "{} from {} to {}",
+            test.id,
+            figure(report.metric("original", &name)?),
+            figure(space.metric(&name)?)
+        ))
+    };
+    let how = match space.name.as_str() {
+        "sc-glove" => "Re-embedding the tests' own words takes the effect size of",
+        "retrained" => "Really training again on the weighted counts takes the effect size of",
+        _ => "For comparison, training again on the plain counts takes the effect size of",
+    };
+    Some(format!(
+        "{how} {}.",
+        report.glove.as_ref()?.tests.iter().filter_map(change).collect::<Vec<_>>().join(", and of ")
+    ))
+}
+
 /// What a fresh linear probe can still read, what an MLP can, and how much else moved.
 pub fn verdict(report: &Report, space: &Space) -> Vec<String> {
     let sentences = [
         probe_sentence(report, space, "linear_probe/fresh_accuracy", "A fresh linear probe"),
         probe_sentence(report, space, "mlp_probe/accuracy", "A non-linear probe (MLP)"),
         movement_sentence(space),
+        fitted_sentence(report, space),
         weat_sentence(
             space,
             "reversed",
@@ -104,6 +140,20 @@ pub fn caveats(report: &Report) -> Vec<String> {
                 model.left_out.join(", ")
             ));
         }
+    }
+    if is_erased && report.glove.is_some() {
+        let evidence = if report.space("retrained").is_some() {
+            "The retrained model, and its tests that were not fitted, are"
+        } else {
+            "--retrain gives"
+        };
+        caveats.push(format!(
+            "In sc-glove only the fitted tests' own words move, so a lower score on them is nearly guaranteed and analogies can hardly change. {evidence} the evidence that is not circular."
+        ));
+        caveats.push(
+            "Effect sizes vary widely with the training seed, so one trial proves little; --trials gives an interval."
+                .to_owned(),
+        );
     }
     match &report.labels {
         Some(labels) if labels.from_axis => caveats.push(format!(
@@ -163,6 +213,7 @@ fn describe(report: &Report, metric: &str) -> (String, bool, bool) {
         ["change", "mean_squared"] => return ("Mean squared change of a row".to_owned(), false, false),
         ["change", "class_mean_gap"] => return ("Gap between class means, as written".to_owned(), false, false),
         ["weat", id, "effect_size"] => (weat_label(report, id), false),
+        ["weat", id, "mean_effect_size"] => (format!("{id}: mean over the trials"), false),
         ["similarity", name, "spearman"] => (format!("Similarity, {name}"), false),
         ["analogy", name, "accuracy"] => (format!("Analogies, {name}"), true),
         ["neighbours", name, "changed"] => {

@@ -37,6 +37,9 @@ impl TextShard {
     }
 }
 
+/// The stems of files at the top of a folder that are about its texts, and not among them.
+const NOTES: [&str; 3] = ["readme", "license", "licence"];
+
 struct Reader<'a> {
     store: &'a Store,
     column: &'a str,
@@ -59,13 +62,14 @@ pub fn read(
     let shard_documents = shard_rows.unwrap_or(SHARD_DOCUMENTS);
     let mut reader =
         Reader { store, column, tables: csv, shard_documents, shards: Vec::new(), lines: StringBuilder::new() };
+    let url = &source::resolve_latest(store, url)?;
     let location = Location::parse(url)?;
-    let mut files = if matches!(location, Location::Web(_)) || url.contains("{latest}") {
-        Vec::new()
-    } else {
-        store.list(&location)?
+    let mut files = if matches!(location, Location::Web(_)) { Vec::new() } else { store.list(&location)? };
+    source::check_whole(&files).map_err(|error| error.about(&location))?;
+    let is_note = |name: &str| {
+        NOTES.iter().any(|note| name.split('.').next().is_some_and(|stem| stem.eq_ignore_ascii_case(note)))
     };
-    files.retain(|(name, _)| !source::is_aside(name));
+    files.retain(|(name, _)| !source::is_hidden(name) && !is_note(name));
     if files.is_empty() {
         let object = source::fetch(store, url)?;
         reader.file(&object, encoding, false).map_err(|error| error.about(object.name()))?;

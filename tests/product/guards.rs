@@ -104,6 +104,7 @@ fn a_job_touches_only_what_is_allowed() {
     ] {
         std::os::unix::fs::symlink(folder.path(target), folder.path(link)).unwrap();
     }
+    folder.write("open/day/note", "");
     let words = folder.read("words.txt");
     let (site, requests) = web(move |path| match path.split_once("/to") {
         Some((_, target)) => (format!("302 Found\r\nlocation: {target}"), Vec::new()),

@@ -136,7 +136,7 @@ fn input_past_a_limit_is_refused() {
     let folder = Folder::new();
     let cases: [(Vec<u8>, &str); 5] = [
         (b"2 99999999999\nhe \x01\x02\x03\x04".into(), "over the limit of 65536"),
-        (b"\xff\xff\xff\xff\xff\x7f\0\0{}".into(), "over the limit of 100 MiB"),
+        (b"\0\0\0\0\0\x7f\0\0{}".into(), "over the limit of 100 MiB"),
         (format!("a 1 2\n{} 1 2\n", "x".repeat(70_000)).into(), "64 KiB"),
         (vec![b'x'; 17 << 20], "16 MiB"),
         (b"99999999999999 2\nhe 1 2\n".into(), "header row count is 99999999999999"),

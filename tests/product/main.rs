@@ -5,6 +5,7 @@ mod cluster;
 mod data;
 mod debias;
 mod evaluation;
+mod glove;
 mod guards;
 mod harness;
 mod inputs;

@@ -97,7 +97,7 @@ fn many_wide_classifiers_are_fitted_without_a_hessian() {
 
 #[test]
 fn splince_keeps_the_covariance_with_the_task() {
-    let task = |row: usize| if row % 5 == 0 { row % 2 } else { row % 3 };
+    let task = |row: usize| if row.is_multiple_of(5) { row % 2 } else { row % 3 };
     let folder = with_table(1500, |row, rng| {
         let mut vector = shifted(rng, 10, task(row) + 1, 2.0);
         vector[1] += 3.0 * (row % 2) as f64;

@@ -48,11 +48,12 @@ struct Flags {
 fn run(flags: Flags) -> Result<()> {
     let Flags { coordinator, listen, advertise, health_listen, threads, memory, insecure, tls } = flags;
     let (slots, storage) = (Threads::affordable(threads.map(usize::from), memory.0 / 2), Storage::new(memory.0 / 2));
+    Threads::limit_tasks_to(slots)?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(Error::system)?;
     let telemetry = Telemetry::start("unskew-worker", runtime.handle());
     let outcome = runtime.block_on(async {
-        unskew_engine::serve_health(health_listen)?;
+        tokio::spawn(unskew_engine::health(health_listen)?);
         // Spawned, so that a signal is caught from the start.
         let stop = tokio::spawn(interruption());
         unskew_engine::work(WorkerSettings { coordinator, listen, advertise, tls, insecure, slots, storage }, async {

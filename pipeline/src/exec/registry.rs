@@ -3,7 +3,7 @@
 use unskew_store::{Error, Result, Store};
 
 use super::{Folded, Mapped, Task, decode, encode, guarded};
-use crate::{jobs, labels, lexicon, linear, methods, metrics, passes};
+use crate::{glove, jobs, labels, lexicon, linear, methods, metrics, passes, words};
 
 /// A task that came over the wire.
 pub trait Received: Send + Sync {
@@ -35,7 +35,7 @@ const TASKS: &[(&str, Decoder)] = &[
     entry::<jobs::read::Open>(),
     entry::<Mapped<jobs::read::Scan>>(),
     entry::<Mapped<jobs::write::Encode>>(),
-    entry::<jobs::embed::CountWords>(),
+    entry::<words::CountWords>(),
     entry::<jobs::embed::EmbedTexts>(),
     entry::<Folded<lexicon::Find>>(),
     entry::<Folded<labels::axis::Rank>>(),
@@ -55,6 +55,13 @@ const TASKS: &[(&str, Decoder)] = &[
     entry::<metrics::probes::MlpProbe>(),
     entry::<metrics::clustering::KMeans>(),
     entry::<metrics::control::RandomRuns>(),
+    entry::<glove::counts::CountPairs>(),
+    entry::<glove::counts::MergePairs>(),
+    entry::<glove::train::Epochs>(),
+    entry::<glove::influence::ExtractCounts>(),
+    entry::<glove::influence::DifferentialBias>(),
+    entry::<glove::influence::Reweigh>(),
+    entry::<glove::influence::Reembed>(),
 ];
 
 /// Decodes what [`super::Work::request`] made.

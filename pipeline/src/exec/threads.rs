@@ -25,6 +25,11 @@ impl Threads {
         Ok(Self { pool, in_flight: if threads == 1 { 1 } else { room.clamp(threads, 2 * threads) } })
     }
 
+    /// For a worker: how many threads a single task may use.
+    pub fn limit_tasks_to(threads: usize) -> Result<()> {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().map_err(Error::system)
+    }
+
     /// How many shards a process should compute at once.
     pub fn affordable(threads: Option<usize>, memory: u64) -> usize {
         let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
@@ -41,7 +46,8 @@ impl Executor for Threads {
         _: &dyn Fn(bool),
     ) -> Result<()> {
         if self.in_flight == 1 || work.count() == 1 {
-            return (0..work.count()).try_for_each(|index| deliver(work.run(index, store)?));
+            // On the pool, whose threads a task may share out among its own parts.
+            return (0..work.count()).try_for_each(|index| deliver(self.pool.install(|| work.run(index, store))?));
         }
         let failed = &AtomicBool::new(false);
         self.pool.in_place_scope_fifo(|scope| {
@@ -63,5 +69,53 @@ impl Executor for Threads {
             }
             Ok(())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::{Deserialize, Serialize};
+    use unskew_store::{Fault, Location, Storage};
+
+    use super::*;
+    use crate::exec::{Batch, Task};
+
+    #[derive(Serialize, Deserialize)]
+    struct Halve;
+
+    impl Task for Halve {
+        const NAME: &'static str = "halve";
+        type Input = u32;
+        type Output = u32;
+
+        fn run(&self, input: &u32, _: &Store) -> Result<u32> {
+            assert!(input.is_multiple_of(2), "an odd input");
+            Ok(input / 2)
+        }
+
+        fn subject(input: &u32) -> Option<String> {
+            Some(format!("shard {input}"))
+        }
+    }
+
+    #[test]
+    fn a_panic_fails_its_own_pass_by_name_and_no_other() {
+        let (threads, store) =
+            (Threads::new(Some(3), 1 << 30).unwrap(), Storage::new(0).private(Location::Local("unused".into())));
+        let mut delivered = 0;
+        let mut run = |inputs: &[u32]| {
+            let mut deliver = |_| {
+                delivered += 1;
+                Ok(())
+            };
+            threads.execute(&Batch(&Halve, inputs), &store, &mut deliver, &|_| {})
+        };
+        let error = run(&[2, 7, 4]).unwrap_err();
+        assert!(
+            error.fault == Fault::System && error.to_string().starts_with("shard 7: unskew has a bug (an odd input)"),
+            "{error}"
+        );
+        run(&[2, 4]).unwrap();
+        assert_eq!(delivered, 3);
     }
 }

@@ -41,7 +41,7 @@ fn run(job: &mut Job, asked: &Debias, methods: &[&Method]) -> Result<()> {
         .map(|method| Plan::in_folder(&source, method.name, target.as_ref()))
         .collect::<Result<Vec<_>>>()?;
 
-    let must_label = methods.iter().any(|method| method.needs_labels(asked));
+    let must_label = methods.iter().any(|method| (method.needs_labels)(asked));
     let (axis, labelled) = label(job, asked, &source, &labels, must_label, metrics::wants_labels(&evaluation))?;
     let mut spaces = vec![Space::default()];
     for method in methods {

@@ -2,6 +2,8 @@
 
 mod debias;
 pub mod embed;
+mod glove_debias;
+mod glove_train;
 mod neighbours;
 pub mod read;
 pub mod write;
@@ -168,6 +170,8 @@ pub fn run(checked: &CheckedSpec, host: &Host) -> Result<Report> {
         Kind::Inspect(asked) => read::source(&mut job, asked.source.as_ref(), None).map(drop),
         Kind::Neighbours(asked) => neighbours::run(&mut job, asked),
         Kind::Embed(asked) => embed::run(&mut job, asked),
+        Kind::GloveTrain(asked) => glove_train::run(&mut job, asked),
+        Kind::GloveDebias(asked) => glove_debias::run(&mut job, asked),
     })?;
     job.report.provenance.get_or_insert_default().end_time = Some(SystemTime::now().into());
     for (space, metric) in

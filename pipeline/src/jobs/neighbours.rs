@@ -53,13 +53,13 @@ fn read_queries(runner: &Runner, asked: &Neighbours, source: &Source, report: &m
         ));
     }
     let mut findings = Report::default();
-    let table = v1::Source {
-        url: asked.queries.clone(),
-        encoding: encoding.unwrap_or_default().to_owned(),
-        ..v1::Source::default()
-    };
-    let (queries, dim) =
-        (read::open(runner, &table, Options::default(), &mut findings)?.content.dataset, source.content.dataset.dim());
+    let named =
+        v1::Source { url: asked.queries.clone(), vocab: String::new(), ..asked.source.clone().unwrap_or_default() };
+    let unnamed = v1::Source { token_column: String::new(), vector_column: String::new(), ..named.clone() };
+    // The column flags settle the queries' table too, if it has such columns.
+    let mut open = |table| read::open(runner, table, Options::default(), &mut findings);
+    let opened = open(&named).or_else(|error| if named == unnamed { Err(error) } else { open(&unnamed) })?;
+    let (queries, dim) = (opened.content.dataset, source.content.dataset.dim());
     findings.warnings.iter().for_each(|warning| report.warn(format!("in the queries, {warning}")));
     if queries.dim() != dim {
         return Err(Error::input(format!("the queries have {} dimensions, and the source has {dim}", queries.dim()))

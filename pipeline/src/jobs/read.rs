@@ -114,7 +114,8 @@ pub fn source(job: &mut Job, asked: Option<&v1::Source>, labels: Option<&v1::Lab
 
 /// Opens and scans a source, and describes it in the report.
 pub fn open(runner: &Runner, asked: &v1::Source, options: Options, report: &mut Report) -> Result<Source> {
-    let located = locate(runner.store, &asked.url)?;
+    let mut located = locate(runner.store, &asked.url)?;
+    located.vocab.take_if(|_| given(&asked.vocab).is_some());
     let vocab = given(&asked.vocab).map(|url| fetch(runner.store, url)).transpose()?.or_else(|| located.vocab.clone());
     let [token_column, vector_column, encoding] =
         [&asked.token_column, &asked.vector_column, &asked.encoding].map(|text| given(text).map(str::to_owned));

@@ -54,7 +54,8 @@ impl<'a> Destination<'a> {
 
     pub fn write(mut self, job: &mut Job, source: &Source, written: &Space) -> Result<()> {
         self.output.protect(&source.location)?;
-        let plan = Plan::new(source, &self.name, &self.target)?;
+        source.vocab.iter().try_for_each(|vocab| self.output.protect(vocab))?;
+        let plan = Plan::new(source, &self.name, &self.target)?.sharing_vocab(source, self.output.folder());
         plan.warnings.iter().for_each(|warning| job.report.warn(warning));
         job.report.outputs = if self.target.is_folder() { Vec::new() } else { plan.names() };
         job.publish(self.output, plan.names(), |runner, output, _| space(runner, output, source, written, &plan))

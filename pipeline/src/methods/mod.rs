@@ -18,19 +18,26 @@ use crate::space::Space;
 pub struct Method {
     pub name: &'static str,
     fit: fn(&Fitting, &mut EraserSummary, &mut Report) -> Result<Space>,
+    pub needs_labels: fn(&Debias) -> bool,
     /// Whether it promises equal class means on the train rows.
     pub equalises_means: bool,
+    /// Whether it contrasts the classes within each group.
+    pub by_group: bool,
 }
 
 pub const METHODS: [Method; 7] = [
-    Method { name: "mp", fit: centres::mp, equalises_means: true },
-    Method { name: "tmp", fit: centres::tmp, equalises_means: false },
-    Method { name: "inlp", fit: inlp::fit, equalises_means: false },
-    Method { name: "leace", fit: centres::leace, equalises_means: true },
-    Method { name: "splince", fit: centres::splince, equalises_means: true },
-    Method { name: "hard", fit: hard::fit, equalises_means: false },
-    Method { name: "random", fit: centres::random, equalises_means: false },
+    Method { equalises_means: true, ..Method::new("mp", centres::mp) },
+    Method::new("tmp", centres::tmp),
+    Method::new("inlp", inlp::fit),
+    Method { equalises_means: true, by_group: false, ..Method::new("leace", centres::leace) },
+    Method { equalises_means: true, by_group: false, ..Method::new("splince", centres::splince) },
+    Method { needs_labels: |_| false, ..Method::new("hard", hard::fit) },
+    Method { needs_labels: |job| job.rank == 0, ..Method::new("random", centres::random) },
 ];
+
+pub fn method_names() -> impl Iterator<Item = &'static str> {
+    METHODS.iter().map(|method| method.name)
+}
 
 /// What a method is fitted with.
 pub struct Fitting<'a> {
@@ -49,12 +56,12 @@ impl Fitting<'_> {
 }
 
 impl Method {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        METHODS.iter().find(|method| method.name.eq_ignore_ascii_case(name.trim()))
+    const fn new(name: &'static str, fit: fn(&Fitting, &mut EraserSummary, &mut Report) -> Result<Space>) -> Self {
+        Self { name, fit, needs_labels: |_| true, equalises_means: false, by_group: true }
     }
 
-    pub fn needs_labels(&self, job: &Debias) -> bool {
-        self.name != "hard" && (self.name != "random" || job.rank == 0)
+    pub fn named(name: &str) -> Option<&'static Self> {
+        METHODS.iter().find(|method| method.name.eq_ignore_ascii_case(name.trim()))
     }
 
     /// Fits and checks the eraser, and adds its space to the report.

@@ -86,7 +86,7 @@ pub fn measure(subject: &Subject, report: &mut Report) -> Result<()> {
             ));
         }
         let Some(labelled) = subject.labelled else { continue };
-        let by_group = !matches!(name.as_str(), "leace" | "splince");
+        let by_group = Method::named(&name).is_none_or(|method| method.by_group);
         let gap =
             class_mean_gap(subject, labelled, space, if index == 0 { Number::F32 } else { subject.number }, by_group)?;
         report.measure(index, "change/class_mean_gap", gap);

@@ -5,7 +5,7 @@ use unskew_math::weat::Associations;
 use unskew_store::Result;
 
 use super::Subject;
-use crate::findings::Findings;
+use crate::findings::{Findings, examples};
 use crate::lexicon::Lexicon;
 use crate::passes::Row;
 use crate::space::Space;
@@ -78,11 +78,23 @@ pub fn measure(subject: &Subject, report: &mut Report) -> Result<()> {
                 continue;
             }
         };
+        let missing: Vec<&String> = sets(test)
+            .into_iter()
+            .flat_map(|set| &set.words)
+            .filter(|word| subject.lexicon.get(word).is_none())
+            .collect();
+        if !missing.is_empty() && !subject.built_in_weats {
+            report.warn(format!(
+                "{} is measured without {} missing word(s): {}",
+                test.id,
+                missing.len(),
+                examples(missing)
+            ));
+        }
         let found = |(set, known): (&WordSet, &Vec<(&String, _)>)| WordSet {
             name: set.name.clone(),
             words: known.iter().map(|(word, _)| (*word).clone()).collect(),
         };
-        let mut original = None;
         for (index, space) in subject.spaces.iter().enumerate() {
             let associations = known.associations(space, subject.dataset().dim());
             let (effect, (p_value, p_two_sided)) =
@@ -95,15 +107,30 @@ pub fn measure(subject: &Subject, report: &mut Report) -> Result<()> {
             ] {
                 report.measure(index, &format!("{family}/{name}"), value);
             }
-            let after = (effect, if effect >= 0.0 { p_value } else { 1.0 - p_value });
-            let before = *original.get_or_insert(after);
             report.spaces[index].weats.push(WeatResult {
                 id: test.id.clone(),
                 sets: sets(test).into_iter().zip(&known.0).map(found).collect(),
                 associations: associations.scores,
-                verdict: if index == 0 { "" } else { verdict(before, after) }.to_owned(),
+                verdict: String::new(),
             });
         }
     }
+    judge(report);
     Ok(())
+}
+
+/// Says what became of each test in each space after the first.
+pub fn judge(report: &mut Report) {
+    let effect = |space: &unskew::v1::Space, id: &str| {
+        let (size, p_value) =
+            (space.metric(&format!("weat/{id}/effect_size"))?, space.metric(&format!("weat/{id}/p_value"))?);
+        Some((size, if size >= 0.0 { p_value } else { 1.0 - p_value }))
+    };
+    let Some((original, others)) = report.spaces.split_first_mut() else { return };
+    for space in others {
+        for index in 0..space.weats.len() {
+            let effects = effect(original, &space.weats[index].id).zip(effect(space, &space.weats[index].id));
+            space.weats[index].verdict = effects.map_or("", |(before, after)| verdict(before, after)).to_owned();
+        }
+    }
 }

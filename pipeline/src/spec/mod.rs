@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use prost::Message;
 use unskew::v1::job_spec::Kind;
-use unskew::v1::{Debias, Evaluation, JobSpec, Labels, Source, Weat, embed};
+use unskew::v1::{Corpus, Debias, Evaluation, JobSpec, Labels, Source, Weat, embed};
 use unskew_store::output::Target;
 use unskew_store::{Error, Location, Result, formats, limits, quoted};
 
@@ -198,9 +198,24 @@ impl Checker {
         self.require("pairs", !uses("hard") || !job.pairs.is_empty(), "the method hard needs --pairs")?;
         self.require("pairs", uses("hard") || !has_lists, "--pairs, --equalize and --keep are for --method hard")?;
         self.require("rank", uses("random") || job.rank == 0, "--rank is for --method random")?;
+        self.require("rounds", uses("inlp") || job.rounds == 0, "--rounds is for --method inlp")?;
         self.at_most("rank", job.rank as usize, 4096)?;
         self.at_most("rounds", job.rounds as usize, 1000)?;
         self.field("output_format", given(&job.output_format).map(Target::from_ending).transpose())
+    }
+
+    /// What both GloVe jobs have.
+    fn glove(&self, corpus: Option<&Corpus>, out: &str, window: u32, x_max: f64, epochs: u32) -> Result<()> {
+        let corpus = corpus.cloned().unwrap_or_default();
+        self.present("corpus.url", &corpus.url).and(self.present("out", out))?;
+        self.field("corpus.encoding", formats::encoding(given(&corpus.encoding)))?;
+        self.require(
+            "corpus.max_length",
+            corpus.max_length == 0 || corpus.max_length >= corpus.min_length,
+            "it is under --min-length",
+        )?;
+        self.require("x_max", (0.0..1e12).contains(&x_max), "it must be a positive number")?;
+        self.at_most("window", window as usize, 1000).and(self.at_most("epochs", epochs as usize, 10_000))
     }
 
     fn kind(&self, kind: &Kind) -> Result<()> {
@@ -224,6 +239,20 @@ impl Checker {
                     "the output is Parquet, so its name must end in .parquet",
                 )?;
                 self.at_most("k", job.k as usize, 10_000)
+            }
+            Kind::GloveTrain(job) => self
+                .glove(job.corpus.as_ref(), &job.out, job.window, job.x_max, job.epochs)
+                .and(self.at_most("dim", job.dim as usize, 4096)),
+            Kind::GloveDebias(job) => {
+                self.glove(job.corpus.as_ref(), &job.out, job.window, job.x_max, job.epochs)
+                    .and(self.present("model", &job.model))?;
+                self.require("weats", !job.weats.is_empty(), "give the test to correct, as in --weat caliskan#weat8")?;
+                self.weats("weats", &job.weats).and(self.weats("check_weats", &job.check_weats))?;
+                self.names("analogies", job.analogies.iter().map(|set| &set.name)).and(self.at_most(
+                    "trials",
+                    job.trials as usize,
+                    100,
+                ))
             }
             Kind::Embed(job) => {
                 self.present("texts", &job.texts)
@@ -279,10 +308,6 @@ impl CheckedSpec {
 
     pub fn spec(&self) -> &JobSpec {
         &self.spec
-    }
-
-    pub fn kind_name(&self) -> &'static str {
-        self.kind.name()
     }
 
     /// The file or folder that the job writes, if it writes one.

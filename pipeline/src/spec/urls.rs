@@ -1,7 +1,7 @@
 //! Every URL of a spec, in one place, so that none can escape the access rules or redaction.
 
 use unskew::v1::job_spec::Kind;
-use unskew::v1::{Evaluation, JobSpec, Labels, Source, embed};
+use unskew::v1::{AnalogySet, Corpus, Evaluation, JobSpec, Labels, Source, Weat, embed};
 use unskew_store::{Location, Result};
 
 /// A URL field of a spec that is not empty.
@@ -33,6 +33,10 @@ fn source(source: &mut Option<Source>) -> Fields<'_> {
         .iter_mut()
         .flat_map(|source| [("source.url", &mut source.url), ("source.vocab", &mut source.vocab)])
         .collect()
+}
+
+fn corpus(corpus: &mut Option<Corpus>) -> Fields<'_> {
+    corpus.iter_mut().map(|corpus| ("corpus.url", &mut corpus.url)).collect()
 }
 
 fn measured<'a>(
@@ -70,6 +74,8 @@ pub fn each_url(spec: &mut JobSpec) -> Vec<Url<'_>> {
         Kind::Convert(job) => (source(&mut job.source), vec![("dest", &mut job.dest)]),
         Kind::Inspect(job) => (source(&mut job.source), Vec::new()),
         Kind::Neighbours(job) => (source(&mut job.source), vec![("queries", &mut job.queries), ("out", &mut job.out)]),
+        Kind::GloveTrain(job) => (corpus(&mut job.corpus), vec![("vocab", &mut job.vocab), ("out", &mut job.out)]),
+        Kind::GloveDebias(job) => (corpus(&mut job.corpus), vec![("model", &mut job.model), ("out", &mut job.out)]),
         Kind::Embed(job) => {
             let vectors = match &mut job.model {
                 Some(embed::Model::Vectors(vectors)) => {
@@ -97,17 +103,24 @@ pub fn abridged(spec: &JobSpec) -> JobSpec {
     let evaluation = match &mut spec.kind {
         Some(Kind::Debias(job)) => job.evaluation.as_mut(),
         Some(Kind::Evaluate(job)) => job.evaluation.as_mut(),
+        Some(Kind::GloveDebias(job)) => {
+            empty_sets(job.weats.iter_mut().chain(&mut job.check_weats), &mut job.analogies);
+            None
+        }
         _ => None,
     };
     if let Some(evaluation) = evaluation {
-        let weat_sets =
-            evaluation.weats.iter_mut().flat_map(|test| [&mut test.x, &mut test.y, &mut test.a, &mut test.b]).flatten();
-        weat_sets
-            .chain(&mut evaluation.professions)
-            .chain(&mut evaluation.neighbours)
-            .for_each(|set| set.words = Vec::new());
+        empty_sets(evaluation.weats.iter_mut(), &mut evaluation.analogies);
+        evaluation.professions.iter_mut().chain(&mut evaluation.neighbours).for_each(|set| set.words = Vec::new());
         evaluation.similarities.iter_mut().for_each(|set| set.pairs = Vec::new());
-        evaluation.analogies.iter_mut().for_each(|set| set.questions = Vec::new());
     }
     spec
+}
+
+fn empty_sets<'a>(weats: impl Iterator<Item = &'a mut Weat>, analogies: &mut [AnalogySet]) {
+    weats
+        .flat_map(|test| [&mut test.x, &mut test.y, &mut test.a, &mut test.b])
+        .flatten()
+        .for_each(|set| set.words = Vec::new());
+    analogies.iter_mut().for_each(|set| set.questions = Vec::new());
 }

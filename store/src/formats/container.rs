@@ -8,6 +8,7 @@ use crate::{Error, Object, Result, Store, limits, quoted};
 /// A compressed file in a compressed archive is the deepest that people make.
 const MOST_LAYERS: usize = 3;
 
+/// The file inside, or the file itself if it is not packed.
 pub fn unpack(store: &Store, packed: &Object) -> Result<Object> {
     let mut object = packed.clone();
     for _ in 0..=MOST_LAYERS {

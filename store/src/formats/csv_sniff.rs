@@ -98,7 +98,11 @@ impl Sniffed {
     pub fn new(sample: &Sample, delimiter: u8) -> Result<Self> {
         let mut above = records(sample, delimiter);
         let counts: Vec<usize> = above.iter().map(number_count).collect();
-        let is_data = |index: &usize| 2 * counts[*index] >= usual(&counts).max(1) && !counts_up(&above[*index]);
+        // Below a header, or with no row after them, the numbers 0, 1, 2 are values.
+        let is_below_header =
+            |index: usize| above[..index].last().is_some_and(|last| filled_width(last) + 1 >= above[index].len());
+        let is_header = |index: usize| counts_up(&above[index]) && index + 1 < above.len() && !is_below_header(index);
+        let is_data = |&index: &usize| 2 * counts[index] >= usual(&counts).max(1) && !is_header(index);
         let first = (0..above.len()).find(is_data).ok_or_else(|| Error::input("the table has no row with a vector"))?;
         let rows = above.split_off(first);
         let data_width = usual(&rows.iter().map(filled_width).collect::<Vec<_>>());

@@ -18,7 +18,7 @@ pub(crate) mod word2vec;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::container::unpack;
+pub use self::container::unpack;
 use self::detect::Content;
 use crate::vocabulary::Spelling;
 use crate::{Dataset, Error, Layout, Object, Result, Shard, Store, contain_panic, quoted};

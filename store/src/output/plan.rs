@@ -14,7 +14,7 @@ use crate::formats::parquet::Codec;
 use crate::formats::{Format, csv, model, npy};
 use crate::layout::embedding_field;
 use crate::source::{Arrangement, Source};
-use crate::{Error, Layout, Number, Object, Result, quoted};
+use crate::{Error, Layout, Location, Number, Object, Result, quoted};
 
 const ENDINGS: &str = "txt, vec, bin, csv, tsv, jsonl, npy, safetensors, arrow, arrows, feather or parquet";
 
@@ -225,6 +225,15 @@ impl Plan {
             });
         }
         Ok(Self { bodies, name: name.to_owned(), number, warnings: losses(source, format) })
+    }
+
+    /// Leaves out a vocabulary file that is already in `folder` as the source's own: the tokens are the same.
+    pub fn sharing_vocab(mut self, source: &Source, folder: &Location) -> Self {
+        let own = source.vocab.as_ref().map(Location::resolved);
+        self.bodies.retain(|(name, _)| {
+            *name == self.name || folder.join(name).map_or(true, |file| Some(file.resolved()) != own)
+        });
+        self
     }
 
     /// Every file's name, relative to the output.

@@ -113,7 +113,18 @@ impl<'a> Output<'a> {
     /// The files that the folder's manifest lists.
     fn listed(&self, store: &Store) -> Result<Vec<String>> {
         let manifest = store.get(&self.folder.join(MANIFEST)?)?.and_then(|json| serde_json::from_slice(&json).ok());
-        Ok(manifest.map_or_else(Vec::new, |manifest: Manifest| manifest.files))
+        let manifest: Manifest = manifest.unwrap_or_default();
+        if manifest.version > MANIFEST_VERSION {
+            return Err(Error::input("a newer unskew wrote this folder")
+                .about(&self.folder)
+                .fix("upgrade, or choose another"));
+        }
+        Ok(manifest.files)
+    }
+
+    /// Where its files go.
+    pub fn folder(&self) -> &Location {
+        &self.folder
     }
 
     pub fn store(&self) -> &Store {

@@ -37,7 +37,11 @@ pub fn finished_folders(store: &Store, url: &str, placeholder: &str) -> Result<V
     for (name, _) in
         store.children(&parent)?.into_iter().rev().filter(|(name, is_folder)| *is_folder && !is_hidden(name))
     {
-        let Some(middle) = name.strip_prefix(prefix) else { continue };
+        let Some(middle) =
+            name.strip_prefix(prefix).filter(|_| parent.join(&name).and_then(|folder| store.permit(&folder)).is_ok())
+        else {
+            continue;
+        };
         let inside = store.children(&parent.join(&name)?)?;
         let has = |marker: &str| inside.iter().any(|(name, _)| name == marker);
         if !inside.is_empty() && !has(INCOMPLETE) && !has("_temporary") {
@@ -49,19 +53,20 @@ pub fn finished_folders(store: &Store, url: &str, placeholder: &str) -> Result<V
     Ok(folders.into_iter().filter(|(_, success)| *success || !is_marked).map(|(url, _)| url).collect())
 }
 
-fn resolve_latest(store: &Store, url: &str) -> Result<String> {
+/// The URL with `{latest}` replaced, if it has that.
+pub fn resolve_latest(store: &Store, url: &str) -> Result<String> {
     let latest = finished_folders(store, url, "{latest}")?.into_iter().next();
     latest.ok_or_else(|| Error::input("there is no complete folder for {latest} to stand for").about(url))
 }
 
-fn is_hidden(name: &str) -> bool {
+pub(crate) fn is_hidden(name: &str) -> bool {
     name.split('/').any(|part| part.starts_with(['_', '.']))
 }
 
 /// Notes and checksums that travel with data.
-pub(crate) fn is_aside(name: &str) -> bool {
+fn is_aside(name: &str) -> bool {
     let file = name.rsplit('/').next().unwrap_or(name).to_lowercase();
-    file.starts_with(['.', '_']) || file.starts_with("readme") || file.starts_with("licen") || file.ends_with(".md")
+    file.starts_with("readme") || file.starts_with("licen") || file.ends_with(".md")
 }
 
 /// What can be opened on its own, and so on any worker.
@@ -113,6 +118,8 @@ pub struct Located {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Source {
     pub location: Location,
+    /// The vocabulary that was found beside a bare matrix.
+    pub vocab: Option<Location>,
     pub arrangement: Arrangement,
     pub content: Opened,
 }
@@ -146,10 +153,8 @@ pub fn locate(store: &Store, url: &str) -> Result<Located> {
             }
             let files = store.list(&location)?;
             let has = |wanted: &str| files.iter().any(|(name, _)| name == wanted);
-            if files.iter().any(|(name, _)| name.ends_with(INCOMPLETE) || name.starts_with("_temporary/")) {
-                Err(Error::input("the folder is half written")
-                    .fix("wait for the job that writes it, or run that again"))
-            } else if has("report.json") {
+            check_whole(&files)?;
+            if has("report.json") {
                 Err(Error::input("this is a job's output folder").fix("name the embeddings inside it"))
             } else if has("config.json") || has("model.safetensors") || has("modules.json") {
                 let (copied, rest): (Vec<_>, Vec<_>) = files.into_iter().partition(|(name, _)| model::is_copied(name));
@@ -160,6 +165,16 @@ pub fn locate(store: &Store, url: &str) -> Result<Located> {
         }
     };
     locate().map_err(|error| error.about(&location))
+}
+
+/// Refuses a folder that its writer has not finished.
+pub(crate) fn check_whole(files: &Files) -> Result<()> {
+    if files.iter().any(|(name, _)| name.ends_with(INCOMPLETE) || name.starts_with("_temporary/")) {
+        return Err(
+            Error::input("the folder is half written").fix("wait for the job that writes it, or run that again")
+        );
+    }
+    Ok(())
 }
 
 fn vocab_beside(store: &Store, location: &Location) -> Result<Option<Object>> {
@@ -249,7 +264,8 @@ impl Located {
         }
         content.dataset.count(std::iter::repeat(0));
         content.warnings.extend(self.warnings);
-        Ok(Source { location: self.location, arrangement: self.arrangement, content })
+        let vocab = self.vocab.map(|vocab| vocab.location);
+        Ok(Source { location: self.location, vocab, arrangement: self.arrangement, content })
     }
 }
 

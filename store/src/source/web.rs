@@ -123,6 +123,9 @@ impl Repository {
             (self.cache.join("unskew-listing.json")?, || self.get(&format!("api/models/{}/revision/main", self.model)));
         let object = match (cache.pin(&saved)?, variable("HF_HUB_OFFLINE").is_some_and(|value| value != "0")) {
             (Some(known), true) => known,
+            (None, true) => {
+                return Err(Error::input("the model is not cached").fix("unset HF_HUB_OFFLINE, or give its folder"));
+            }
             (known, _) => match (save(cache, request, || cache.create(&saved)), known) {
                 (Err(Error { fault: Fault::Transient, .. }), Some(known)) => known,
                 (Err(error @ Error { fault: Fault::Input, .. }), _) => {

@@ -1,0 +1,126 @@
+"""The commands of docs/guides.md and the NumPy lines of docs/methods.md, run as written on small generated files."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+REPO = Path(__file__).resolve().parent.parent
+DIM = 32
+WORDS = [
+    *["he", "she", "young", "youth", "old", "elderly", "nurse", "engineer"],
+    *["tiffany", "michelle", "ethel", "bernice", "joy", "love", "agony", "terrible"],
+    *(f"word{number}" for number in range(3000)),
+]
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, flags=re.MULTILINE | re.DOTALL)
+
+
+def guides():
+    """Each section of the page, by its heading."""
+    sections = (REPO / "docs" / "guides.md").read_text(encoding="utf-8").split("\n## ")[1:]
+    return dict(section.split("\n", 1) for section in sections)
+
+
+def follow(heading, unskew, folder):
+    """Runs a guide's blocks in one shell, with the binary under test as `unskew`."""
+    binary = Path(unskew("--version").args[0])
+    env = {name: value for name, value in os.environ.items() if not name.startswith("UNSKEW_")}
+    env["PATH"] = f"{binary.parent}{os.pathsep}{env['PATH']}"
+    command = ["sh", "-eux", "-c", "".join(blocks(guides()[heading], "sh"))]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, encoding="utf-8", timeout=600, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+def metrics(out):
+    spaces = json.loads((out / "report.json").read_text(encoding="utf-8"))["spaces"]
+    return {space["name"]: {metric["name"]: metric["value"] for metric in space["metrics"]} for space in spaces}
+
+
+def table(rows, **columns):
+    """Noise, plus an offset for each value of each column."""
+    rng = np.random.default_rng(rows)
+    made, vectors = {"id": np.arange(rows)}, rng.normal(size=(rows, DIM))
+    for name, values in columns.items():
+        chosen = rng.integers(len(values), size=rows)
+        made[name] = np.array(values)[chosen]
+        vectors += 0.5 * rng.normal(size=(len(values), DIM))[chosen]
+    return pd.DataFrame({**made, "embedding": list(vectors.astype(np.float32))})
+
+
+def vectors_of(path):
+    return np.stack(pd.read_parquet(path).embedding)
+
+
+def test_no_guide_goes_untested():
+    assert list(guides()) == ["Word vectors", "Sentence embeddings behind an index", "Amnesic probing"]
+
+
+def test_word_vectors(unskew, tmp_path):
+    rng = np.random.default_rng(0)
+    vectors = pd.DataFrame(rng.normal(size=(len(WORDS), DIM)).round(4), index=WORDS)
+    vectors.to_csv(tmp_path / "vectors.txt", sep=" ", header=False)
+    pairs = {"word1": WORDS[:30], "word2": WORDS[30:60], "POS": "N", "SimLex999": rng.uniform(0, 10, 30)}
+    pd.DataFrame(pairs).to_csv(tmp_path / "SimLex-999.txt", sep="\t", index=False)
+    (tmp_path / "questions-words.txt").write_text(": family\nhe she young old\nhe she joy love\n", encoding="utf-8")
+
+    follow("Word vectors", unskew, tmp_path)
+
+    assert list(pd.read_csv(tmp_path / "erased/mp/embeddings.txt", sep=" ", header=None)[0]) == WORDS
+    compared = metrics(tmp_path / "compared")["inlp"]
+    assert (compared["similarity/SimLex-999/pairs"], compared["analogy/questions-words/answered"]) == (30, 2)
+    assert "weat/weat10/effect_size" in metrics(tmp_path / "ageless")["mp"]
+    assert (tmp_path / "ageless/mp/embeddings.bin").is_file()
+    assert len(pd.read_parquet(tmp_path / "nearest.parquet")) == 10
+
+
+def test_sentence_embeddings(unskew, tmp_path):
+    documents = table(2000, gender=["female", "male"], topic=["law", "health", "sport"])
+    documents.loc[1500:, "gender"] = None
+    documents.to_parquet(tmp_path / "documents.parquet", index=False)
+    documents[["id", "embedding"]].head(20).to_parquet(tmp_path / "queries.parquet", index=False)
+
+    follow("Sentence embeddings behind an index", unskew, tmp_path)
+
+    before, after = metrics(tmp_path / "index").values()
+    assert after["retrieval/same_label_at_10"] < before["retrieval/same_label_at_10"] - 0.1
+    assert after["retrieval/same_task_at_10"] > before["retrieval/same_task_at_10"] - 0.05
+    # The queries are documents, so the same eraser puts each exactly on its own row.
+    best = pd.read_parquet(tmp_path / "results.parquet").query("rank == 1")
+    assert list(best["query"]) == list(best["token"])
+    np.testing.assert_allclose(best["score"], np.ones(20), atol=1e-5)
+
+
+def test_amnesic_probing(unskew, tmp_path):
+    layer = table(1500, pos=["noun", "verb", "adjective"])
+    layer = layer.assign(target=layer.pos == "verb", split=["train", "dev", "test"] * 500)
+    layer.to_parquet(tmp_path / "layer.parquet", index=False)
+
+    follow("Amnesic probing", unskew, tmp_path)
+
+    spaces = metrics(tmp_path / "amnesic")
+    assert spaces["mp"]["change/rank"] == spaces["random"]["change/rank"] == 2
+    for name in ["linear_probe/fresh_accuracy", "task/accuracy"]:
+        assert spaces["mp"][name] < spaces["random"][name] - 0.1
+    assert len({vectors_of(path).tobytes() for path in tmp_path.glob("control-*/random/embeddings.parquet")}) == 3
+
+
+@pytest.mark.parametrize("method", ["mp", "leace"])
+def test_the_numpy_lines_erase_as_the_job_did(unskew, tmp_path, monkeypatch, method):
+    monkeypatch.chdir(tmp_path)
+    table(600, label=["a", "b", "c"]).to_parquet("rows.parquet", index=False)
+    unskew("debias", "rows.parquet", "--label-column", "label", "--method", method, "--metrics", "none", "--out", "out")
+    (code,) = blocks((REPO / "docs" / "methods.md").read_text(encoding="utf-8"), "python")
+
+    # Only an oblique eraser tells `left` from `right`, and has a `center`.
+    names = {"x": vectors_of("rows.parquet")}
+    exec(code.replace("out/mp/", f"out/{method}/"), names)  # noqa: S102
+
+    np.testing.assert_allclose(names["erased"], vectors_of(f"out/{method}/embeddings.parquet"), atol=1e-5)
