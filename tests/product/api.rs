@@ -110,7 +110,7 @@ async fn a_bad_spec_is_refused_with_its_fields_path() {
     for (spec, path) in [
         (job.clone().method("pca"), "spec.debias.methods"),
         (Debias { out: "hf://a/b".into(), ..job.clone() }, "spec.debias.out"),
-        (Debias { rounds: 5000, ..job.clone() }, "spec.debias.rounds"),
+        (Debias { rounds: 5000, ..job.clone().method("inlp") }, "spec.debias.rounds"),
         (job.clone().labels(Labels::file("s3://key:secret@bucket/labels")), "spec.debias.labels.file"),
     ] {
         let Err(Error::InvalidSpec { field, message }) = client.submit(spec.into(), None).await else {

@@ -107,6 +107,7 @@ fn bad_input_gets_exit_2_a_cause_and_no_output() {
         ("debias words.txt --out out --labels conflict.csv", &["line 4, token \"w2\"", "conflicting labels", "line 2"]),
         ("debias words.txt --out out --labels split.csv", &["line 2", "train, dev or test"]),
         ("debias words.txt --out out --method pca", &["\"pca\" is not known", "leace"]),
+        ("debias words.txt --out out --rounds 3", &["--rounds is for --method inlp"]),
         ("debias words.txt --out out --label-column sex", &["no column \"sex\""]),
         ("debias words.txt --out words.txt --overwrite", &["a folder is needed"]),
         ("convert words.txt words.txt --overwrite", &["the output is the source"]),
@@ -139,6 +140,10 @@ fn overwrite_removes_only_what_we_wrote_and_only_once_the_job_has_worked() {
     folder.refuses("debias words.txt --out out", &["the output exists"]);
     folder.refuses("debias words.txt --out out --overwrite --axis he,elle", &["elle"]);
     folder.refuses("debias out/leace/embeddings.txt --out out --overwrite", &["the job's own input"]);
+    let manifest = folder.read("out/_unskew.json");
+    folder.write("out/_unskew.json", r#"{"version": 2, "files": []}"#);
+    folder.refuses("debias words.txt --out out --overwrite", &["a newer unskew"]);
+    folder.write("out/_unskew.json", manifest);
     folder.ok("debias words.txt --out out --overwrite --metrics none");
     let names: Vec<String> = folder.files("out").into_keys().collect();
     assert_eq!(
@@ -157,4 +162,13 @@ fn a_printed_job_runs_to_the_same_result() {
     folder.assert_same_output("printed", "direct");
     folder.write("job.json", r#"{"spec": {"debias": {"method": "mp"}}}"#);
     folder.refuses("run job.json", &["job.json", "method"]);
+}
+
+#[test]
+fn two_matrices_of_one_name_share_their_vocabulary() {
+    let folder = with_words();
+    folder.ok("convert words.txt a.npy");
+    folder.ok("convert a.npy a.safetensors");
+    assert_eq!(folder.rows("a.safetensors"), folder.rows("words.txt"));
+    assert_eq!(folder.rows("a.npy"), folder.rows("words.txt"));
 }

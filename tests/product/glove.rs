@@ -52,7 +52,8 @@ fn a_pair_counts_both_ways_within_a_document_once_rare_words_are_dropped() {
     ["B rare\na, c.", "c b", "", "A"]
         .iter()
         .zip(0..)
-        .for_each(|(text, number)| folder.write(&format!("files/{number}.txt"), text));
+        .for_each(|(text, number)| folder.write(&format!("files/{number}.md"), text));
+    ["files/README.md", "files/.notes"].iter().for_each(|name| folder.write(name, "a b c"));
     for (corpus, out) in [("lines.txt", "one"), ("table.jsonl --text-column body", "two"), ("files", "three")] {
         let glove = folder
             .report(&format!("glove train {corpus} --out {out} --tokenize --min-count 2 --window 1 --dim 3 --epochs 2"))

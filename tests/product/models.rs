@@ -128,4 +128,9 @@ fn a_model_is_fetched_from_the_hub_once_with_the_token() {
     folder.ok("inspect hf://org/tiny");
     assert_eq!(requests.lock().unwrap().len(), 1);
     folder.refuses("inspect hf://org/absent", &["404", "HF_TOKEN"]);
+    requests.lock().unwrap().clear();
+    folder.set("HF_HUB_OFFLINE", 1);
+    folder.ok("inspect hf://org/tiny");
+    folder.refuses("inspect hf://org/other", &["not cached", "HF_HUB_OFFLINE"]);
+    assert!(requests.lock().unwrap().is_empty());
 }

@@ -2,7 +2,7 @@
 
 use unskew::v1::{JobState, ListJobsResponse};
 
-use crate::harness::{Folder, repository};
+use crate::harness::{Folder, metric, repository};
 use crate::servers::Coordinator;
 
 fn with_samples() -> Folder {
@@ -37,6 +37,17 @@ fn a_stored_report_is_read_whole_and_its_folder_can_be_overwritten() {
         stored.metric("original", "change/class_mean_gap")
     );
     assert!(stored.metric("original", "change/class_mean_gap").is_some() && !folder.path("out/leace").exists());
+}
+
+#[test]
+fn a_stored_glove_model_is_corrected_with_its_own_settings() {
+    let folder = with_samples();
+    let report = folder.report("glove debias glove/corpus.txt --model glove/model --weat glove/weat.json --out fair");
+    let stored: unskew::v1::Report = unskew::json::from_json(&folder.text("glove/report.json")).unwrap();
+    for space in ["original", "sc-glove"] {
+        let [now, then] = [&report, &stored].map(|report| metric(report, space, "weat/planted/effect_size"));
+        assert!((now - then).abs() < 1e-6, "{space}: {now} and {then}");
+    }
 }
 
 #[test]

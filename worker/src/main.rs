@@ -35,7 +35,7 @@ struct Flags {
     /// Shards to compute at once [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// Memory for rows, such as 8GB. Half of it caches shards
+    /// Memory for rows, such as 8GB. Half of it caches shards, and each thread needs 128MiB
     #[arg(long, value_name = "SIZE", default_value = unskew_pipeline::DEFAULT_MEMORY)]
     memory: ByteSize,
     /// Allow listening beyond loopback without mutual TLS

@@ -64,9 +64,9 @@ pub(crate) fn is_hidden(name: &str) -> bool {
 }
 
 /// Notes and checksums that travel with data.
-fn is_aside(name: &str) -> bool {
+pub(crate) fn is_aside(name: &str) -> bool {
     let file = name.rsplit('/').next().unwrap_or(name).to_lowercase();
-    file.starts_with("readme") || file.starts_with("licen") || file.ends_with(".md")
+    file.starts_with(['.', '_']) || file.starts_with("readme") || file.starts_with("licen") || file.ends_with(".md")
 }
 
 /// What can be opened on its own, and so on any worker.
@@ -278,6 +278,7 @@ impl Source {
     pub fn derived(location: Location, dataset: crate::Dataset) -> Self {
         Self {
             location,
+            vocab: None,
             arrangement: Arrangement::File,
             content: Opened::new(formats::Format::JsonLines, dataset, Vec::new()),
         }
