@@ -200,7 +200,7 @@ def test_a_report_is_a_table_and_a_tripped_gate_is_no_error(sdk, client, working
     written = {(space["name"], metric["name"]): metric["value"] for space in spaces for metric in space["metrics"]}
     assert pd.DataFrame(report.table()).set_index(["space", "metric"]).value.to_dict() == written
     assert sdk.Report.load(out / "report.json").table() == report.table()
-    assert ["change/rank", "2"] in [line.split() for line in str(report).splitlines()]
+    assert ["change/rank", "0", "2"] in [line.split() for line in str(report).splitlines()]
 
     source = sdk.v1.Source(url=str(working.rows), vector_column="embedding")
     again = sdk.evaluate(source, f"{out}-2", labels=labels, metrics="linear_probe", baseline=out / "report.json")

@@ -39,7 +39,9 @@ def test_a_worker_that_wakes_late_changes_no_output(cluster, bucket, data):
 
 
 def test_a_worker_that_joins_in_the_middle_of_a_job_takes_a_share(cluster, data):
-    job, _, hold = cluster.start(workers=1).submit_and_hold(data.inlp(), "label", WORKER_WRITES)
+    hold = cluster.storage.hold(r"PUT .*/tries/fit-", times=1)
+    job = cluster.start(workers=1).submit(data.inlp())
+    hold.reached()
 
     newcomer = cluster.start_worker()
     hold.release()

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::MicrosoftAzureBuilder;
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::path::Path;
 use object_store::{ClientConfigKey, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, WriteMultipart};
@@ -18,6 +20,7 @@ use crate::{Error, Fault, Result};
 
 /// An upload may have 10,000 parts, so this allows a file of 640 GB.
 const UPLOAD_PART_BYTES: usize = 64 << 20;
+const CREATE_RETRIES: u32 = 4;
 
 /// The clients of this process, and the runtime that they run on. Neither is made until a bucket is named.
 struct Clients {
@@ -59,6 +62,12 @@ fn without_queries(text: &str) -> String {
     let words =
         text.split(' ').map(|word| if word.contains("://") { word.split('?').next().unwrap_or(word) } else { word });
     words.collect::<Vec<_>>().join(" ")
+}
+
+fn is_unanswered(error: &(dyn std::error::Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |error| error.source())
+        .filter_map(|error| error.downcast_ref::<HttpError>())
+        .any(|error| matches!(error.kind(), HttpErrorKind::Timeout | HttpErrorKind::Interrupted))
 }
 
 impl Key {
@@ -146,10 +155,16 @@ impl Key {
             .collect())
     }
 
+    /// object_store never repeats a create whose reply was lost. We can, since the caller compares the bytes.
     pub fn put_new(&self, bytes: Bytes) -> Result<bool> {
-        match self.runtime.block_on(self.client.put_opts(&self.path, bytes.into(), PutMode::Create.into())) {
-            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
-            outcome => outcome.map(|_| true).map_err(|error| self.fault(error)),
+        let mut pauses = (0..CREATE_RETRIES).map(|retry| Duration::from_millis(100 << retry));
+        loop {
+            let request = self.client.put_opts(&self.path, bytes.clone().into(), PutMode::Create.into());
+            match (self.runtime.block_on(request), pauses.next()) {
+                (Err(object_store::Error::AlreadyExists { .. }), _) => return Ok(false),
+                (Err(error), Some(pause)) if is_unanswered(&error) => std::thread::sleep(pause),
+                (outcome, _) => return outcome.map(|_| true).map_err(|error| self.fault(error)),
+            }
         }
     }
 
