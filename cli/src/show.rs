@@ -71,7 +71,10 @@ fn comparison(report: &Report) {
             out(&format!("\n{}:\n  {}", space.name, lines.join("\n  ")));
         }
     }
-    out(&summary::caveats(report).iter().map(|caveat| format!("\n{caveat}")).collect::<String>());
+    let caveats = summary::caveats(report);
+    if !caveats.is_empty() {
+        out(&format!("\n{}", caveats.join("\n")));
+    }
     for gate in &report.gates {
         out(&format!(
             "Gate {} on {}: {} ({})",
