@@ -11,7 +11,7 @@ from bench.output import progress
 from bench.sets import as_flags, evaluation_sets
 
 PAPER_ROUNDS = 35
-DIRECTIONS_PER_ROUND = 3
+PAPER_DIMENSIONS = 300
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,9 +33,9 @@ def run(args: argparse.Namespace) -> int:
     inspected = subprocess.run([binary(), "inspect", *source, "--json"], stdout=subprocess.PIPE, check=False)
     if inspected.returncode != 0:
         return inspected.returncode
-    # An eraser must leave at least one dimension.
+    # The paper's rounds remove 35% of its dimensions, and narrower vectors lose no larger a share.
     dimensions = json.loads(inspected.stdout)["source"]["dimensions"]
-    rounds = min(PAPER_ROUNDS, (dimensions - 1) // DIRECTIONS_PER_ROUND)
+    rounds = max(1, min(PAPER_ROUNDS, PAPER_ROUNDS * dimensions // PAPER_DIMENSIONS))
 
     command = [str(binary()), "debias", *source, "--out", args.out, "--axis", args.axis, *sets]
     command += ["--method", "mp", "--method", "tmp", "--method", "inlp", "--rounds", str(rounds)]

@@ -75,6 +75,12 @@ def test_it_does_not_scroll_sideways(visit):
     assert visit.page.evaluate("document.documentElement.scrollWidth") <= visit.width
 
 
+def test_every_method_is_in_sight_in_the_table(visit):
+    table = visit.page.locator("#methods .scroll").first
+    assert table.evaluate("table => table.scrollWidth <= table.clientWidth")
+    assert all(table.get_by_role("columnheader", name=name).is_visible() for name in ["original", "mp", "inlp"])
+
+
 @pytest.mark.parametrize("section", CHARTED)
 def test_each_chart_is_drawn_within_the_screen(visit, section):
     charts = visit.page.locator(f"#{section} svg").all()

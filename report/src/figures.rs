@@ -123,8 +123,11 @@ fn association<'a>(report: &'a Report, test: &'a WeatResult, is_one_of_few: bool
         chart
     };
     let outcome = |&(space, result): &(&'a Space, &'a WeatResult)| {
-        let shown = |name: &str| space.metric(&format!("weat/{}/{name}", test.id)).map(figure).unwrap_or_default();
-        (space.name.as_str(), shown("effect_size"), shown("p_value"), result.verdict.as_str())
+        let metric = |name: &str| space.metric(&format!("weat/{}/{name}", test.id));
+        // A sampled p-value of 0 only means that it is small.
+        let p_value = metric("p_value").map(|p| if p < 0.001 { "<0.001".to_owned() } else { figure(p) });
+        let effect = metric("effect_size").map(figure);
+        (space.name.as_str(), effect.unwrap_or_default(), p_value.unwrap_or_default(), result.verdict.as_str())
     };
     let is_notable =
         is_one_of_few || results.iter().any(|(_, result)| ["reversed", "grown"].contains(&result.verdict.as_str()));
