@@ -3,6 +3,8 @@ arguments <- commandArgs(trailingOnly = TRUE)
 table <- matrix(readBin(arguments[1], "double", file.size(arguments[1]) / 8), ncol = 3)
 words <- as.integer(max(table[, 1]) + 1)
 suppressMessages(library(Matrix))
+# Loading rsparse resets its logger, so that comes first.
+invisible(loadNamespace("rsparse"))
 counts <- new("dgTMatrix", i = as.integer(table[, 1]), j = as.integer(table[, 2]), x = table[, 3], Dim = c(words, words))
 lgr::get_logger("rsparse")$set_threshold("off")
 

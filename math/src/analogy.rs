@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::matrix::{product_f32, view};
 use crate::vector::{simd, wide_dot};
 
-const BLOCK_ROWS: usize = 256;
+const BLOCK_ROWS: usize = 3 * crate::topk::BLOCK_ROWS;
 
 /// Questions over a shared list of words.
 #[derive(Debug, Clone, Serialize, Deserialize)]

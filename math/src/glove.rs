@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::vector::simd;
 
-const LANES: usize = 8;
+const LANES: usize = 16;
 const LEARNING_RATE: f32 = 0.05;
 const ALPHA: f64 = 0.75;
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::matrix::{product_f32, view};
 use crate::vector::simd;
 
-const BLOCK_ROWS: usize = 512;
+/// The widest tile of faer's product, which cuts a larger block unevenly. A block's scores stay in cache.
+pub const BLOCK_ROWS: usize = 96;
 const BLOCK_QUERIES: usize = 1024;
 /// Scores are tested against the threshold this many at a time; nearly every group fails whole.
 const GROUP: usize = 16;
@@ -35,6 +36,12 @@ pub struct Best {
 impl Best {
     pub fn new(k: usize) -> Self {
         Self { k, threshold: if k == 0 { f32::INFINITY } else { f32::NEG_INFINITY }, hits: Vec::new() }
+    }
+
+    /// For when `k` rows elsewhere are known to score `floor` or more.
+    pub fn at_least(k: usize, floor: f32) -> Self {
+        let unbounded = Self::new(k);
+        Self { threshold: unbounded.threshold.max(floor.next_down()), ..unbounded }
     }
 
     #[inline(always)]

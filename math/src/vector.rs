@@ -26,9 +26,21 @@ impl Real for f64 {
     }
 }
 
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512dq,bmi1")]
+fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
 /// Runs `work` compiled for the widest vector instructions that this CPU has.
 #[inline(always)]
 pub fn simd<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512dq") && is_x86_feature_detected!("bmi1") {
+        // SAFETY: the CPU has these two, and avx512dq implies avx512f.
+        #[allow(unsafe_code)]
+        return unsafe { with_avx512(work) };
+    }
     pulp::Arch::new().dispatch(work)
 }
 

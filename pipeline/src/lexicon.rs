@@ -1,8 +1,9 @@
 //! Finding words in a source.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use unskew::v1::Report;
 use unskew_math::vector::is_zero;
@@ -29,7 +30,7 @@ impl Pass for Find {
     fn map(&self, rows: &Rows, _: &Context) -> Result<Self::Partial> {
         let positions = self.positions.get_or_init(|| self.tokens.iter().cloned().zip(0..).collect());
         let named = (0..rows.len()).filter(|&index| rows.kind(index) != Kind::Frozen);
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::default();
         let found = named.filter_map(|index| Some((*positions.get(&*rows.name(index))?, rows.number(index))));
         Ok(found.filter(|&(position, _)| seen.insert(position)).collect())
     }
@@ -55,7 +56,7 @@ pub fn find<'a>(runner: &Runner, source: &Source, words: impl Iterator<Item = &'
     let spell = |word: &str| {
         if content.dataset.layout.words { content.spelling.candidates(word) } else { vec![word.to_owned()] }
     };
-    let mut positions: HashMap<String, usize> = HashMap::new();
+    let mut positions: HashMap<String, usize> = HashMap::default();
     let mut position = |token: String| {
         let next = positions.len();
         *positions.entry(token).or_insert(next)

@@ -49,7 +49,9 @@ impl Spelling {
     pub fn candidates(&self, word: &str) -> Vec<String> {
         let lower = word.to_lowercase();
         let mut candidates = Vec::new();
-        for candidate in [self.token(word), word.to_owned(), word.nfc().collect(), self.token(&lower), lower] {
+        let composed = (!word.is_ascii()).then(|| word.nfc().collect());
+        let lowered = (lower != word).then(|| [self.token(&lower), lower]).into_iter().flatten();
+        for candidate in [self.token(word), word.to_owned()].into_iter().chain(composed).chain(lowered) {
             if !candidates.contains(&candidate) {
                 candidates.push(candidate);
             }

@@ -41,8 +41,7 @@ fn run(job: &mut Job, asked: &Debias, methods: &[&Method]) -> Result<()> {
         .map(|method| Plan::in_folder(&source, method.name, target.as_ref()))
         .collect::<Result<Vec<_>>>()?;
 
-    let must_label = methods.iter().any(|method| (method.needs_labels)(asked));
-    let (axis, labelled) = label(job, asked, &source, &labels, must_label, metrics::wants_labels(&evaluation))?;
+    let (axis, labelled) = label(job, asked, &source, &labels, methods, &evaluation)?;
     let mut spaces = vec![Space::default()];
     for method in methods {
         spaces.push(job.step(&format!("fit {}", method.name), |runner, report| {
@@ -110,18 +109,20 @@ fn label(
     asked: &Debias,
     source: &Source,
     labels: &Labels,
-    must: bool,
-    wanted: bool,
+    methods: &[&Method],
+    evaluation: &Evaluation,
 ) -> Result<(Option<Axis>, Option<Labelled>)> {
-    if !must && !wanted {
+    let must = methods.iter().any(|method| (method.needs_labels)(asked));
+    if !must && !metrics::wants_labels(evaluation) {
         return Ok((None, None));
     }
+    let held_out = metrics::wants_any(evaluation) || methods.iter().any(|method| method.reads_dev);
     let encoding = spec::encoding(asked.source.as_ref());
     job.step("label", |runner, report| {
         let has_axis = names_axis(labels) || !labels::are_given(labels);
         let mut attempt = || {
             let axis = has_axis.then(|| Axis::new(runner, source, labels, encoding, report)).transpose()?;
-            let labelled = labels::label(runner, source, labels, axis.as_ref(), encoding, report)?;
+            let labelled = labels::label(runner, source, labels, axis.as_ref(), encoding, held_out, report)?;
             Result::<_>::Ok((axis, Some(labelled)))
         };
         match attempt() {

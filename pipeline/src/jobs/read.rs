@@ -1,7 +1,5 @@
 //! Opens a source, and reads every row once to check and count it.
 
-use std::collections::HashSet;
-
 use serde::{Deserialize, Serialize};
 use unskew::v1::{self, ModelSummary, Report, SourceSummary};
 use unskew_math::vector::is_zero;
@@ -86,20 +84,6 @@ impl Oddity {
     }
 }
 
-/// Hashes are already spread evenly, so they need no hashing again.
-#[derive(Default)]
-struct Unhashed(u64);
-
-impl std::hash::Hasher for Unhashed {
-    fn finish(&self) -> u64 {
-        self.0
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.first_chunk().map_or(0, |&hash| u64::from_ne_bytes(hash));
-    }
-}
-
 /// The step that reads a job's source. The columns of `labels` are kept out of the vector.
 pub fn source(job: &mut Job, asked: Option<&v1::Source>, labels: Option<&v1::Labels>) -> Result<Source> {
     let (asked, shard_rows) = (asked.cloned().unwrap_or_default(), job.shard_rows());
@@ -126,7 +110,7 @@ pub fn open(runner: &Runner, asked: &v1::Source, options: Options, report: &mut 
 
     let (mut counts, mut total, mut fingerprint) = (Vec::new(), 0, 0u64);
     let [mut zeros, mut spaced, mut duplicates] = <[Oddity; 3]>::default();
-    let mut seen: HashSet<u64, std::hash::BuildHasherDefault<Unhashed>> = HashSet::default();
+    let mut seen = foldhash::HashSet::default();
     runner.stream(&source.content.dataset, Scan, |shard| {
         zeros.add(total, shard.zeros);
         spaced.add(total, shard.spaced);

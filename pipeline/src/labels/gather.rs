@@ -1,10 +1,11 @@
 //! Copies the labelled rows into datasets of their own, so that a fit never rescans the source.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, UInt32Array, UInt64Array};
 use arrow_schema::{DataType, Field};
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use unskew_math::draw;
 use unskew_store::{Dataset, Error, Kind, Layout, Place, Result, Rows, ShardWriter, Store, quoted};
@@ -21,11 +22,13 @@ const MOST_NAMES: usize = 4096;
 pub struct Names {
     pub names: Vec<String>,
     ids: HashMap<String, u32>,
+    /// Most groups and tasks are empty, and comparing empty strings takes `memcmp` a hundred times as long as others.
+    empty: Option<u32>,
 }
 
 impl Names {
     pub fn id(&mut self, name: &str) -> u32 {
-        if let Some(&id) = self.ids.get(name) {
+        if let Some(id) = if name.is_empty() { self.empty } else { self.ids.get(name).copied() } {
             return id;
         }
         let id = *self.ids.entry(unskew_store::sheet::folded(name)).or_insert_with(|| {
@@ -33,6 +36,7 @@ impl Names {
             self.names.len() as u32 - 1
         });
         self.ids.insert(name.to_owned(), id);
+        self.empty = self.empty.or(name.is_empty().then_some(id));
         id
     }
 }
@@ -116,17 +120,22 @@ struct SplitWriter<'a> {
     labels: Vec<(u64, Label)>,
     values: Vec<f32>,
     counts: BTreeMap<Cell, u64>,
+    /// If not, its rows are only counted.
+    is_read: bool,
 }
 
 impl<'a> SplitWriter<'a> {
-    fn new(store: &'a Store, dim: usize) -> Self {
+    fn new(store: &'a Store, dim: usize, is_read: bool) -> Self {
         let fields = ["class", "group", "task"].map(|name| Field::new(name, DataType::UInt32, false));
         let shards = ShardWriter::new(store, Layout::gathered(fields.into(), dim));
-        Self { shards, labels: Vec::new(), values: Vec::new(), counts: BTreeMap::new() }
+        Self { shards, labels: Vec::new(), values: Vec::new(), counts: BTreeMap::new(), is_read }
     }
 
     fn push(&mut self, row: u64, label: Label, vector: &[f32]) -> Result<()> {
         *self.counts.entry(label.cell()).or_default() += 1;
+        if !self.is_read {
+            return Ok(());
+        }
         self.labels.push((row, label));
         self.values.extend_from_slice(vector);
         // Four rows a dimension keep a d×d partial cheap beside its shard, up to 16 MB a shard.
@@ -156,13 +165,14 @@ impl<'a> SplitWriter<'a> {
     }
 }
 
-pub fn gather(runner: &Runner, source: &Dataset, selection: Selection) -> Result<Labelled> {
+/// Without `held_out`, the dev and test splits have their counts and no rows.
+pub fn gather(runner: &Runner, source: &Dataset, selection: Selection, held_out: bool) -> Result<Labelled> {
     let dim = source.dim();
     let listed_rows = selection.listed.iter().flat_map(|listed| listed.rows.iter().map(|&(row, _)| row));
     let shards = source.shards_with(&listed_rows.collect::<Vec<_>>()).unwrap_or_else(|| source.clone());
-    let mut splits = [(); 3].map(|()| SplitWriter::new(runner.store, dim));
+    let mut splits = [true, held_out, held_out].map(|is_read| SplitWriter::new(runner.store, dim, is_read));
     let [mut classes, mut groups, mut tasks] = <[Names; 3]>::default();
-    let (mut trained, mut fingerprint) = (HashSet::new(), Xxh3::new());
+    let (mut trained, mut fingerprint) = (HashSet::default(), Xxh3::new());
     runner.stream(&shards, Gather(selection), |(Listed { rows, names }, values)| {
         for ((row, ids), vector) in rows.into_iter().zip(values.chunks_exact(dim)) {
             let [class, split, group, task] = ids.map(|id| names[id as usize].as_str());

@@ -180,13 +180,14 @@ pub fn are_given(labels: &v1::Labels) -> bool {
     !labels.file.is_empty() || !labels.label_column.is_empty()
 }
 
-/// Gathers the labelled rows, and describes them in the report.
+/// Gathers the train rows, with `held_out` also the dev and test rows, and describes them in the report.
 pub fn label(
     runner: &Runner,
     source: &Source,
     labels: &v1::Labels,
     axis: Option<&Axis>,
     encoding: Option<&str>,
+    held_out: bool,
     report: &mut Report,
 ) -> Result<Labelled> {
     let dataset = &source.content.dataset;
@@ -206,7 +207,7 @@ pub fn label(
         Some(axis) if !are_given(labels) => Some(axis.classes(source, runner.seed)?),
         _ => None,
     };
-    let labelled = gather::gather(runner, dataset, Selection { listed, columns })?;
+    let labelled = gather::gather(runner, dataset, Selection { listed, columns }, held_out)?;
     let origin = if labels.file.is_empty() {
         source.location.to_string()
     } else {

@@ -23,12 +23,14 @@ pub struct Method {
     pub equalises_means: bool,
     /// Whether it contrasts the classes within each group.
     pub by_group: bool,
+    /// Whether it reads dev rows even in a job without metrics.
+    pub reads_dev: bool,
 }
 
 pub const METHODS: [Method; 7] = [
     Method { equalises_means: true, ..Method::new("mp", centres::mp) },
     Method::new("tmp", centres::tmp),
-    Method::new("inlp", inlp::fit),
+    Method { reads_dev: true, ..Method::new("inlp", inlp::fit) },
     Method { equalises_means: true, by_group: false, ..Method::new("leace", centres::leace) },
     Method { equalises_means: true, by_group: false, ..Method::new("splince", centres::splince) },
     Method { needs_labels: |_| false, ..Method::new("hard", hard::fit) },
@@ -57,7 +59,7 @@ impl Fitting<'_> {
 
 impl Method {
     const fn new(name: &'static str, fit: fn(&Fitting, &mut EraserSummary, &mut Report) -> Result<Space>) -> Self {
-        Self { name, fit, needs_labels: |_| true, equalises_means: false, by_group: true }
+        Self { name, fit, needs_labels: |_| true, equalises_means: false, by_group: true, reads_dev: false }
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {

@@ -1,5 +1,7 @@
 //! Exact nearest neighbours by cosine.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use serde::{Deserialize, Serialize};
 use unskew_math::topk::{self, Best, Hit};
 use unskew_math::vector::{is_zero, normalize_rows};
@@ -41,6 +43,24 @@ pub struct Nearest {
     /// Unit vectors, end to end.
     queries: Vec<f32>,
     counts: Vec<usize>,
+    /// For each query, a score that enough rows seen in this process have reached. Later shards pass over what is
+    /// below it, which saves most of the selection and cannot change the merged result.
+    #[serde(skip)]
+    floors: Mutex<Vec<f32>>,
+}
+
+impl Nearest {
+    fn floors(&self) -> MutexGuard<'_, Vec<f32>> {
+        let mut floors = self.floors.lock().unwrap_or_else(PoisonError::into_inner);
+        floors.resize(self.counts.len(), f32::NEG_INFINITY);
+        floors
+    }
+
+    fn raise_floors(&self, found: &[Vec<Hit>]) {
+        for ((floor, hits), &count) in self.floors().iter_mut().zip(found).zip(&self.counts) {
+            *floor = hits.last().filter(|_| hits.len() == count).map_or(*floor, |last| floor.max(last.score));
+        }
+    }
 }
 
 impl Pass for Nearest {
@@ -48,11 +68,14 @@ impl Pass for Nearest {
     type Partial = Vec<Vec<Hit>>;
 
     fn map(&self, rows: &Rows, context: &Context) -> Result<Self::Partial> {
-        let mut best: Vec<Best> = self.counts.iter().map(|&count| Best::new(count)).collect();
-        cosine_blocks(&self.space, rows, context.store, 1024, |block, numbers| {
+        let mut best: Vec<Best> =
+            self.counts.iter().zip(&*self.floors()).map(|(&count, &floor)| Best::at_least(count, floor)).collect();
+        cosine_blocks(&self.space, rows, context.store, 4 * topk::BLOCK_ROWS, |block, numbers| {
             topk::search(&self.queries, &mut best, block, numbers, rows.dim)
         })?;
-        Ok(best.into_iter().map(Best::finish).collect())
+        let found: Self::Partial = best.into_iter().map(Best::finish).collect();
+        self.raise_floors(&found);
+        Ok(found)
     }
 }
 
@@ -63,6 +86,7 @@ impl Fold for Nearest {
 
     fn merge(&self, total: &mut Self::Partial, next: Self::Partial) {
         total.iter_mut().zip(next).zip(&self.counts).for_each(|((hits, next), &count)| topk::merge(hits, next, count));
+        self.raise_floors(total);
     }
 }
 
@@ -76,7 +100,7 @@ pub fn nearest(
 ) -> Result<Vec<Vec<Hit>>> {
     normalize_rows(&mut queries, source.dim());
     let counts = wanted.iter().map(|(count, own)| count + usize::from(own.is_some())).collect();
-    let mut found = runner.run(source, Nearest { space: space.clone(), queries, counts })?;
+    let mut found = runner.run(source, Nearest { space: space.clone(), queries, counts, floors: Mutex::default() })?;
     for (hits, &(count, own)) in found.iter_mut().zip(wanted) {
         hits.retain(|hit| Some(hit.row) != own);
         hits.truncate(count);

@@ -13,6 +13,7 @@ use crate::{Error, Result};
 
 /// Requests double between these sizes, so that a header costs little and a stream few round trips.
 const REQUEST_BYTES: Range<u64> = (16 << 10)..(8 << 20);
+const LARGE_WRITE_BYTES: usize = 1 << 20;
 
 /// Reads an object in ranges, so that no request runs long enough to time out.
 pub struct Reader {
@@ -134,7 +135,12 @@ impl Writer {
 impl Write for Writer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.0 {
-            Sink::File { file, path, .. } => Ok(file.write(bytes).map_err(|error| local::fault(path, error))?),
+            Sink::File { file, path, .. } => {
+                if bytes.len() >= LARGE_WRITE_BYTES {
+                    local::reserve(file.get_ref().as_file(), file.buffer().len() + bytes.len());
+                }
+                Ok(file.write(bytes).map_err(|error| local::fault(path, error))?)
+            }
             Sink::Upload(upload) => Ok(upload.write(bytes).map(|()| bytes.len())?),
         }
     }
