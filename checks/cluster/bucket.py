@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import socket
+from collections.abc import Iterator
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -94,6 +95,12 @@ class Bucket:
     def keys(self, prefix: str) -> list[str]:
         pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=prefix)
         return [entry["Key"] for page in pages for entry in page.get("Contents", [])]
+
+    def drain(self, folder: str) -> Iterator[tuple[str, bytes]]:
+        """Like `files`, for a folder too large to hold or keep: each file is removed as it is read."""
+        for key in self.keys(f"{folder}/"):
+            yield key.removeprefix(f"{folder}/"), self.get(key)
+            self.remove(key)
 
     def files(self, folder: str) -> dict[str, bytes]:
         """Everything under a folder, by its name in the folder."""

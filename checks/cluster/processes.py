@@ -96,9 +96,17 @@ class Process:
         user, system = self._proc("stat").read_text().rpartition(")")[2].split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
+    def _status_megabytes(self, field: str) -> float:
+        """Zero once the process has exited, when its status has no such field."""
+        kilobytes = self._proc("status").read_text().partition(f"{field}:")[2].split()[:1]
+        return sum(map(int, kilobytes)) / 1024
+
     def heap_megabytes(self) -> float:
         """Resident memory, without the pages of the program itself."""
-        return int(self._proc("status").read_text().partition("RssAnon:")[2].split()[0]) / 1024
+        return self._status_megabytes("RssAnon")
+
+    def peak_megabytes(self) -> float:
+        return self._status_megabytes("VmHWM")
 
     def open_files(self) -> int:
         return len(os.listdir(self._proc("fd")))

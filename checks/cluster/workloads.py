@@ -17,7 +17,7 @@ SHARDS = 12
 CLASSES = 3
 
 
-def shard(number: int, rows: int = 1500, dim: int = 24, seed: int = 0) -> bytes:
+def shard(number: int, rows: int = 1500, dim: int = 24, seed: int = 0, label_every: int = 1) -> bytes:
     """An Arrow file of rows in three classes, whose means differ."""
     random = np.random.default_rng([seed, number])
     labels = random.integers(CLASSES, size=rows)
@@ -26,7 +26,7 @@ def shard(number: int, rows: int = 1500, dim: int = 24, seed: int = 0) -> bytes:
         {
             "token": [f"w{number * rows + row}" for row in range(rows)],
             "embedding": pa.FixedSizeListArray.from_arrays(vectors.ravel(), dim),
-            "label": [f"class{label}" for label in labels],
+            "label": [None if row % label_every else f"class{label}" for row, label in enumerate(labels)],
         }
     )
     sink = pa.BufferOutputStream()
