@@ -173,9 +173,9 @@ pub fn words(text: &str) -> Result<Vec<String>> {
     }
 }
 
-/// A label as it is compared: without the blanks around it, in lower case, and with its accents composed.
+/// A label as it is compared: without the blanks around it, in lower case, with its accents composed and its widths plain.
 pub fn folded(label: &str) -> String {
-    unicode_normalization::UnicodeNormalization::nfc(label.trim()).flat_map(char::to_lowercase).collect()
+    unicode_normalization::UnicodeNormalization::nfkc(label.trim()).flat_map(char::to_lowercase).collect()
 }
 
 /// A cell that must be a score.

@@ -113,7 +113,7 @@ fn bad_input_gets_exit_2_a_cause_and_no_output() {
         ("convert words.txt words.txt --overwrite", &["the output is the source"]),
         ("convert words.txt labels.tsv", &["the output exists", "--overwrite"]),
         ("convert words.txt out.xlsx", &["names no format"]),
-        ("convert spaced.csv out.bin", &["row 1, token \"ice cream\"", "cannot hold"]),
+        ("convert spaced.csv out.bin", &["row 1, token \"ice cream\"", "cannot hold a token with a space"]),
     ] {
         folder.refuses(arguments, phrases);
         assert!(!folder.path("out").exists());
@@ -130,6 +130,18 @@ fn missing_labelled_tokens_are_counted_and_listed() {
         (lookup.missing_count, &lookup.missing[..], &lookup.fallbacks[..]),
         (1, &["absent".to_owned()][..], &["HE → he".to_owned()][..])
     );
+}
+
+#[test]
+fn labels_that_look_alike_are_one_class_or_get_a_warning() {
+    let folder = with_words();
+    let run = |label: &str| {
+        folder.write("typed.tsv", folder.text("labels.tsv").replacen("even", label, 1));
+        let report = folder.report("debias words.txt --labels typed.tsv --out out --metrics none --overwrite");
+        let warned = report.warnings.iter().any(|warning| warning.contains("differ only in punctuation"));
+        (report.labels.unwrap().classes.len(), warned)
+    };
+    assert_eq!(["EVEN", "ｅｖｅｎ", "even.", "other"].map(run), [(2, false), (2, false), (3, true), (3, false)]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use arrow_array::types::UInt32Type;
 use serde::{Deserialize, Serialize};
 use unskew::v1::{self, ClassSummary, LabelSummary, Report};
 use unskew_store::source::Source;
-use unskew_store::{Dataset, Error, Result, Rows, quoted};
+use unskew_store::{Dataset, Error, Result, Rows, quoted, sheet};
 
 use self::axis::Axis;
 use self::gather::Selection;
@@ -153,6 +153,16 @@ impl Labelled {
                 report.warn(format!(
                     "the {name} split is too small to mean much: it has under {FEWEST_MEANINGFUL} rows of {classes}"
                 ));
+            }
+        }
+        // They are not merged, since "C" and "C++" are two classes.
+        let mut spellings = BTreeMap::new();
+        for class in &self.classes {
+            let letters: String = sheet::folded(class).chars().filter(|letter| letter.is_alphanumeric()).collect();
+            if let Some(first) = spellings.insert(letters, class) {
+                let both = examples([first, class]);
+                report.warn(format!("the labels {both} differ only in punctuation or blanks, and are two classes"));
+                break;
             }
         }
         if self.train.majority() > LOPSIDED {

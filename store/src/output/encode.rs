@@ -118,7 +118,14 @@ impl Encoder {
             Content::Rows(format) => format.name(),
             Content::Vocabulary => "a vocabulary file",
         };
-        let what = if rows.token(index).is_some() { "this token" } else { "a row without a token" };
+        let what = match rows.token(index) {
+            None => "a row without a token",
+            Some("") => "an empty token",
+            Some(token) if token.len() > crate::limits::TOKEN_BYTES => "so long a token",
+            Some(token) if token.contains(['\n', '\r']) => "a token with a line break",
+            Some(token) if token.contains(' ') => "a token with a space",
+            Some(_) => "a token with a blank or a byte order mark at its edge",
+        };
         Err(blame(
             index,
             Error::input(format!("{format} cannot hold {what}")).fix("write .parquet, .arrow or .jsonl instead"),
