@@ -42,8 +42,9 @@ impl DistributionPolicy for Sticky {
                 let (mut book, mut left) = (self.0.lock(), Vec::new());
                 for partition in stage.pending.next_slice(usize::MAX) {
                     let may_take = |owner: &String| owner == worker || !book.is_working(owner);
-                    let is_for_this_worker =
-                        book.waves.get(wave).is_some_and(|placed| may_take(&placed.owners[partition]));
+                    let is_for_this_worker = book.waves.get(wave).is_some_and(|placed| {
+                        may_take(&placed.owners[partition]) && placed.deaths[partition] < placed.most_deaths
+                    });
                     if *free == 0 || !book.is_working(worker) || !is_for_this_worker {
                         left.push(partition);
                         continue;

@@ -24,6 +24,8 @@ pub struct Placement {
     pub owners: Vec<String>,
     /// For each partition, how many workers were lost while computing it.
     pub deaths: Vec<u32>,
+    /// With this many, a partition goes to no other worker, and waits for its wave to decide what to do.
+    pub most_deaths: u32,
     /// Workers that have its tasks, or their results.
     pub holders: HashSet<String>,
 }

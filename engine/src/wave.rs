@@ -80,11 +80,9 @@ impl<'a> Submission<'a> {
                 .map_err(Error::system)?;
         let name = uuid::Uuid::now_v7().to_string();
         let owners = dealt.keys().map(|&(slot, _)| slots[slot].clone()).collect();
-        cluster
-            .roster
-            .lock()
-            .waves
-            .insert(name.clone(), Placement { owners, deaths: vec![0; dealt.len()], ..Placement::default() });
+        let most_deaths = if one_to_a_task { DEATHS_TO_CONVICT } else { DEATHS_TO_SUSPECT };
+        let placement = Placement { owners, deaths: vec![0; dealt.len()], most_deaths, ..Placement::default() };
+        cluster.roster.lock().waves.insert(name.clone(), placement);
         // Ballista drops a status that finds the channel full.
         let (sender, statuses) = mpsc::channel(8 * dealt.len() + 64);
         let job = cluster.runtime.block_on(cluster.scheduler.submit_physical_plan(
