@@ -44,7 +44,7 @@ fn tidy(cell: &str) -> String {
 fn cells(line: &str, delimiter: u8) -> Vec<String> {
     let plain = line.split(char::from(delimiter)).filter(|cell| delimiter != b' ' || !cell.is_empty());
     let needs_parser = |cell: &str| cell.starts_with('"') && tidy(cell) == cell;
-    if line.matches('"').count() % 2 == 1 || !plain.clone().any(needs_parser) {
+    if !line.contains('"') || line.matches('"').count() % 2 == 1 || !plain.clone().any(needs_parser) {
         return plain.map(tidy).collect();
     }
     let mut reader = csv::ReaderBuilder::new()
@@ -59,7 +59,7 @@ fn cells(line: &str, delimiter: u8) -> Vec<String> {
 /// The lines that are not blank, with their numbers. One whose quoted cell holds a line break goes on to its end.
 fn lines(text: &str) -> Vec<(u64, &str)> {
     let physical: Vec<&str> = text.split_inclusive(if text.contains('\n') { '\n' } else { '\r' }).collect();
-    let is_odd = |line: &str| line.matches('"').count() % 2 == 1 && !line.contains('\t');
+    let is_odd = |line: &str| !line.contains('\t') && line.matches('"').count() % 2 == 1;
     let (mut lines, mut index, mut offset) = (Vec::new(), 0, 0);
     while let Some(line) = physical.get(index) {
         let opens_cell =
@@ -134,14 +134,15 @@ pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row
     };
     let mut rows = Vec::new();
     for &(line, text) in &lines[first..] {
-        let found = cells(text, delimiter);
+        let mut found = cells(text, delimiter);
         if found.iter().skip(width).any(|cell| is_filled(cell)) {
             let problem = format!("the row has more than the header's {width} cells");
             return Err(Error::input(problem).at(Place::Line(line)).fix("put text that holds the separator in quotes"));
         }
-        let cell =
-            |position: &Option<usize>| position.and_then(|position| found.get(position)).cloned().unwrap_or_default();
         if found.iter().any(|cell| is_filled(cell)) {
+            let cell = |position: &Option<usize>| {
+                position.and_then(|position| found.get_mut(position)).map(std::mem::take).unwrap_or_default()
+            };
             rows.push(Row { line, cells: positions.iter().map(cell).collect() });
         }
     }

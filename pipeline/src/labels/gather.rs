@@ -48,6 +48,18 @@ pub struct Listed {
     pub names: Vec<String>,
 }
 
+impl Listed {
+    /// Those that lie in a shard of the source, by their positions in it.
+    fn among(&self, rows: &Rows) -> impl Iterator<Item = (usize, [&str; 4])> {
+        let first = rows.number(0);
+        let [start, end] =
+            [first, first + rows.len() as u64].map(|bound| self.rows.partition_point(|&(row, _)| row < bound));
+        self.rows[start..end]
+            .iter()
+            .map(move |(row, ids)| ((row - first) as usize, ids.map(|id| &*self.names[id as usize])))
+    }
+}
+
 /// Where the label, split, group and task come from. A column of the source wins over the list.
 #[derive(Serialize, Deserialize)]
 pub struct Selection {
@@ -67,15 +79,12 @@ impl Pass for Gather {
             self.0.columns.iter().map(|column| column.map(|column| context.layout.text(rows, column)).transpose());
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let (mut names, mut gathered, mut indices) = (Names::default(), Vec::new(), Vec::new());
-        for index in (0..rows.len()).filter(|&index| rows.kind(index) != Kind::Frozen) {
+        let candidates: Vec<(usize, [&str; 4])> = match &self.0.listed {
+            Some(listed) => listed.among(rows).collect(),
+            None => (0..rows.len()).map(|index| (index, [""; 4])).collect(),
+        };
+        for (index, from_list) in candidates.into_iter().filter(|&(index, _)| rows.kind(index) != Kind::Frozen) {
             let number = rows.number(index);
-            let from_list = match &self.0.listed {
-                Some(listed) => match listed.rows.binary_search_by_key(&number, |&(row, _)| row) {
-                    Ok(position) => listed.rows[position].1.map(|id| listed.names[id as usize].as_str()),
-                    Err(_) => continue,
-                },
-                None => [""; 4],
-            };
             let text = |field: usize| match &columns[field] {
                 Some(column) if column.is_valid(index) => column.value(index),
                 Some(_) => "",
