@@ -1,4 +1,4 @@
-"""The commands of docs/guides.md and the NumPy lines of docs/methods.md, run as written on small generated files."""
+"""The `unskew` commands of the docs and the NumPy lines of docs/methods.md, run as written on small generated files."""
 
 import json
 import os
@@ -30,11 +30,21 @@ def guides():
 
 
 def follow(heading, unskew, folder):
-    """Runs a guide's blocks in one shell, with the binary under test as `unskew`."""
+    run(blocks(guides()[heading], "sh"), unskew, folder)
+
+
+def follow_page(name, unskew, folder):
+    """Runs those of a page's blocks that start with `unskew`."""
+    found = blocks((REPO / name).read_text(encoding="utf-8"), "sh")
+    run([block for block in found if block.startswith("unskew ")], unskew, folder)
+
+
+def run(scripts, unskew, folder):
+    """Runs them in one shell, with the binary under test as `unskew`."""
     binary = Path(unskew("--version").args[0])
     env = {name: value for name, value in os.environ.items() if not name.startswith("UNSKEW_")}
     env["PATH"] = f"{binary.parent}{os.pathsep}{env['PATH']}"
-    command = ["sh", "-eux", "-c", "".join(blocks(guides()[heading], "sh"))]
+    command = ["sh", "-eux", "-c", "".join(scripts)]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, encoding="utf-8", timeout=600, check=False)
     assert done.returncode == 0, done.stderr
 
@@ -55,6 +65,11 @@ def table(rows, **columns):
     return pd.DataFrame({**made, "embedding": list(vectors.astype(np.float32))})
 
 
+def write_vectors(path, words=WORDS):
+    vectors = np.random.default_rng(0).normal(size=(len(words), DIM)).round(4)
+    pd.DataFrame(vectors, index=words).to_csv(path, sep=" ", header=False)
+
+
 def vectors_of(path):
     return np.stack(pd.read_parquet(path).embedding)
 
@@ -65,8 +80,7 @@ def test_no_guide_goes_untested():
 
 def test_word_vectors(unskew, tmp_path):
     rng = np.random.default_rng(0)
-    vectors = pd.DataFrame(rng.normal(size=(len(WORDS), DIM)).round(4), index=WORDS)
-    vectors.to_csv(tmp_path / "vectors.txt", sep=" ", header=False)
+    write_vectors(tmp_path / "vectors.txt")
     pairs = {"word1": WORDS[:30], "word2": WORDS[30:60], "POS": "N", "SimLex999": rng.uniform(0, 10, 30)}
     pd.DataFrame(pairs).to_csv(tmp_path / "SimLex-999.txt", sep="\t", index=False)
     (tmp_path / "questions-words.txt").write_text(": family\nhe she young old\nhe she joy love\n", encoding="utf-8")
@@ -110,6 +124,44 @@ def test_amnesic_probing(unskew, tmp_path):
     for name in ["linear_probe/fresh_accuracy", "task/accuracy"]:
         assert spaces["mp"][name] < spaces["random"][name] - 0.1
     assert len({vectors_of(path).tobytes() for path in tmp_path.glob("control-*/random/embeddings.parquet")}) == 3
+
+
+def test_the_readme(unskew, tmp_path):
+    write_vectors(tmp_path / "glove.6B.100d.txt")
+    table(2000, gender=["female", "male"]).to_parquet(tmp_path / "documents.parquet", index=False)
+
+    follow_page("README.md", unskew, tmp_path)
+
+    assert list(metrics(tmp_path / "glove")) == ["original", "mp"]
+    assert list(metrics(tmp_path / "index")) == ["original", "mp", "tmp", "leace"]
+
+
+def test_the_evaluation_page(unskew, tmp_path):
+    names = ["john", "paul", "mike", "kevin", "steve", "greg", "amy", "joan", "lisa", "sarah", "diana", "kate"]
+    careers = ["executive", "management", "professional", "corporation", "salary", "office"]
+    family = ["home", "parents", "children", "family", "cousins", "marriage"]
+    write_vectors(tmp_path / "vectors.txt", WORDS + names + careers + family)
+    rng = np.random.default_rng(0)
+    bios = pd.DataFrame({"gender": rng.choice(["he", "she"], 600), "job": rng.choice(["nurse", "engineer"], 600)})
+    bios.assign(text=bios.gender + " " + bios.job + " " + rng.choice(WORDS, 600)).to_csv(
+        tmp_path / "bios.csv", index=False
+    )
+
+    follow_page("docs/evaluation.md", unskew, tmp_path)
+
+    assert "tpr_gap/rms" in metrics(tmp_path / "fair")["mp"]
+    assert metrics(tmp_path / "second") == metrics(tmp_path / "first")
+
+
+def test_the_sc_glove_page(unskew, tmp_path):
+    words = ["science", "physics", "poetry", "art", "brother", "father", "sister", "mother", *WORDS[:60]]
+    documents = np.random.default_rng(0).choice(words, (200, 40))
+    (tmp_path / "corpus.txt").write_text("\n".join(map(" ".join, documents)), encoding="utf-8")
+
+    follow_page("docs/sc-glove.md", unskew, tmp_path)
+
+    assert list(metrics(tmp_path / "corrected")) == ["original", "sc-glove", "retrained"]
+    assert (tmp_path / "corrected/vectors.txt").is_file()
 
 
 @pytest.mark.parametrize("method", ["mp", "leace"])

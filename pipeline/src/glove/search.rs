@@ -9,9 +9,9 @@ use super::influence::{Embedded, Influence};
 
 /// A test with a smaller effect size has nothing to correct, and dividing by it would be wild.
 pub const SMALLEST_EFFECT: f64 = 0.05;
-/// The scales tried first are 2 to these powers, a few at a time.
+/// The scales tried first are the expected one times 2 to these powers, a few at a time.
 const POWERS: [[f64; 4]; 4] =
-    [[-4.0, -3.0, -2.0, -1.0], [0.0, 1.0, 2.0, 3.0], [4.0, 5.0, 6.0, 7.0], [8.0, 9.0, 10.0, 11.0]];
+    [[-5.0, -4.0, -3.0, -2.0], [-1.0, 0.0, 1.0, 2.0], [3.0, 4.0, 5.0, 6.0], [7.0, 8.0, 9.0, 10.0]];
 const HALVINGS: i32 = 4;
 const SWEEPS_OVER_TESTS: usize = 2;
 
@@ -35,6 +35,12 @@ fn weights(biases: &Matrix, before: &[f64], scales: &[f64]) -> Vec<f64> {
     biases.rows().map(|biases| (1.0 - dot(biases, &factors)).max(0.0)).collect()
 }
 
+/// To first order the effect size is B − s·Σδₖ²/B, which is zero near 2 to this power.
+fn expected_power(biases: &Matrix, test: usize, before: f64) -> f64 {
+    let squares: f64 = biases.rows().map(|biases| biases[test].powi(2)).sum();
+    (before.powi(2) / squares).log2().round().clamp(-40.0, 40.0)
+}
+
 /// Searches one test's scale at a time, on a log scale, for the first least of Σ B².
 pub fn correct(influence: Influence) -> Result<Correction> {
     let (biases, mut after) = (influence.differential_biases()?, influence.unchanged());
@@ -51,12 +57,12 @@ pub fn correct(influence: Influence) -> Result<Correction> {
             };
             Ok(powers.iter().copied().zip(influence.reembed(&powers.iter().map(with).collect::<Vec<_>>())?).collect())
         };
-        let mut tried = Vec::new();
+        let (mut tried, expected) = (Vec::new(), expected_power(&biases, test, before[test]));
         let first_least =
             |tried: &[(f64, Embedded)]| tried.windows(2).position(|pair| badness(&pair[1].1) > badness(&pair[0].1));
         for powers in POWERS {
             if first_least(&tried).is_none() {
-                tried.extend(try_powers(&powers)?);
+                tried.extend(try_powers(&powers.map(|power| expected + power))?);
             }
         }
         let mut best = tried.swap_remove(first_least(&tried).unwrap_or(tried.len() - 1));
