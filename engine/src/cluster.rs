@@ -11,7 +11,7 @@ use ballista_core::extension::SessionConfigExt;
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::create_scheduler;
-use ballista_scheduler::scheduler_server::SchedulerServer;
+use ballista_scheduler::scheduler_server::{JobIdGenerator, SchedulerServer};
 use bytes::Bytes;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
@@ -33,6 +33,16 @@ pub(crate) type Scheduler = SchedulerServer<LogicalPlanNode, PhysicalPlanNode>;
 
 /// A task costs some milliseconds, so it takes several shards.
 const INPUTS_A_TASK: usize = 8;
+
+/// Ballista's own ids start a clock thread that wakes every millisecond, which costs an idle coordinator 3% of a core.
+struct Uuids;
+
+#[async_trait::async_trait]
+impl JobIdGenerator for Uuids {
+    async fn next_id(&self) -> String {
+        uuid::Uuid::now_v7().simple().to_string()
+    }
+}
 
 pub struct ClusterSettings {
     pub tls: EngineTls,
@@ -74,6 +84,7 @@ impl Cluster {
             grpc_server_max_encoding_message_size: largest,
             grpc_client_max_message_size: largest,
             override_physical_codec: Some(Arc::new(Codec::default())),
+            job_id_generator: Some(Arc::new(Uuids)),
             ..SchedulerConfig::default()
         };
         let state = BallistaCluster::new_from_config(&config).await.map_err(Error::system)?;
