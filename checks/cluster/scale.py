@@ -16,7 +16,7 @@ from measure import duration
 from processes import Process, binary, run
 from workloads import Dataset, Workload, digests, shard
 
-PART_ROWS, DIM, LABEL_EVERY = 50_000, 300, 100
+DIM, LABEL_EVERY = 300, 100
 HEADER = ("Source", "One process", "Its peak", "Two workers", "Worker's peak", "Coordinator's peak")
 HEADER += ("Shards", "Workers' CPU", "Coordinator's CPU")
 
@@ -62,14 +62,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="*", default=[1_000_000, 10_000_000], help="10 M need 40 GB of disk")
     parser.add_argument("--models", nargs="*", default=["hf://FacebookAI/xlm-roberta-base"], metavar="hf://OWNER/MODEL")
+    parser.add_argument("--part-rows", type=int, default=50_000, help="rows in each file; 12500 are one shard")
     args = parser.parse_args()
     print(f"| {' | '.join(HEADER)} |\n|{'---|' * len(HEADER)}")
     with tempfile.TemporaryDirectory() as folder, closing(Bucket(Path(folder))) as bucket:
         data = Dataset("data/rows")
-        for parts in sorted(rows // PART_ROWS for rows in args.rows):
+        for parts in sorted(rows // args.part_rows for rows in args.rows):
             for number in range(len(bucket.keys(data.folder)), parts):
-                bucket.put(data.part(number), shard(number, PART_ROWS, DIM, label_every=LABEL_EVERY))
-            compare(bucket, f"{parts * PART_ROWS:,}×{DIM}", data.debias(metrics="none"), {}, [])
+                bucket.put(data.part(number), shard(number, args.part_rows, DIM, label_every=LABEL_EVERY))
+            compare(bucket, f"{parts * args.part_rows:,}×{DIM}", data.debias(metrics="none"), {}, [])
         hub = {"HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))}
         for model in args.models:
             run([binary("unskew"), "inspect", model], hub)  # The download is not timed.
