@@ -33,6 +33,8 @@ pub(crate) type Scheduler = SchedulerServer<LogicalPlanNode, PhysicalPlanNode>;
 
 /// A task costs some milliseconds, so it takes several shards.
 const INPUTS_A_TASK: usize = 8;
+/// Ballista hears from a busy worker only every 5 s. It must not give up on one before the roster has counted the death.
+const BALLISTA_LAG_SECONDS: u64 = 8;
 
 /// Ballista's own ids start a clock thread that wakes every millisecond, which costs an idle coordinator 3% of a core.
 struct Uuids;
@@ -72,7 +74,7 @@ impl Cluster {
             scheduling_policy: TaskSchedulingPolicy::PullStaged,
             task_distribution: TaskDistributionPolicy::Custom(Arc::new(Sticky(roster.clone()))),
             on_work_available: Some(Arc::new(move |_| work.notify_waiters())),
-            executor_timeout_seconds: settings.worker_timeout.as_secs(),
+            executor_timeout_seconds: settings.worker_timeout.as_secs() + BALLISTA_LAG_SECONDS,
             expire_dead_executor_interval_seconds: 1,
             executor_termination_grace_period: 0,
             // A job without workers waits.
