@@ -97,9 +97,8 @@ class Process:
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def _status_megabytes(self, field: str) -> float:
-        """Zero once the process has exited, when its status has no such field."""
-        kilobytes = self._proc("status").read_text().partition(f"{field}:")[2].split()[:1]
-        return sum(map(int, kilobytes)) / 1024
+        """Raises IndexError once the process has exited, when its status has no such field."""
+        return int(self._proc("status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
 
     def heap_megabytes(self) -> float:
         """Resident memory, without the pages of the program itself."""

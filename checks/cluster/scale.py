@@ -7,7 +7,7 @@ import argparse
 import os
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from bucket import Bucket, url
@@ -31,7 +31,8 @@ def in_one_process(bucket: Bucket, workload: Workload, folder: Path, env: dict[s
     command, start, peak = [binary("unskew"), *workload.args(url("alone")), "--threads", 2], time.monotonic(), 0.0
     process = Process(folder / "alone", command, bucket.env() | env)
     while process.is_alive():
-        peak = max(peak, process.peak_megabytes())
+        with suppress(IndexError):  # It has just exited.
+            peak = process.peak_megabytes()
         time.sleep(0.01)
     assert process.exit_status() == 0, process.log.read_text()
     return time.monotonic() - start, peak
