@@ -38,7 +38,7 @@ impl Questions {
             let count = numbers.len();
             let scores = &mut scores[..self.rows.len() * count];
             product_f32(scores, view(&self.words, self.dim), view(rows, self.dim).transpose());
-            let of = |index: u32| &scores[index as usize * count..][..count];
+            let scores_of = |index: u32| &scores[index as usize * count..][..count];
             let offset = &mut offset[..count];
             simd(
                 #[inline(always)]
@@ -47,21 +47,25 @@ impl Questions {
                     for scores in scores.chunks_exact(count) {
                         peaks.push(peak(scores));
                     }
-                    let (mut pair, mut offset_peak) = (None, 0.0);
+                    let mut pair = None;
+                    let mut offset_peak = 0.0;
                     for &index in &order {
                         let question @ [a, b, c, _] = self.questions[index];
                         if pair != Some((a, b)) {
-                            for ((offset, b), a) in offset.iter_mut().zip(of(b)).zip(of(a)) {
+                            for ((offset, b), a) in offset.iter_mut().zip(scores_of(b)).zip(scores_of(a)) {
                                 *offset = b - a;
                             }
-                            (pair, offset_peak) = (Some((a, b)), peak(offset));
+                            pair = Some((a, b));
+                            offset_peak = peak(offset);
                         }
                         // In most blocks even the two peaks together fall short.
                         if beaten[index] || offset_peak + peaks[c as usize] <= expected[index] {
                             continue;
                         }
-                        let above = offset.iter().zip(of(c)).map(|(offset, c)| offset + c > expected[index]);
-                        if above.clone().fold(false, |any, above| any | above) {
+                        let above = offset.iter().zip(scores_of(c)).map(|(offset, c)| offset + c > expected[index]);
+                        // Unlike `any`, a fold does not stop early, so it vectorises.
+                        let is_any_above = above.clone().fold(false, |any, above| any | above);
+                        if is_any_above {
                             let own = question.map(|word| self.rows[word as usize]);
                             beaten[index] = above.zip(numbers).any(|(above, row)| above && !own.contains(row));
                         }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Matrix;
 use crate::matrix::{product_f32, view};
-use crate::vector::{add_scaled, dot, simd};
+use crate::vector::{add_scaled, dot, simd, wide_add_scaled};
 
 /// Rows are centred a block at a time, so that both products read them from the cache.
 const BLOCK_ROWS: usize = 192;
@@ -46,7 +46,9 @@ impl Frame {
     /// Weiszfeld's sums: the unit vectors toward the rows, and last their inverse distances.
     pub fn pull(&self, rows: &[f32]) -> Vec<f64> {
         let dim = self.origin.len();
-        let (mut placed, mut toward, mut weight) = (vec![0.0; dim], vec![0.0f32; dim], 0.0);
+        let mut placed = vec![0.0; dim];
+        let mut toward = vec![0.0f32; dim];
+        let mut weight = 0.0;
         simd(
             #[inline(always)]
             || {
@@ -85,26 +87,31 @@ pub struct Occupancy {
 
 impl Occupancy {
     pub fn merge(&mut self, next: &Self) {
-        self.counts.iter_mut().zip(&next.counts).for_each(|(count, next)| *count += next);
+        for (count, next) in self.counts.iter_mut().zip(&next.counts) {
+            *count += next;
+        }
         self.gradients.add(1.0, &next.gradients);
     }
 }
 
 impl Halfspaces {
     pub fn occupancy(&self, rows: &[f32]) -> Occupancy {
-        let (dim, count) = (self.frame.origin.len(), self.widths.len());
+        let dim = self.frame.origin.len();
+        let count = self.widths.len();
         let mut total = Occupancy { counts: vec![0; count], gradients: Matrix::zeros(count, dim) };
-        let (mut placed, mut slopes) = (vec![0.0; BLOCK_ROWS * dim], vec![0.0; BLOCK_ROWS * count]);
+        let mut placed = vec![0.0; BLOCK_ROWS * dim];
+        let mut slopes = vec![0.0; BLOCK_ROWS * count];
         let mut gradients = vec![0.0; count * dim];
-        let normals: Vec<f32> = (0..count * dim).map(|at| self.normals[at % count * dim + at / count]).collect();
+        let normal_columns: Vec<f32> = (0..count * dim).map(|at| self.normals[at % count * dim + at / count]).collect();
         let sharpness: Vec<f32> = self.widths.iter().map(|width| width.max(1e-20).recip()).collect();
         simd(
             #[inline(always)]
             || {
                 for block in rows.chunks(BLOCK_ROWS * dim) {
-                    let (placed, slopes) = (&mut placed[..block.len()], &mut slopes[..block.len() / dim * count]);
+                    let placed = &mut placed[..block.len()];
+                    let slopes = &mut slopes[..block.len() / dim * count];
                     self.frame.place(block, placed);
-                    product_f32(slopes, view(placed, dim), view(&normals, count));
+                    product_f32(slopes, view(placed, dim), view(&normal_columns, count));
                     for row in slopes.chunks_exact_mut(count) {
                         for ((value, inside), sharpness) in row.iter_mut().zip(&mut total.counts).zip(&sharpness) {
                             *inside += u64::from(*value >= 0.0);
@@ -112,7 +119,7 @@ impl Halfspaces {
                         }
                     }
                     product_f32(&mut gradients, view(slopes, count).transpose(), view(placed, dim));
-                    crate::vector::wide_add_scaled(total.gradients.values_mut(), 1.0, &gradients);
+                    wide_add_scaled(total.gradients.values_mut(), 1.0, &gradients);
                 }
             },
         );
@@ -129,4 +136,103 @@ fn sigmoid_slope(z: f32) -> f32 {
         decay *= decay;
     }
     decay / ((1.0 + decay) * (1.0 + decay))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rng;
+    use crate::testing::{assert_close, normal_rows, numeric_gradient};
+    use crate::vector::cast;
+
+    const DIM: usize = 3;
+    /// Two whole blocks and part of a third.
+    const ROWS: usize = 2 * BLOCK_ROWS + 17;
+
+    fn halfspaces() -> Halfspaces {
+        Halfspaces {
+            frame: Frame { origin: vec![1.0, -2.0, 0.0], inverse_scale: vec![0.5, 2.0, 1.0] },
+            normals: vec![1.0, 0.0, 0.0, 0.0, -0.6, 0.8],
+            widths: vec![0.5, 2.0],
+        }
+    }
+
+    /// A row as seen from the frame of [`halfspaces`], by hand.
+    fn placed(row: &[f32]) -> [f64; DIM] {
+        [(row[0] - 1.0) / 2.0, (row[1] + 2.0) * 2.0, row[2]].map(f64::from)
+    }
+
+    fn sigmoid(z: f64) -> f64 {
+        1.0 / (1.0 + (-z).exp())
+    }
+
+    #[test]
+    fn a_projection_is_a_run_of_coordinates_for_each_direction() {
+        let Halfspaces { frame, normals, .. } = halfspaces();
+        let projections = frame.project(&[3.0, -2.0, 5.0, -3.0, 0.5, 0.0], &normals);
+        assert_close(&cast(&projections), &[1.0, -2.0, 4.0, -3.0], 1e-6);
+    }
+
+    #[test]
+    fn counts_are_exact_and_include_the_boundary() {
+        let mut rng = Rng::new(1, "grid");
+        // Whole numbers put many rows exactly on the first boundary.
+        let rows: Vec<f32> = (0..ROWS * DIM).map(|_| rng.below(5) as f32 - 2.0).collect();
+        let count = |is_inside: fn(&[f32]) -> bool| rows.chunks(DIM).filter(|row| is_inside(row)).count() as u64;
+        assert!(count(|row| row[0] == 1.0) > 0);
+        let expected = [count(|row| row[0] >= 1.0), count(|row| 2.0 * row[2] >= 3.0 * (row[1] + 2.0))];
+        assert_eq!(halfspaces().occupancy(&rows).counts, expected);
+    }
+
+    #[test]
+    fn a_gradient_is_that_of_the_smoothed_count_times_the_width() {
+        let rows = normal_rows(&mut Rng::new(2, "rows"), ROWS, DIM);
+        let halfspaces = halfspaces();
+        let gradients = halfspaces.occupancy(&rows).gradients;
+        for (index, normal) in halfspaces.normals.chunks(DIM).enumerate() {
+            let width = f64::from(halfspaces.widths[index]);
+            let expected = numeric_gradient(&cast(normal), |normal| {
+                width * rows.chunks(DIM).map(|row| sigmoid(dot(&placed(row), normal) / width)).sum::<f64>()
+            });
+            assert_close(gradients.row(index), &expected, 0.005 * crate::vector::norm(&expected));
+        }
+    }
+
+    #[test]
+    fn batches_merge_to_the_whole_even_with_an_empty_side() {
+        let rows = normal_rows(&mut Rng::new(3, "rows"), ROWS, DIM);
+        let halfspaces = halfspaces();
+        let whole = halfspaces.occupancy(&rows);
+        for cut in [0, 100, ROWS] {
+            let (first, second) = rows.split_at(cut * DIM);
+            let mut merged = halfspaces.occupancy(first);
+            merged.merge(&halfspaces.occupancy(second));
+            assert_eq!(merged.counts, whole.counts);
+            assert_close(merged.gradients.values(), whole.gradients.values(), 1e-3);
+        }
+    }
+
+    #[test]
+    fn weiszfeld_steps_from_a_corner_reach_the_crossing_of_the_diagonals() {
+        // That crossing is the geometric median of a convex quadrilateral. Starting on a row tests a distance of zero.
+        let corners = [-1.0, 0.0, 0.0, 2.0, 9.0, 0.0, 0.0, -3.0];
+        let mut frame = Frame { origin: vec![9.0, 0.0], inverse_scale: vec![1.0; 2] };
+        for _ in 0..200 {
+            let sums = frame.pull(&corners);
+            let (toward, weight) = sums.split_at(2);
+            add_scaled(&mut frame.origin, weight[0].recip() as f32, &cast(toward));
+        }
+        assert_close(&cast(&frame.origin), &[0.0, 0.0], 1e-4);
+    }
+
+    #[test]
+    fn the_sigmoids_slope_is_within_a_percent_and_never_subnormal() {
+        for z in (-40..=40).map(|tenths| f64::from(tenths) / 10.0) {
+            let exact = sigmoid(z) * sigmoid(-z);
+            assert_close(&[sigmoid_slope(z as f32).into()], &[exact], 0.01 * exact);
+        }
+        for z in [90.0, -1e30, f32::INFINITY] {
+            assert!(sigmoid_slope(z).is_normal() && sigmoid_slope(z) < 1e-15, "{z}");
+        }
+    }
 }

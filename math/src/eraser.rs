@@ -32,8 +32,8 @@ impl Eraser {
     /// Erases rows in place, each on its own, so a row's result does not depend on its shard.
     pub fn apply<T: Real>(&self, rows: &mut [T]) {
         let dim = self.dim();
-        let (left, right): (Vec<T>, Vec<T>) =
-            (cast(self.left.clone().scaled(-1.0).values()), cast(self.right.values()));
+        let negated_left: Vec<T> = cast(self.left.clone().scaled(-1.0).values());
+        let right: Vec<T> = cast(self.right.values());
         let shift: Vec<T> = self.center.iter().map(|&value| T::nearest(-value)).collect();
         let mut centred = vec![T::default(); dim];
         let mut amounts = vec![T::default(); self.rank()];
@@ -47,7 +47,7 @@ impl Eraser {
                     for (amount, right) in amounts.iter_mut().zip(right.chunks_exact(dim)) {
                         *amount = dot(&centred, right);
                     }
-                    for (&amount, left) in amounts.iter().zip(left.chunks_exact(dim)) {
+                    for (&amount, left) in amounts.iter().zip(negated_left.chunks_exact(dim)) {
                         add_scaled(row, amount, left);
                     }
                 }
@@ -58,7 +58,9 @@ impl Eraser {
     /// How far erasing twice is from erasing once: the map is idempotent when right · leftᵀ is the identity.
     pub fn idempotence_error(&self) -> f64 {
         let mut product = self.right.dots(&self.left);
-        (0..self.rank()).for_each(|index| product.row_mut(index)[index] -= 1.0);
+        for index in 0..self.rank() {
+            product.row_mut(index)[index] -= 1.0;
+        }
         product.largest_magnitude()
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::vector::simd;
+use crate::Rng;
+use crate::vector::{dot, simd};
 
 const LANES: usize = 16;
 const LEARNING_RATE: f32 = 0.05;
@@ -17,8 +18,31 @@ pub fn weight(count: f64, x_max: f64) -> f64 {
 pub type Pair = [u8; 16];
 
 pub fn pair(word: u32, context: u32, count: f64, x_max: f64) -> Pair {
-    let fields = [word, context, (count.ln() as f32).to_bits(), (weight(count, x_max) as f32).to_bits()];
+    let log_count = count.ln() as f32;
+    let weight = weight(count, x_max) as f32;
+    let fields = [word, context, log_count.to_bits(), weight.to_bits()];
     std::array::from_fn(|at| fields[at / 4].to_le_bytes()[at % 4])
+}
+
+/// The fields of a [`Pair`].
+struct Cooccurrence {
+    word: usize,
+    context: usize,
+    log_count: f32,
+    weight: f32,
+}
+
+impl Cooccurrence {
+    #[inline(always)]
+    fn decode(pair: &Pair) -> Self {
+        let (fields, _) = pair.as_chunks();
+        Self {
+            word: u32::from_le_bytes(fields[0]) as usize,
+            context: u32::from_le_bytes(fields[1]) as usize,
+            log_count: f32::from_le_bytes(fields[2]),
+            weight: f32::from_le_bytes(fields[3]),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -56,10 +80,12 @@ impl Block {
     }
 
     /// Adds a row whose vector and bias start uniform in ±0.5/dim.
-    pub fn push(&mut self, rng: &mut crate::Rng) {
-        let (mut row, bias) = (vec![0.0; Self::width(self.dim)], self.bias_lane());
+    pub fn push(&mut self, rng: &mut Rng) {
+        let mut row = vec![0.0; Self::width(self.dim)];
         row[self.dim..self.dim + 2].fill(1.0);
-        (0..self.dim).chain([bias]).for_each(|lane| row[lane] = ((rng.uniform() - 0.5) / self.dim as f64) as f32);
+        for lane in (0..self.dim).chain([self.bias_lane()]) {
+            row[lane] = ((rng.uniform() - 0.5) / self.dim as f64) as f32;
+        }
         row.resize(Self::stride(self.dim), 1.0);
         self.values.extend(row);
     }
@@ -88,34 +114,40 @@ type Lanes = [f32; LANES];
 
 #[inline(always)]
 fn step(value: &mut Lanes, accumulator: &mut Lanes, other: &Lanes, rates: &Lanes, slope: f32) {
-    let (mut moved, mut grown) = (*value, *accumulator);
+    let mut moved = *value;
+    let mut grown = *accumulator;
     for lane in 0..LANES {
         let gradient = slope * rates[lane] * other[lane];
         moved[lane] -= gradient * inverse_root(grown[lane]);
         grown[lane] += gradient * gradient;
     }
-    (*value, *accumulator) = (moved, grown);
+    *value = moved;
+    *accumulator = grown;
 }
 
 /// Steps through the pairs in order, and returns the sum of ½·f·error² as they were met.
 pub fn train(words: &mut Block, contexts: &mut Block, pairs: &[Pair]) -> f64 {
-    let (word_rates, context_rates, chunks) = (words.rates(), contexts.rates(), Block::width(words.dim) / LANES);
-    let (word_rates, context_rates) =
-        (&word_rates.as_chunks::<LANES>().0[..chunks], &context_rates.as_chunks::<LANES>().0[..chunks]);
-    let (words, contexts) = (words.values.as_chunks_mut::<LANES>().0, contexts.values.as_chunks_mut::<LANES>().0);
+    let chunks = Block::width(words.dim) / LANES;
+    let word_rates = words.rates();
+    let word_rates = &word_rates.as_chunks::<LANES>().0[..chunks];
+    let context_rates = contexts.rates();
+    let context_rates = &context_rates.as_chunks::<LANES>().0[..chunks];
+    let (words, _) = words.values.as_chunks_mut::<LANES>();
+    let (contexts, _) = contexts.values.as_chunks_mut::<LANES>();
     simd(
         #[inline(always)]
         || {
             let mut loss = 0.0;
             for pair in pairs {
-                let field = |index: usize| u32::from_le_bytes(pair.as_chunks().0[index]);
-                let (w, w_sums) = words[field(0) as usize * 2 * chunks..][..2 * chunks].split_at_mut(chunks);
-                let (u, u_sums) = contexts[field(1) as usize * 2 * chunks..][..2 * chunks].split_at_mut(chunks);
-                let error = crate::vector::dot(w.as_flattened(), u.as_flattened()) - f32::from_bits(field(2));
-                let slope = f32::from_bits(field(3)) * error;
+                let pair = Cooccurrence::decode(pair);
+                let (w, w_sums) = words[pair.word * 2 * chunks..][..2 * chunks].split_at_mut(chunks);
+                let (u, u_sums) = contexts[pair.context * 2 * chunks..][..2 * chunks].split_at_mut(chunks);
+                let error = dot(w.as_flattened(), u.as_flattened()) - pair.log_count;
+                let slope = pair.weight * error;
                 loss += f64::from(slope * error);
                 for chunk in 0..chunks {
-                    let (old_w, old_u) = (w[chunk], u[chunk]);
+                    let old_w = w[chunk];
+                    let old_u = u[chunk];
                     step(&mut w[chunk], &mut w_sums[chunk], &old_u, &word_rates[chunk], slope);
                     step(&mut u[chunk], &mut u_sums[chunk], &old_w, &context_rates[chunk], slope);
                 }
@@ -123,4 +155,108 @@ pub fn train(words: &mut Block, contexts: &mut Block, pairs: &[Pair]) -> f64 {
             loss / 2.0
         },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_close;
+
+    const X_MAX: f64 = 100.0;
+
+    fn block(dim: usize, side: Side, rows: usize, rng: &mut Rng) -> Block {
+        let mut block = Block::from_values(dim, side, Vec::new());
+        for _ in 0..rows {
+            block.push(rng);
+        }
+        block
+    }
+
+    fn parameters(block: &Block, index: usize) -> Vec<f64> {
+        block.row(index).collect()
+    }
+
+    /// w·u + b + c
+    fn prediction(word: &[f64], context: &[f64]) -> f64 {
+        let dim = word.len() - 1;
+        dot(&word[..dim], &context[..dim]) + word[dim] + context[dim]
+    }
+
+    /// One AdaGrad step on a vector and then its bias, as Stanford's trainer takes it.
+    fn reference_step(values: &mut [f64], accumulators: &mut [f64], other: &[f64], slope: f64) {
+        let dim = values.len() - 1;
+        for index in 0..=dim {
+            let gradient = if index < dim { 0.05 * slope * other[index] } else { slope };
+            values[index] -= gradient / accumulators[index].sqrt();
+            accumulators[index] += gradient * gradient;
+        }
+    }
+
+    #[test]
+    fn the_weight_is_a_power_of_three_quarters_up_to_the_cap() {
+        let weights = [0.0, X_MAX / 16.0, X_MAX, 9.0 * X_MAX].map(|count| weight(count, X_MAX));
+        assert_close(&weights, &[0.0, 0.125, 1.0, 1.0], 1e-15);
+    }
+
+    #[test]
+    fn the_inverse_root_is_within_a_fifth_of_a_percent() {
+        for x in (0..2000).map(|power| 1.01f32.powi(power)) {
+            assert!((inverse_root(x) * x.sqrt() - 1.0).abs() < 0.002, "{x}");
+        }
+    }
+
+    #[test]
+    fn steps_follow_the_formula_and_move_no_other_row() {
+        const COUNT: f64 = 40.0;
+        // The two bias lanes lie inside a chunk, at its end, across two, and in the second.
+        for dim in [3, LANES - 2, LANES - 1, LANES + 4] {
+            let mut rng = Rng::new(1, "start");
+            let mut words = block(dim, Side::Word, 2, &mut rng);
+            let mut contexts = block(dim, Side::Context, 2, &mut rng);
+            let bystanders = [parameters(&words, 0), parameters(&contexts, 1)];
+            let mut word_accumulators = vec![1.0; dim + 1];
+            let mut context_accumulators = vec![1.0; dim + 1];
+            // Only later steps show whether the accumulators grew and the constant lanes held.
+            for _ in 0..3 {
+                let word = parameters(&words, 1);
+                let context = parameters(&contexts, 0);
+                let error = prediction(&word, &context) - COUNT.ln();
+                let slope = weight(COUNT, X_MAX) * error;
+                let loss = train(&mut words, &mut contexts, &[pair(1, 0, COUNT, X_MAX)]);
+                assert_close(&[loss], &[slope * error / 2.0], 1e-5);
+                for (found, before, accumulators, other) in [
+                    (parameters(&words, 1), &word, &mut word_accumulators, &context),
+                    (parameters(&contexts, 0), &context, &mut context_accumulators, &word),
+                ] {
+                    let mut expected = before.clone();
+                    reference_step(&mut expected, accumulators, other, slope);
+                    for index in 0..=dim {
+                        let length = (expected[index] - before[index]).abs();
+                        assert_close(&[found[index]], &[expected[index]], 0.002 * length + 1e-7);
+                    }
+                }
+            }
+            assert_eq!([parameters(&words, 0), parameters(&contexts, 1)], bystanders);
+        }
+    }
+
+    #[test]
+    fn training_fits_counts_that_biases_alone_cannot() {
+        const WORDS: u32 = 8;
+        let count = |word: u32, context: u32| if word % 2 == context % 2 { 200.0 } else { 20.0 };
+        let cells = || (0..WORDS).flat_map(|word| (0..WORDS).map(move |context| (word, context)));
+        let mut pairs: Vec<Pair> =
+            cells().map(|(word, context)| pair(word, context, count(word, context), X_MAX)).collect();
+        let mut rng = Rng::new(2, "start");
+        let mut words = block(4, Side::Word, WORDS as usize, &mut rng);
+        let mut contexts = block(4, Side::Context, WORDS as usize, &mut rng);
+        for _ in 0..200 {
+            rng.shuffle(&mut pairs);
+            train(&mut words, &mut contexts, &pairs);
+        }
+        for (word, context) in cells() {
+            let found = prediction(&parameters(&words, word as usize), &parameters(&contexts, context as usize));
+            assert_close(&[found], &[count(word, context).ln()], 0.05);
+        }
+    }
 }

@@ -4,8 +4,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::glove::weight;
-use crate::vector::{add_scaled, dot, simd};
+use crate::vector::{add_scaled, difference, dot, simd};
 use crate::{Cholesky, Error, Matrix};
+
+/// The Hessian is summed over this many contexts at a time.
+const BLOCK_ROWS: usize = 256;
 
 /// One word's row of counts. The factor 2 of its gradient and Hessian cancels, and is left out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -43,9 +46,11 @@ impl WordLoss {
     /// Factors Σ f(X)uuᵀ at these counts. With too few left to fix every direction, at the original ones.
     pub fn hessian(&self, context_rows: &Matrix, counts: &[f64]) -> Result<Cholesky, Error> {
         let dim = self.vector.len();
-        let counts = if counts.iter().filter(|&&count| count > 0.0).count() < dim { &self.counts } else { counts };
-        let (mut hessian, mut rows) = (Matrix::zeros(dim, dim), Matrix::zeros(256, dim));
-        for (contexts, counts) in self.contexts.chunks(rows.height()).zip(counts.chunks(rows.height())) {
+        let contexts_left = counts.iter().filter(|&&count| count > 0.0).count();
+        let counts = if contexts_left < dim { &self.counts } else { counts };
+        let mut hessian = Matrix::zeros(dim, dim);
+        let mut rows = Matrix::zeros(BLOCK_ROWS, dim);
+        for (contexts, counts) in self.contexts.chunks(BLOCK_ROWS).zip(counts.chunks(BLOCK_ROWS)) {
             rows.values_mut().fill(0.0);
             for (index, (&context, &count)) in contexts.iter().zip(counts).enumerate() {
                 add_scaled(rows.row_mut(index), weight(count, self.x_max).sqrt(), context_rows.row(context as usize));
@@ -54,7 +59,9 @@ impl WordLoss {
         }
         // A rare word has fewer contexts than dimensions. Its gradient lies in their span, so the ridge changes nothing.
         let ridge = 1e-10 * hessian.largest_magnitude();
-        (0..dim).for_each(|index| hessian.row_mut(index)[index] += ridge);
+        for index in 0..dim {
+            hessian.row_mut(index)[index] += ridge;
+        }
         Cholesky::new(&hessian)
     }
 
@@ -75,6 +82,111 @@ impl WordLoss {
                 }
             },
         );
-        crate::vector::difference(&self.vector, &hessian.solve(&gradient))
+        difference(&self.vector, &hessian.solve(&gradient))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, normal_matrix, numeric_gradient};
+    use crate::vector::norm;
+    use crate::{Rng, lbfgs};
+
+    const DIM: usize = 5;
+    const BIAS: f64 = 0.7;
+    const X_MAX: f64 = 20.0;
+
+    /// A word that occurs with every other context.
+    struct Word {
+        context_rows: Matrix,
+        contexts: Vec<u32>,
+        counts: Vec<f64>,
+    }
+
+    impl Word {
+        fn new(context_count: usize) -> Self {
+            let mut rng = Rng::new(1, "word");
+            Self {
+                context_rows: normal_matrix(&mut rng, 2 * context_count, DIM + 1),
+                contexts: (0..context_count as u32).map(|position| 2 * position + 1).collect(),
+                counts: (0..context_count).map(|_| 1.0 + 1.5 * X_MAX * rng.uniform()).collect(),
+            }
+        }
+
+        /// Σ f(X)(w·u + b + c − log X)²
+        fn loss(&self, vector: &[f64], counts: &[f64]) -> f64 {
+            let term = |(&context, &count): (&u32, &f64)| {
+                let row = self.context_rows.row(context as usize);
+                weight(count, X_MAX) * (dot(vector, &row[..DIM]) + BIAS + row[DIM] - count.ln()).powi(2)
+            };
+            self.contexts.iter().zip(counts).filter(|&(_, &count)| count > 0.0).map(term).sum()
+        }
+
+        /// The vector of least loss, found from the loss's values alone.
+        fn minimum(&self, counts: &[f64]) -> Vec<f64> {
+            let loss = |vector: &[f64]| self.loss(vector, counts);
+            lbfgs::minimize(DIM, 1e-9, |vector| Ok::<_, ()>((loss(vector), numeric_gradient(vector, loss)))).unwrap()
+        }
+
+        fn trained(&self) -> WordLoss {
+            let mut word = self.minimum(&self.counts);
+            word.push(BIAS);
+            WordLoss::new(&word, &self.context_rows, self.contexts.clone(), self.counts.clone(), X_MAX)
+        }
+
+        /// Where influence puts the trained vector at `counts`, with the Hessian taken at `hessian_counts`.
+        fn predicted(&self, counts: &[f64], hessian_counts: &[f64]) -> Vec<f64> {
+            let trained = self.trained();
+            let hessian = trained.hessian(&self.context_rows, hessian_counts).unwrap();
+            let changes =
+                counts.iter().copied().enumerate().filter(|&(position, count)| count != self.counts[position]);
+            trained.moved(&self.context_rows, &hessian, changes)
+        }
+    }
+
+    #[test]
+    fn a_step_with_the_new_hessian_lands_on_the_new_minimum() {
+        // The loss is quadratic in the vector, so this holds however large the change, and as counts drop out.
+        let word = Word::new(BLOCK_ROWS + 50);
+        let factors = [0.0, 0.3, 1.0, 2.0].iter().cycle();
+        let counts: Vec<f64> = word.counts.iter().zip(factors).map(|(count, factor)| count * factor).collect();
+        let minimum = word.minimum(&counts);
+        assert!(norm(&difference(&minimum, &word.trained().vector)) > 0.05);
+        assert_close(&word.predicted(&counts, &counts), &minimum, 1e-6);
+    }
+
+    #[test]
+    fn a_step_with_the_old_hessian_predicts_a_small_change() {
+        let word = Word::new(100);
+        let mut counts = word.counts.clone();
+        for count in &mut counts[..10] {
+            *count *= 0.9;
+        }
+        let minimum = word.minimum(&counts);
+        let distance = norm(&difference(&minimum, &word.trained().vector));
+        assert_close(&word.predicted(&counts, &word.counts), &minimum, 0.02 * distance);
+    }
+
+    #[test]
+    fn a_word_with_fewer_contexts_than_dimensions_moves_only_in_their_span() {
+        let word = Word::new(2);
+        // Beyond the cap, a count changes its target and not its weight.
+        let word = Word { counts: vec![2.0 * X_MAX, 3.0], ..word };
+        let counts = [5.0 * X_MAX, 3.0];
+        // A search from the origin never leaves that span either.
+        assert_close(&word.predicted(&counts, &counts), &word.minimum(&counts), 1e-4);
+    }
+
+    #[test]
+    fn with_too_few_counts_left_the_hessian_is_the_original() {
+        let word = Word::new(20);
+        for (left, is_original) in [(0, true), (DIM - 1, true), (DIM, false)] {
+            let mut counts = word.counts.clone();
+            counts[left..].fill(0.0);
+            let trained = word.trained();
+            let solve = |counts: &[f64]| trained.hessian(&word.context_rows, counts).unwrap().solve(&[1.0; DIM]);
+            assert_eq!(solve(&counts) == solve(&word.counts), is_original, "{left} left");
+        }
     }
 }

@@ -29,7 +29,8 @@ pub fn minimize<E>(
     let mut length = 1.0;
     for _ in 0..MOST_EVALUATIONS {
         let expected = length * dot(&gradient, &direction);
-        if norm(&gradient) <= goal || -expected <= f64::EPSILON * value.abs() {
+        let is_gain_lost_in_rounding = -expected <= f64::EPSILON * value.abs();
+        if norm(&gradient) <= goal || is_gain_lost_in_rounding {
             break;
         }
         let mut trial = point.clone();
@@ -39,13 +40,17 @@ pub fn minimize<E>(
             length *= 0.25;
             continue;
         }
-        let (moved, gradient_change) = (difference(&trial, &point), difference(&trial_gradient, &gradient));
+        let moved = difference(&trial, &point);
+        let gradient_change = difference(&trial_gradient, &gradient);
         let curvature = dot(&moved, &gradient_change);
         if curvature > 0.0 {
             history.push_front(Step { moved, gradient_change, curvature });
             history.truncate(HISTORY);
         }
-        (point, value, gradient, length) = (trial, trial_value, trial_gradient, 1.0);
+        point = trial;
+        value = trial_value;
+        gradient = trial_gradient;
+        length = 1.0;
         direction = descent(&gradient, &history);
     }
     Ok(point)
@@ -63,7 +68,9 @@ fn descent(gradient: &[f64], newest_first: &VecDeque<Step>) -> Vec<f64> {
         Some(step) => step.curvature / dot(&step.gradient_change, &step.gradient_change),
         None => norm(gradient).max(1.0).recip(),
     };
-    direction.iter_mut().for_each(|value| *value *= scale);
+    for value in &mut direction {
+        *value *= scale;
+    }
     for (step, share) in newest_first.iter().zip(shares).rev() {
         let correction = share - dot(&step.gradient_change, &direction) / step.curvature;
         add_scaled(&mut direction, correction, &step.moved);

@@ -16,6 +16,8 @@ pub mod mlp;
 mod random;
 pub mod stats;
 pub mod svm;
+#[cfg(test)]
+mod testing;
 pub mod topk;
 pub mod vector;
 pub mod weat;

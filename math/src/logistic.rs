@@ -8,7 +8,9 @@ pub fn with_ones(rows: &[f32], dim: usize) -> Matrix {
     let mut wide = Matrix::zeros(rows.len() / dim, dim + 1);
     for (index, row) in rows.chunks_exact(dim).enumerate() {
         let out = wide.row_mut(index);
-        out.iter_mut().zip(row).for_each(|(out, &value)| *out = f64::from(value));
+        for (out, &value) in out.iter_mut().zip(row) {
+            *out = f64::from(value);
+        }
         out[dim] = 1.0;
     }
     wide
@@ -16,7 +18,8 @@ pub fn with_ones(rows: &[f32], dim: usize) -> Matrix {
 
 /// The class with the highest score, for each row.
 pub fn predict(weights: &Matrix, rows: &[f32]) -> Vec<u32> {
-    with_ones(rows, weights.width() - 1).dots(weights).rows().map(|scores| argmax(scores) as u32).collect()
+    let scores = with_ones(rows, weights.width() - 1).dots(weights);
+    scores.rows().map(|scores| argmax(scores) as u32).collect()
 }
 
 /// The multinomial cross-entropy and its gradient. A row whose target is not a class is skipped.
@@ -31,11 +34,87 @@ pub fn cross_entropy(weights: &Matrix, rows: &[f32], targets: &[u32]) -> (f64, M
             continue;
         };
         let largest = scores[argmax(scores)];
-        scores.iter_mut().for_each(|score| *score = (*score - largest).exp());
+        for score in scores.iter_mut() {
+            *score = (*score - largest).exp();
+        }
         let total: f64 = scores.iter().sum();
-        scores.iter_mut().for_each(|score| *score /= total);
+        for score in scores.iter_mut() {
+            *score /= total;
+        }
         scores[target as usize] -= 1.0;
         loss += total.ln() + largest - own;
     }
     (loss, errors.cross(&rows))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rng;
+    use crate::testing::{assert_close, normal_matrix, normal_rows, numeric_gradient, random_labels};
+
+    const DIM: usize = 4;
+    const CLASSES: usize = 3;
+    const ROWS: usize = 50;
+
+    struct Problem {
+        weights: Matrix,
+        rows: Vec<f32>,
+        targets: Vec<u32>,
+    }
+
+    fn problem() -> Problem {
+        let mut rng = Rng::new(1, "logistic");
+        Problem {
+            weights: normal_matrix(&mut rng, CLASSES, DIM + 1),
+            rows: normal_rows(&mut rng, ROWS, DIM),
+            targets: random_labels(&mut rng, ROWS, CLASSES),
+        }
+    }
+
+    #[test]
+    fn the_gradient_agrees_with_finite_differences() {
+        let Problem { weights, rows, targets } = problem();
+        let loss = |weights: &[f64]| cross_entropy(&Matrix::from_values(DIM + 1, weights), &rows, &targets).0;
+        let (_, gradient) = cross_entropy(&weights, &rows, &targets);
+        assert_close(gradient.values(), &numeric_gradient(weights.values(), loss), 1e-6);
+    }
+
+    #[test]
+    fn batches_add_to_the_whole_even_with_an_empty_side() {
+        let Problem { weights, rows, targets } = problem();
+        let (whole_loss, whole_gradient) = cross_entropy(&weights, &rows, &targets);
+        for cut in [0, 20, ROWS] {
+            let (first_loss, mut gradient) = cross_entropy(&weights, &rows[..cut * DIM], &targets[..cut]);
+            let (second_loss, second_gradient) = cross_entropy(&weights, &rows[cut * DIM..], &targets[cut..]);
+            gradient.add(1.0, &second_gradient);
+            assert_close(&[first_loss + second_loss], &[whole_loss], 1e-10);
+            assert_close(gradient.values(), whole_gradient.values(), 1e-10);
+        }
+    }
+
+    #[test]
+    fn a_row_without_a_class_adds_nothing() {
+        let Problem { weights, rows, mut targets } = problem();
+        targets[0] = u32::MAX;
+        targets[1] = CLASSES as u32;
+        let (loss, gradient) = cross_entropy(&weights, &rows, &targets);
+        let (expected_loss, expected_gradient) = cross_entropy(&weights, &rows[2 * DIM..], &targets[2..]);
+        assert_close(&[loss], &[expected_loss], 1e-10);
+        assert_close(gradient.values(), expected_gradient.values(), 1e-10);
+    }
+
+    #[test]
+    fn huge_scores_do_not_overflow() {
+        let weights = Matrix::from_values(2, &[1000.0, 0.0, -1000.0, 0.0]);
+        let (loss, gradient) = cross_entropy(&weights, &[2.0], &[1]);
+        assert_eq!(loss, 4000.0);
+        assert_eq!(gradient.values(), [2.0, 1.0, -2.0, -1.0]);
+    }
+
+    #[test]
+    fn a_prediction_counts_the_intercept() {
+        let weights = Matrix::from_values(2, &[-1.0, 0.0, 0.0, 2.0, 1.0, 0.0]);
+        assert_eq!(predict(&weights, &[-3.0, -1.0, 1.0, 3.0]), [0, 1, 1, 2]);
+    }
 }

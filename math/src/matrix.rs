@@ -41,7 +41,9 @@ impl Matrix {
 
     pub fn from_rows<R: AsRef<[f64]>>(width: usize, rows: impl IntoIterator<Item = R>) -> Self {
         let mut matrix = Self::zeros(0, width);
-        rows.into_iter().for_each(|row| matrix.push(row.as_ref()));
+        for row in rows {
+            matrix.push(row.as_ref());
+        }
         matrix
     }
 
@@ -92,7 +94,9 @@ impl Matrix {
     }
 
     pub fn scaled(mut self, factor: f64) -> Self {
-        self.values.iter_mut().for_each(|value| *value *= factor);
+        for value in &mut self.values {
+            *value *= factor;
+        }
         self
     }
 
@@ -107,7 +111,9 @@ impl Matrix {
 
     pub fn mean_row(&self) -> Vec<f64> {
         let mut mean = vec![0.0; self.width];
-        self.rows().for_each(|row| add_scaled(&mut mean, 1.0 / self.height as f64, row));
+        for row in self.rows() {
+            add_scaled(&mut mean, 1.0 / self.height as f64, row);
+        }
         mean
     }
 
@@ -129,7 +135,8 @@ impl Matrix {
     /// `self += factor · aᵀb`, on and below the diagonal only: half the work, for a symmetric result.
     pub fn add_lower_cross(&mut self, factor: f64, a: &Self, b: &Self) {
         use triangular::BlockStructure::{Rectangular, TriangularLower};
-        let (out, a) = (self.faer_mut(), a.faer().transpose());
+        let out = self.faer_mut();
+        let a = a.faer().transpose();
         triangular::matmul(out, TriangularLower, Accum::Add, a, Rectangular, b.faer(), Rectangular, factor, Par::Seq);
     }
 

@@ -39,9 +39,13 @@ pub fn spearman(a: &[f64], b: &[f64]) -> Option<f64> {
 fn ranks(values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
-    let (mut ranks, mut below) = (vec![0.0; values.len()], 0);
+    let mut ranks = vec![0.0; values.len()];
+    let mut below = 0;
     for tied in order.chunk_by(|&a, &b| values[a] == values[b]) {
-        tied.iter().for_each(|&index| ranks[index] = below as f64 + (tied.len() - 1) as f64 / 2.0);
+        let shared_rank = below as f64 + (tied.len() - 1) as f64 / 2.0;
+        for &index in tied {
+            ranks[index] = shared_rank;
+        }
         below += tied.len();
     }
     ranks
@@ -50,9 +54,12 @@ fn ranks(values: &[f64]) -> Vec<f64> {
 /// Wilson's 95% interval for a share of `count` trials.
 pub fn wilson_interval(share: f64, count: u64) -> (f64, f64) {
     const Z: f64 = 1.959_963_984_540_054;
-    let (count, pull) = (count as f64, Z * Z / count as f64);
+    let count = count as f64;
+    let pull = Z * Z / count;
     let spread = Z * (share * (1.0 - share) / count + pull / (4.0 * count)).sqrt();
-    (((share + pull / 2.0 - spread) / (1.0 + pull)).max(0.0), ((share + pull / 2.0 + spread) / (1.0 + pull)).min(1.0))
+    let low = (share + pull / 2.0 - spread) / (1.0 + pull);
+    let high = (share + pull / 2.0 + spread) / (1.0 + pull);
+    (low.max(0.0), high.min(1.0))
 }
 
 /// Student's 95% interval for the mean of two or more values.
@@ -73,10 +80,17 @@ pub fn chance_ceiling(majority: f64, count: u64) -> f64 {
 /// The V-measure of a clustering (Rosenberg and Hirschberg 2007).
 pub fn v_measure(classes: &[u32], clusters: &[u32]) -> f64 {
     fn entropy<K: Ord>(items: impl ExactSizeIterator<Item = K>) -> f64 {
-        let (total, mut counts) = (items.len() as f64, BTreeMap::new());
-        items.for_each(|item| *counts.entry(item).or_insert(0.0) += 1.0);
+        let total = items.len() as f64;
+        let mut counts = BTreeMap::new();
+        for item in items {
+            *counts.entry(item).or_insert(0.0) += 1.0;
+        }
         counts.values().map(|count: &f64| -count / total * (count / total).ln()).sum()
     }
     let apart = entropy(classes.iter()) + entropy(clusters.iter());
-    if apart == 0.0 { 1.0 } else { (2.0 * (apart - entropy(classes.iter().zip(clusters))) / apart).clamp(0.0, 1.0) }
+    if apart == 0.0 {
+        return 1.0;
+    }
+    let mutual_information = apart - entropy(classes.iter().zip(clusters));
+    (2.0 * mutual_information / apart).clamp(0.0, 1.0)
 }

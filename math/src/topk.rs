@@ -55,7 +55,8 @@ impl Best {
     }
 
     fn trim(&mut self) {
-        self.threshold = self.hits.select_nth_unstable_by(self.k - 1, rank).1.score;
+        let (_, last_kept, _) = self.hits.select_nth_unstable_by(self.k - 1, rank);
+        self.threshold = last_kept.score;
         self.hits.truncate(self.k);
     }
 

@@ -47,7 +47,8 @@ pub fn simd<R>(work: impl FnOnce() -> R) -> R {
 /// Σ term(aᵢ, bᵢ), in an order that depends only on the length.
 #[inline(always)]
 fn sum_pairs<A: Copy, B: Copy, T: Real>(a: &[A], b: &[B], term: impl Fn(A, B) -> T) -> T {
-    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let (a_blocks, a_rest) = a.as_chunks::<LANES>();
+    let (b_blocks, b_rest) = b.as_chunks::<LANES>();
     let mut sums = [T::default(); LANES];
     for (a, b) in a_blocks.iter().zip(b_blocks) {
         for lane in 0..LANES {
@@ -104,7 +105,9 @@ pub fn set_length<T: Real>(a: &mut [T], length: f64) {
     let current = norm(a);
     if current > 0.0 {
         let factor = length / current;
-        a.iter_mut().for_each(|value| *value = T::nearest((*value).into() * factor));
+        for value in a {
+            *value = T::nearest((*value).into() * factor);
+        }
     }
 }
 

@@ -19,7 +19,9 @@ impl Associations {
     pub fn new([x, y, a, b]: &[Vec<&[f64]>; 4]) -> Self {
         let mut contrast = vec![0.0; x[0].len()];
         for (sign, set) in [(1.0, a), (-1.0, b)] {
-            set.iter().for_each(|word| add_scaled(&mut contrast, sign / set.len() as f64, &unit(word)));
+            for word in set {
+                add_scaled(&mut contrast, sign / set.len() as f64, &unit(word));
+            }
         }
         Self { scores: x.iter().chain(y).map(|word| dot(&unit(word), &contrast)).collect(), x_count: x.len() }
     }
@@ -45,12 +47,17 @@ impl Associations {
         if spread == 0.0 {
             return (1.0, 1.0);
         }
-        // The statistic rises with the sum over X. The margin keeps rounding from counting this very split.
-        let (observed, margin) = (scores[..self.x_count].iter().sum::<f64>(), 1e-12 * spread);
+        // The statistic rises with the sum over X.
+        let observed: f64 = scores[..self.x_count].iter().sum();
+        // The margin keeps rounding from counting this very split.
+        let margin = 1e-12 * spread;
         // Centred scores sum to zero, so the smaller side is enough to choose.
         let y_count = scores.len() - self.x_count;
-        let (chosen, sign) = if self.x_count <= y_count { (self.x_count, 1.0) } else { (y_count, -1.0) };
-        let (mut splits, mut greater, mut further) = (0.0, 0.0, 0.0);
+        let chosen = self.x_count.min(y_count);
+        let sign = if chosen == self.x_count { 1.0 } else { -1.0 };
+        let mut splits = 0.0;
+        let mut greater = 0.0;
+        let mut further = 0.0;
         let mut count = |sum: f64| {
             splits += 1.0;
             greater += f64::from(sign * sum > observed + margin);

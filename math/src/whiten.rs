@@ -22,7 +22,8 @@ impl Whitening {
         let rank = values.iter().take_while(|&&value| value > SMALLEST_VARIANCE_RATIO * values[0]).count();
         let range = Matrix::from_rows(center.len(), vectors.rows().take(rank));
         let whiten = range.scaled_rows(|index| values[index].sqrt().recip());
-        Ok(Self { whiten, restore: range.scaled_rows(|index| values[index].sqrt()), center })
+        let restore = range.scaled_rows(|index| values[index].sqrt());
+        Ok(Self { whiten, restore, center })
     }
 
     /// The rank of the covariance.
