@@ -8,25 +8,46 @@ use crate::servers::Coordinator;
 
 const DOCUMENTS: usize = 600;
 const TRAIN: &str = "--dim 8 --window 4 --min-count 2 --epochs 25 --x-max 20 --shard-rows 70";
+/// Each test set has this many words in the corpus, and one more that is not.
+const SET_WORDS: usize = 5;
+const FILLERS: usize = 30;
 
-/// Every document has targets of one set and attributes of one set. Of each three, two pair x with a, or y with b.
+/// One document in five is planted: it pairs every x with a, or every y with b.
 fn is_biasing(document: usize) -> bool {
-    !(document / 2).is_multiple_of(3)
+    (document / 2).is_multiple_of(5)
+}
+
+/// Phrases of a target, an attribute and a filler.
+///
+/// A document that is not planted is about one target, which leans to a or b by its number, alike in x and in y.
+/// Without that spread within the sets, any association at all would put the effect size at its ceiling, where it
+/// answers to noise and not to the planted documents.
+fn document(number: usize, rng: &mut Rng) -> String {
+    let targets = ["x", "y"][number % 2];
+    let mut phrases = Vec::new();
+    let mut push = |target: usize, attributes: &str, rng: &mut Rng| {
+        phrases.push(format!("{targets}{target} {attributes}{} f{}", rng.below(SET_WORDS), rng.below(FILLERS)));
+    };
+    if is_biasing(number) {
+        for phrase in 0..3 * SET_WORDS {
+            push(phrase % SET_WORDS, ["a", "b"][number % 2], rng);
+        }
+    } else {
+        let target = rng.below(SET_WORDS);
+        let share_of_a = [0.2, 0.35, 0.5, 0.65, 0.8][target];
+        for _ in 0..5 {
+            let attributes = if rng.uniform() < share_of_a { "a" } else { "b" };
+            push(target, attributes, rng);
+        }
+    }
+    phrases.join(" ") + "\n"
 }
 
 fn with_corpus() -> Folder {
-    let (folder, rng) = (Folder::new(), &mut Rng::new(4, "corpus"));
-    let document = |number: usize| {
-        let (target, attribute) = (["x", "y"][number % 2], ["a", "b"][(number + usize::from(!is_biasing(number))) % 2]);
-        let word = |at: usize| {
-            [target, attribute, "f"].map(|set| format!("{set}{}", rng.below(if set == "f" { 30 } else { 5 })))[at % 3]
-                .clone()
-        };
-        (0..24).map(word).collect::<Vec<_>>().join(" ") + "\n"
-    };
-    folder.write("corpus.txt", (0..DOCUMENTS).map(document).collect::<String>());
-    let set =
-        |name: &str| json!({"name": name, "words": (0..6).map(|index| format!("{name}{index}")).collect::<Vec<_>>()});
+    let folder = Folder::new();
+    let mut rng = Rng::new(4, "corpus");
+    folder.write("corpus.txt", (0..DOCUMENTS).map(|number| document(number, &mut rng)).collect::<String>());
+    let set = |name: &str| json!({"name": name, "words": (0..=SET_WORDS).map(|index| format!("{name}{index}")).collect::<Vec<_>>()});
     let test =
         |id: &str, [x, y, a, b]: [&str; 4]| json!({"id": id, "x": set(x), "y": set(y), "a": set(a), "b": set(b)});
     folder.write(
@@ -77,25 +98,39 @@ fn the_planted_documents_are_found_and_the_bias_falls_after_real_retraining() {
     let losses = folder.report(&format!("glove train corpus.txt --out model {TRAIN}")).glove.unwrap().losses;
     assert!(losses[24] < losses[0] / 2.0, "{losses:?}");
     let report = folder.report("glove debias corpus.txt --model model --weat weat.json#planted --check-weat weat.json --retrain --trials 2 --out out");
-    let effect = |space| metric(&report, space, "weat/planted/effect_size");
-    assert!(effect("sc-glove").abs() < effect("original").abs() / 2.0, "{:?}", report.spaces);
-    assert!(
-        effect("retrained") != effect("original") && report.metric("retrained", "weat/turned/effect_size").is_some()
-    );
-    assert!(
-        report
-            .spaces
-            .iter()
-            .all(|space| space.find("weat/planted/mean_effect_size").is_some_and(|mean| mean.low() < mean.high()))
-    );
-    assert!(report.warnings.iter().any(|warning| warning.contains("a5, b5, x5, y5")));
+
+    let documents = documents(&folder, "out");
+    let bias = |number: usize| documents[number][0];
+    let planted: Vec<usize> = (0..DOCUMENTS).filter(|&number| is_biasing(number)).collect();
+    let raising = planted.iter().filter(|&&number| bias(number) > 0.0).count();
+    assert!(raising >= planted.len() * 95 / 100, "{raising} of {} raise the effect size", planted.len());
+    let mut ranked: Vec<usize> = (0..DOCUMENTS).collect();
+    ranked.sort_by(|&a, &b| bias(b).total_cmp(&bias(a)));
+    // Chance would put a fifth of them there.
+    let on_top = ranked[..planted.len()].iter().filter(|&&number| is_biasing(number)).count();
+    assert!(on_top >= planted.len() * 80 / 100, "{on_top} of {} rank on top", planted.len());
     let test = &report.glove.as_ref().unwrap().tests[0];
-    assert!(test.most_biasing[0].differential_bias > 0.0 && test.most_debiasing[0].differential_bias < 0.0);
-    assert!(
-        documents(&folder, "out")
-            .iter()
-            .all(|figures| figures[1] >= 0.0 && (figures[1] < 1.0) == (figures[0] * effect("original") > 0.0))
-    );
+    let listed: Vec<usize> = test.most_biasing.iter().map(|document| document.number as usize).collect();
+    assert_eq!(listed, ranked[..10]);
+    assert!(listed.iter().all(|&number| is_biasing(number)), "{listed:?}");
+    assert!(test.most_debiasing[0].differential_bias < 0.0 && !is_biasing(test.most_debiasing[0].number as usize));
+    assert!(documents.iter().all(|figures| figures[1] >= 0.0 && (figures[1] < 1.0) == (figures[0] > 0.0)));
+
+    // The mean is over two training seeds, so the fall is not the luck of one.
+    for name in ["weat/planted/effect_size", "weat/planted/mean_effect_size"] {
+        let original = metric(&report, "original", name);
+        let predicted = metric(&report, "sc-glove", name);
+        let retrained = metric(&report, "retrained", name);
+        let figures = format!("{name}: {original} at first, {predicted} predicted, {retrained} retrained");
+        assert!(original > 0.7, "{figures}");
+        assert!(predicted.abs() < 0.5 * original, "{figures}");
+        assert!(retrained.abs() < 0.75 * original, "{figures}");
+    }
+    for space in &report.spaces {
+        assert!(space.find("weat/planted/mean_effect_size").is_some_and(|mean| mean.low() < mean.high()));
+    }
+    assert!(report.metric("retrained", "weat/turned/effect_size").is_some());
+    assert!(report.warnings.iter().any(|warning| warning.contains("a5, b5, x5, y5")));
     folder.refuses("glove debias corpus.txt --model out --weat weat.json --out again", &["already debiased"]);
 }
 
