@@ -1,6 +1,9 @@
 //! The main promise: the same bytes on one machine or many.
 
-use crate::data::{ALL_SETS, with_words};
+use serde_json::json;
+
+use crate::data::{ALL_SETS, shifted, table, with_words};
+use crate::harness::Folder;
 use crate::servers::{Coordinator, Process};
 
 #[test]
@@ -28,6 +31,43 @@ fn two_workers_write_the_bytes_of_one_thread() {
     }
     for pass in ["rewrite", "svm step", "depth step", "top k"] {
         assert!(workers.iter().all(|worker| worker.log().contains(&format!("pass={pass:?}"))), "{pass}");
+    }
+}
+
+/// Beyond 64 shards, a task merges a span of several before its partial travels.
+#[test]
+fn over_64_train_shards_give_the_same_bytes_on_threads_and_workers() {
+    /// The rows of a gathered shard, at small dimensions.
+    const SHARD_ROWS: usize = 1024;
+    /// 67 shards, in spans of two: the last span and its shard are both short.
+    const TRAIN_ROWS: usize = 66 * SHARD_ROWS + 100;
+    const SPANS: usize = 34;
+    let folder = Folder::new();
+    let rows = table(TRAIN_ROWS + 600, |row, rng| {
+        let split = if row < TRAIN_ROWS { "train" } else { ["dev", "test"][row / 2 % 2] };
+        (shifted(rng, 4, 0, (row % 2) as f64), json!({"label": row % 2, "split": split}))
+    });
+    folder.write("t.jsonl", rows);
+    folder.ok("convert t.jsonl t.parquet");
+    let coordinator = Coordinator::start(&folder, "");
+    let workers = [coordinator.worker(&folder, ""), coordinator.worker(&folder, "")];
+    let job =
+        "debias t.parquet --label-column label --split-column split --method mp,leace,inlp --rounds 1 --metrics change";
+
+    let report = folder.report(&format!("{job} --out one --threads 1"));
+    let train_rows: u64 = report.labels.unwrap().classes.iter().map(|class| class.train).sum();
+    assert_eq!(train_rows, TRAIN_ROWS as u64);
+    folder.ok(&format!("{job} --out many --threads 3"));
+    folder.assert_same_output("one", "many");
+    folder.ok(&format!("{job} --out far --coordinator {}", coordinator.api));
+    folder.assert_same_output("one", "far");
+
+    // Were the shards larger, or not merged, the tasks would be numbered otherwise and this test would prove nothing.
+    let logs = workers.each_ref().map(Process::log);
+    for pass in ["class sums", "moments", "svm step"] {
+        let has_task = |number: usize| logs.iter().any(|log| log.contains(&format!("pass={pass:?} shard={number}\n")));
+        assert!(has_task(SPANS - 1) && !has_task(SPANS), "{pass}");
+        assert!(logs.iter().all(|log| log.contains(&format!("pass={pass:?}"))), "a worker had no share of {pass}");
     }
 }
 
