@@ -4,8 +4,6 @@ use clap::{Args, Subcommand, value_parser};
 use unskew::v1::{self, JobSpec};
 use unskew_pipeline::{Result, sets};
 
-use crate::spec::read_all;
-
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Train GloVe vectors on a corpus
@@ -132,9 +130,9 @@ impl Command {
             Self::Debias(flags) => {
                 let encoding = flags.corpus.encoding.as_deref();
                 v1::GloveDebias {
-                    weats: read_all(&flags.weat, encoding, sets::weats)?.concat(),
-                    check_weats: read_all(&flags.check_weat, encoding, sets::weats)?.concat(),
-                    analogies: read_all(&flags.analogies, encoding, sets::analogies)?,
+                    weats: sets::read_all(&flags.weat, encoding, sets::weats)?.concat(),
+                    check_weats: sets::read_all(&flags.check_weat, encoding, sets::weats)?.concat(),
+                    analogies: sets::read_all(&flags.analogies, encoding, sets::analogies)?,
                     corpus: flags.corpus.into(),
                     model: flags.model,
                     out: flags.out,

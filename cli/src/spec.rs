@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use unskew::v1::{self, JobSpec, SubmitJobRequest};
-use unskew_pipeline::{Error, Result, each_url, sets};
+use unskew_pipeline::{Error, Result, make_paths_absolute, sets};
 
 use crate::args::{Embed, Erasing, Evaluation, JobCommand, Labels, Measured, Reading, Running, Source};
 
@@ -40,22 +40,14 @@ fn labels(flags: Labels) -> v1::Labels {
     }
 }
 
-pub fn read_all<T>(
-    files: &[String],
-    encoding: Option<&str>,
-    read: fn(&str, Option<&str>) -> Result<T>,
-) -> Result<Vec<T>> {
-    files.iter().map(|file| read(file, encoding)).collect()
-}
-
 fn evaluation(flags: Evaluation, encoding: Option<&str>) -> Result<v1::Evaluation> {
     Ok(v1::Evaluation {
         metrics: flags.metrics,
-        weats: read_all(&flags.weat, encoding, sets::weats)?.concat(),
-        similarities: read_all(&flags.similarity, encoding, sets::similarity)?,
-        analogies: read_all(&flags.analogies, encoding, sets::analogies)?,
-        professions: read_all(&flags.professions, encoding, sets::words)?,
-        neighbours: read_all(&flags.neighbours, encoding, sets::words)?,
+        weats: sets::read_all(&flags.weat, encoding, sets::weats)?.concat(),
+        similarities: sets::read_all(&flags.similarity, encoding, sets::similarity)?,
+        analogies: sets::read_all(&flags.analogies, encoding, sets::analogies)?,
+        professions: sets::read_all(&flags.professions, encoding, sets::words)?,
+        neighbours: sets::read_all(&flags.neighbours, encoding, sets::words)?,
         random_control_runs: or_empty(flags.random_control),
         fail_if: flags.fail_if,
         baseline: or_empty(flags.baseline),
@@ -131,9 +123,6 @@ pub fn request(command: JobCommand, running: &Running) -> Result<SubmitJobReques
     spec.seed = running.seed.unwrap_or(spec.seed);
     spec.shard_rows = running.shard_rows.unwrap_or(spec.shard_rows);
     spec.overwrite |= running.overwrite;
-    // A coordinator has another working folder.
-    for url in each_url(spec).into_iter().filter(|url| !url.text.contains("://")) {
-        *url.text = std::path::absolute(&*url.text).map_err(Error::input)?.to_string_lossy().into_owned();
-    }
+    make_paths_absolute(spec)?;
     Ok(request)
 }

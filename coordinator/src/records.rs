@@ -22,7 +22,7 @@ use unskew_pipeline::Journal;
 use unskew_store::{Error, Location, Result, Storage, Store};
 
 const FORMAT_VERSION: u32 = 1;
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+const VERSION: &str = unskew_pipeline::exec::EXCHANGE_VERSION;
 /// A step that was under way at this many deaths of the coordinator is taken to be their cause.
 const MOST_TRIES: usize = 5;
 
@@ -162,7 +162,7 @@ impl Records {
     }
 
     /// A stop on request is no step's fault.
-    pub fn pardon(&self, id: &str) -> Result<()> {
+    pub fn clear_tries(&self, id: &str) -> Result<()> {
         self.store.remove_all(&self.at(&format!("work/{id}/{VERSION}/tries"))?)
     }
 

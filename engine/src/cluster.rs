@@ -1,22 +1,17 @@
 //! The coordinator's side: Ballista's scheduler, and the executor that runs passes on it in waves.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ballista_core::client::BallistaClient;
 use ballista_core::config::TaskSchedulingPolicy;
 use ballista_core::extension::SessionConfigExt;
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::create_scheduler;
-use ballista_scheduler::scheduler_server::{JobIdGenerator, SchedulerServer};
-use bytes::Bytes;
+use ballista_scheduler::scheduler_server::JobIdGenerator;
 use datafusion::prelude::{SessionConfig, SessionContext};
-use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use tokio::runtime::Handle;
-use tonic::transport::ClientTlsConfig;
 use tonic::transport::server::TcpIncoming;
 use unskew_pipeline::exec::{Executor, Outcome, Work};
 use unskew_store::{Error, Location, Result, Store};
@@ -25,11 +20,10 @@ use crate::gateway::{Gateway, Port};
 use crate::operator::Codec;
 use crate::placement::Sticky;
 use crate::roster::Roster;
+use crate::scheduling::{Pass, Scheduler, Scheduling};
 use crate::ticket::{Payload, Ticket, decode, encode};
 use crate::wave::Wave;
 use crate::{EngineTls, LARGEST_MESSAGE_BYTES};
-
-pub(crate) type Scheduler = SchedulerServer<LogicalPlanNode, PhysicalPlanNode>;
 
 /// A task costs some milliseconds, so it takes several shards.
 const INPUTS_A_TASK: usize = 8;
@@ -54,16 +48,7 @@ pub struct ClusterSettings {
     pub probe: (Location, Vec<u8>),
 }
 
-pub struct Cluster {
-    pub(crate) runtime: Handle,
-    pub(crate) scheduler: Scheduler,
-    pub(crate) session: Arc<SessionContext>,
-    pub(crate) roster: Roster,
-    pub(crate) tls: Option<ClientTlsConfig>,
-    pub(crate) worker_timeout: Duration,
-    /// Connections for fetching results, by worker.
-    pub(crate) clients: Mutex<HashMap<String, BallistaClient>>,
-}
+pub struct Cluster(Scheduling);
 
 impl Cluster {
     /// Starts the scheduler, and serves workers on `incoming`.
@@ -97,7 +82,7 @@ impl Cluster {
         let session = SessionConfig::new_with_ballista()
             .set_str("ballista.scheduler.max_partitions_per_task", "1")
             .set_str("ballista.shuffle.compression.codec", "none");
-        let cluster = Arc::new(Self {
+        let cluster = Arc::new(Self(Scheduling {
             runtime: Handle::current(),
             scheduler,
             session: Arc::new(SessionContext::new_with_config(session)),
@@ -105,58 +90,43 @@ impl Cluster {
             tls: settings.tls.client()?,
             worker_timeout: settings.worker_timeout,
             clients: Mutex::default(),
-        });
+        }));
         for cause in ["storage", "worker lost", "results lost"] {
             // A series must exist at zero for an alert to see its first rise.
             unskew_telemetry::count("unskew.task.retries", 0, &[("cause", cause)]);
         }
-        tokio::spawn(cluster.clone().bury_the_silent(gateway));
+        tokio::spawn(cluster.clone().remove_silent_workers(gateway));
         Ok(cluster)
     }
 
-    async fn bury_the_silent(self: Arc<Self>, gateway: Arc<Gateway>) {
+    async fn remove_silent_workers(self: Arc<Self>, gateway: Arc<Gateway>) {
         const PERIOD: Duration = Duration::from_millis(500);
+        let Self(cluster) = &*self;
         loop {
             let before = std::time::Instant::now();
             tokio::time::sleep(PERIOD).await;
             let mut silent = Vec::new();
-            for (worker, member) in &mut self.roster.lock().members {
+            for (worker, member) in &mut cluster.roster.lock().members {
                 // If this process was frozen, the silence was its own.
                 member.seen += before.elapsed().saturating_sub(2 * PERIOD).min(member.seen.elapsed());
-                silent.extend((member.seen.elapsed() > self.worker_timeout).then(|| worker.clone()));
+                silent.extend((member.seen.elapsed() > cluster.worker_timeout).then(|| worker.clone()));
             }
             for worker in silent {
                 tracing::warn!(?worker, "a worker is lost; its tasks will run again");
-                self.roster.lock().bury(&worker);
+                cluster.roster.lock().mark_lost(&worker);
                 gateway.dismiss(&worker).await;
             }
-            let book = self.roster.lock();
-            self.clients
+            let membership = cluster.roster.lock();
+            cluster
+                .clients
                 .lock()
                 .iter_mut()
-                .for_each(|clients| clients.retain(|worker, _| book.members.contains_key(worker)));
-            unskew_telemetry::gauge("unskew.workers", book.members.len() as f64, &[]);
-            if !book.waves.is_empty() {
-                self.roster.work.notify_waiters();
+                .for_each(|clients| clients.retain(|worker, _| membership.members.contains_key(worker)));
+            unskew_telemetry::gauge("unskew.workers", membership.members.len() as f64, &[]);
+            if !membership.waves.is_empty() {
+                cluster.roster.work.notify_waiters();
             }
         }
-    }
-}
-
-/// A pass under way. While this lives, workers go on with its tasks.
-pub(crate) struct Pass<'a> {
-    pub cluster: &'a Cluster,
-    pub work: &'a dyn Work,
-    pub store: &'a Store,
-    pub waiting: &'a dyn Fn(bool),
-    pub encoded_ticket: Bytes,
-    ticket: Ticket,
-}
-
-impl Drop for Pass<'_> {
-    fn drop(&mut self) {
-        self.cluster.roster.lock().passes.remove(&self.ticket.pass.to_string());
-        self.ticket.request.discard(self.store);
     }
 }
 
@@ -168,18 +138,19 @@ impl Executor for Cluster {
         deliver: &mut dyn FnMut(Outcome) -> Result<()>,
         waiting: &dyn Fn(bool),
     ) -> Result<()> {
+        let Self(cluster) = self;
         let ticket = Ticket {
             pass: uuid::Uuid::new_v4().as_u128(),
             scratch: store.scratch().clone(),
             request: Payload::new(work.request()?, store)?,
             trace_parent: unskew_telemetry::trace_parent(),
         };
-        let pass = Pass { cluster: self, work, store, waiting, encoded_ticket: encode(&ticket)?.into(), ticket };
-        self.roster.lock().passes.insert(pass.ticket.pass.to_string());
+        let pass = Pass { cluster, work, store, waiting, encoded_ticket: encode(&ticket)?.into(), ticket };
+        cluster.roster.lock().passes.insert(pass.ticket.pass.to_string());
         let mut start = 0;
         let mut next_wave = || {
             let inputs: Range<usize> =
-                start..work.count().min(start + INPUTS_A_TASK * self.roster.lock().slots().len().max(1));
+                start..work.count().min(start + INPUTS_A_TASK * cluster.roster.lock().slots().len().max(1));
             start = inputs.end;
             (!inputs.is_empty()).then(|| Wave::start(&pass, inputs)).transpose()
         };

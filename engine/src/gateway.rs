@@ -15,8 +15,8 @@ use tonic::server::{Grpc, UnaryService};
 use tonic::{Request, Response, Status};
 use tonic_prost::ProstCodec;
 
-use crate::cluster::Scheduler;
 use crate::roster::{Member, Roster};
+use crate::scheduling::Scheduler;
 use crate::ticket::{CHECK_IN_PATH, CheckIn, Orders};
 use crate::{LARGEST_MESSAGE_BYTES, VERSION};
 
@@ -50,14 +50,14 @@ impl Gateway {
             return Ok(Orders { probe: self.probe.0.clone(), abandoned: passes, released: draining });
         }
         let released = {
-            let mut book = self.roster.lock();
-            let member = book.members.entry(worker.clone()).or_insert_with(|| {
+            let mut membership = self.roster.lock();
+            let member = membership.members.entry(worker.clone()).or_insert_with(|| {
                 tracing::info!(?worker, "a worker joined");
                 Member { slots: 0, draining, seen: Instant::now(), running: Default::default(), short_polls: 0 }
             });
             (member.draining, member.seen) = (draining, Instant::now());
-            passes.retain(|pass| !book.passes.contains(pass));
-            draining && !book.waves.values().any(|wave| wave.holders.contains(&worker))
+            passes.retain(|pass| !membership.passes.contains(pass));
+            draining && !membership.waves.values().any(|wave| wave.holders.contains(&worker))
         };
         if draining {
             // Tasks that waited for this worker are anyone's now.
@@ -79,8 +79,8 @@ impl Gateway {
 
     /// Notes a poll, and says whether the worker is idle and whether a message to or from it was lost.
     fn note(&self, worker: &str, slots: usize, poll: &PollWorkParams) -> Result<(bool, bool), Status> {
-        let mut book = self.roster.lock();
-        let member = book
+        let mut membership = self.roster.lock();
+        let member = membership
             .members
             .get_mut(worker)
             .ok_or_else(|| Status::permission_denied("this worker has not been admitted"))?;

@@ -10,6 +10,7 @@ mod net;
 mod operator;
 mod placement;
 mod roster;
+mod scheduling;
 mod ticket;
 mod wave;
 mod worker;
@@ -20,4 +21,4 @@ pub use worker::{WorkerSettings, work};
 
 /// Tasks and their statuses travel in batches, which Ballista's default of 16 MB is too small for.
 const LARGEST_MESSAGE_BYTES: usize = 256 << 20;
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+const VERSION: &str = unskew_pipeline::exec::EXCHANGE_VERSION;

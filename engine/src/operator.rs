@@ -21,7 +21,7 @@ use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConve
 use futures::TryStreamExt;
 use unskew_store::Fault;
 
-use crate::ticket::smuggle;
+use crate::ticket::encode_error;
 
 /// Positions in a pass, each with its encoded input or outcome.
 pub type Entries = Vec<(u64, Bytes)>;
@@ -131,9 +131,9 @@ impl ExecutionPlan for PassExec {
                     Ok(outcomes) => to_batch(&outcomes),
                     // The only kind of error that Ballista retries.
                     Err(error) if error.fault == Fault::Transient => {
-                        Err(DataFusionError::IoError(std::io::Error::other(smuggle(&error))))
+                        Err(DataFusionError::IoError(std::io::Error::other(encode_error(&error))))
                     }
-                    Err(error) => Err(DataFusionError::Execution(smuggle(&error))),
+                    Err(error) => Err(DataFusionError::Execution(encode_error(&error))),
                 }
             }
         });

@@ -39,13 +39,13 @@ impl DistributionPolicy for Sticky {
                 let mut graph = job.execution_graph.write().await;
                 let session_id = graph.session_id().to_owned();
                 let Some(stage) = graph.fetch_running_stage(&[]) else { continue };
-                let (mut book, mut left) = (self.0.lock(), Vec::new());
+                let (mut membership, mut left) = (self.0.lock(), Vec::new());
                 for partition in stage.pending.next_slice(usize::MAX) {
-                    let may_take = |owner: &String| owner == worker || !book.is_working(owner);
-                    let is_for_this_worker = book.waves.get(wave).is_some_and(|placed| {
+                    let may_take = |owner: &String| owner == worker || !membership.is_working(owner);
+                    let is_for_this_worker = membership.waves.get(wave).is_some_and(|placed| {
                         may_take(&placed.owners[partition]) && placed.deaths[partition] < placed.most_deaths
                     });
-                    if *free == 0 || !book.is_working(worker) || !is_for_this_worker {
+                    if *free == 0 || !membership.is_working(worker) || !is_for_this_worker {
                         left.push(partition);
                         continue;
                     }
@@ -54,10 +54,10 @@ impl DistributionPolicy for Sticky {
                     let mut info = create_task_info(worker.clone(), task_id);
                     (info.global_input_partition_ids, info.vcores_consumed) = (vec![partition], 1);
                     stage.task_infos.push(info);
-                    if let Some(placed) = book.waves.get_mut(wave) {
+                    if let Some(placed) = membership.waves.get_mut(wave) {
                         placed.holders.insert(worker.clone());
                     }
-                    if let Some(member) = book.members.get_mut(worker.as_str()) {
+                    if let Some(member) = membership.members.get_mut(worker.as_str()) {
                         member.running.insert((job_id.to_string(), task_id), (wave.clone(), partition));
                     }
                     let description = TaskDescription {

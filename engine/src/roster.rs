@@ -31,13 +31,13 @@ pub struct Placement {
 }
 
 #[derive(Debug, Default)]
-pub struct Book {
+pub struct Membership {
     pub members: BTreeMap<String, Member>,
     pub waves: HashMap<String, Placement>,
     pub passes: HashSet<String>,
 }
 
-impl Book {
+impl Membership {
     pub fn is_working(&self, worker: &str) -> bool {
         self.members.get(worker).is_some_and(|member| member.slots > 0 && !member.draining)
     }
@@ -52,7 +52,7 @@ impl Book {
     }
 
     /// Ballista never counts a lost worker's tasks as failures, so a shard that kills workers would do so for ever.
-    pub fn bury(&mut self, worker: &str) {
+    pub fn mark_lost(&mut self, worker: &str) {
         let Some(member) = self.members.remove(worker) else { return };
         for (wave, partition) in member.running.into_values() {
             self.waves.get_mut(&wave).into_iter().for_each(|wave| wave.deaths[partition] += 1);
@@ -63,13 +63,13 @@ impl Book {
 
 #[derive(Debug, Clone, Default)]
 pub struct Roster {
-    book: Arc<Mutex<Book>>,
+    membership: Arc<Mutex<Membership>>,
     /// Wakes the polls that wait for work.
     pub work: Arc<tokio::sync::Notify>,
 }
 
 impl Roster {
-    pub fn lock(&self) -> MutexGuard<'_, Book> {
-        self.book.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn lock(&self) -> MutexGuard<'_, Membership> {
+        self.membership.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

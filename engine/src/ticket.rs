@@ -56,11 +56,11 @@ pub struct Ticket {
 }
 
 /// Ballista keeps a task's error only as text inside its own, so ours goes through in hex between marks.
-pub fn smuggle(error: &Error) -> String {
+pub fn encode_error(error: &Error) -> String {
     format!("<<{}>>", encode(error).unwrap_or_default().iter().map(|byte| format!("{byte:02x}")).collect::<String>())
 }
 
-pub fn recover(text: &str) -> Option<Error> {
+pub fn decode_error(text: &str) -> Option<Error> {
     let hex = text.split_once("<<")?.1.split_once(">>")?.0;
     let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
     decode(&bytes.collect::<Option<Vec<u8>>>()?).ok()

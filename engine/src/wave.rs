@@ -19,10 +19,10 @@ use tokio::sync::mpsc;
 use unskew_store::{Error, Result};
 
 use crate::LARGEST_MESSAGE_BYTES;
-use crate::cluster::{Cluster, Pass};
 use crate::operator::{self, Entries};
 use crate::roster::Placement;
-use crate::ticket::recover;
+use crate::scheduling::{Pass, Scheduling};
+use crate::ticket::decode_error;
 
 const MOST_SUBMISSIONS: u32 = 12;
 /// After this many workers die on a task, its inputs are tried one to a task, to find which is to blame.
@@ -40,7 +40,7 @@ pub struct Wave<'a> {
 
 /// A job in Ballista. Dropping it cancels the job, and has workers remove its files.
 struct Submission<'a> {
-    cluster: &'a Cluster,
+    cluster: &'a Scheduling,
     name: String,
     job: JobId,
     tasks: Vec<Vec<usize>>,
@@ -163,13 +163,13 @@ impl<'a> Wave<'a> {
                 Ok(Some(Some(job_status::Status::Failed(job)))) => {
                     submission.has_ended = true;
                     // A task is cancelled on its own when its worker has lost touch with us for a while.
-                    let own = recover(&job.error).filter(|error| error.fault != unskew_store::Fault::Cancelled);
+                    let own = decode_error(&job.error).filter(|error| error.fault != unskew_store::Fault::Cancelled);
                     return own.map_or(Ok(Err(job.error)), Err);
                 }
                 _ => self.pass.store.proceed()?,
             }
-            let book = cluster.roster.lock();
-            let deaths = book
+            let membership = cluster.roster.lock();
+            let deaths = membership
                 .waves
                 .get(&submission.name)
                 .into_iter()
@@ -187,8 +187,8 @@ impl<'a> Wave<'a> {
                 _ => {}
             }
             let (has_workers, is_busy) =
-                (!book.slots().is_empty(), book.members.values().any(|member| !member.running.is_empty()));
-            drop(book);
+                (!membership.slots().is_empty(), membership.members.values().any(|member| !member.running.is_empty()));
+            drop(membership);
             if !has_workers && !is_busy {
                 wait_for_workers(self.pass)?;
             } else if !is_busy && last_activity.elapsed() > 2 * cluster.worker_timeout {
@@ -217,7 +217,7 @@ impl<'a> Wave<'a> {
 }
 
 /// One task's outcomes. It gives up once the worker is lost, however long the transfer would have taken.
-async fn fetch(cluster: &Cluster, location: PartitionLocation) -> Result<Entries, String> {
+async fn fetch(cluster: &Scheduling, location: PartitionLocation) -> Result<Entries, String> {
     let layout = location.layout();
     let (worker, partition) = location.executor_meta.zip(location.partition_id).ok_or("a result has no place")?;
     let clients = || cluster.clients.lock().unwrap_or_else(std::sync::PoisonError::into_inner);

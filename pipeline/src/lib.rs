@@ -1,33 +1,29 @@
-//! Checked job specs, passes, methods and metrics.
+//! Checked job specs, the steps of each kind of job, and their reports.
 //!
-//! Every computation over rows is a pass, and a method is an ordinary function that runs passes through an
-//! [`exec::Executor`] without knowing whether that is this process or a cluster.
+//! A job runs through an [`exec::Executor`], without knowing whether that is this process or a cluster.
 
-mod eraser_file;
 pub mod exec;
-mod findings;
-mod glove;
+mod gates;
 mod jobs;
 mod labels;
-mod lexicon;
-mod linear;
-mod methods;
-mod metrics;
-mod passes;
+pub mod reporting;
 pub mod sets;
-mod space;
 mod spec;
-mod words;
 
-pub use jobs::{Host, Journal, run, run_here};
-pub use methods::method_names;
-pub use metrics::family_names;
-pub use spec::{CheckedSpec, Url, abridged, each_url};
+pub use jobs::{Host, run, run_here};
+pub use spec::{CheckedSpec, Url, abridged, each_url, make_paths_absolute};
 pub use unskew_store::{Error, Fault, Location, Result, Storage, Store};
+pub use unskew_tasks::Journal;
 
 /// The memory that a process uses unless it is told otherwise.
 pub const DEFAULT_MEMORY: &str = "2GiB";
 
-fn algebra(error: unskew_math::Error) -> Error {
-    Error::input(error)
+/// The name of each method.
+pub fn method_names() -> impl Iterator<Item = &'static str> {
+    unskew_core::Method::all().into_iter().map(|method| method.name())
+}
+
+/// The name of each family of metrics.
+pub fn family_names() -> impl Iterator<Item = &'static str> {
+    unskew_core::metrics::Family::all().map(|family| family.name)
 }

@@ -4,14 +4,14 @@ use unskew::v1::{Analogy, AnalogySet, ScoredPair, SimilaritySet, Weat, WordSet};
 use unskew_store::source::fetch;
 use unskew_store::{Error, Location, Place, Result, Storage, quoted, sheet};
 
-use crate::metrics::caliskan::caliskan;
+use crate::reporting::word_set;
 
 /// The name that `--weat` takes for the built-in tests.
 const BUILT_IN: &str = "caliskan";
 
 /// Parses a file, which is named by its stem.
 fn read<T>(url: &str, encoding: Option<&str>, parse: impl FnOnce(String, &str) -> Result<T>) -> Result<T> {
-    let scratch = crate::jobs::Scratch::new()?;
+    let scratch = unskew_tasks::Scratch::new()?;
     let store = Storage::new(0).private(scratch.location());
     let object = fetch(&store, url)?;
     let path = Location::parse(url)?.to_string();
@@ -19,6 +19,23 @@ fn read<T>(url: &str, encoding: Option<&str>, parse: impl FnOnce(String, &str) -
     let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
     let name = stem.replace(|letter| !crate::spec::is_name_letter(letter), "_");
     parse(name, &sheet::read_text(&store, &object, encoding)?).map_err(|error| error.about(object.name()))
+}
+
+/// Reads each file with one of this module's readers.
+pub fn read_all<T>(
+    files: &[String],
+    encoding: Option<&str>,
+    read: fn(&str, Option<&str>) -> Result<T>,
+) -> Result<Vec<T>> {
+    files.iter().map(|file| read(file, encoding)).collect()
+}
+
+fn caliskan() -> Vec<Weat> {
+    let as_message = |test: unskew_core::words::Weat| {
+        let [x, y, a, b] = test.sets.each_ref().map(|set| Some(word_set(set)));
+        Weat { id: test.id, x, y, a, b }
+    };
+    unskew_core::words::caliskan().into_iter().map(as_message).collect()
 }
 
 /// The tests of `FILE`, or the one of `FILE#ID`. The file `caliskan` is built in.

@@ -123,7 +123,7 @@ impl Shard {
 
     fn decode(&self, store: &Store, layout: &Layout) -> Result<Rows> {
         match &self.extent {
-            Extent::Text(lines) => layout.dress(lines.decode(store, layout.dim)?),
+            Extent::Text(lines) => layout.with_names(lines.decode(store, layout.dim)?),
             Extent::Arrow(slices) => slices.decode(store, layout),
             Extent::Parquet(groups) => groups.decode(store, layout),
             Extent::Dense(slab) => slab.decode(store, layout),
@@ -131,7 +131,7 @@ impl Shard {
                 let mut others = read_scratch_batch(store, object)?.columns().to_vec();
                 let vectors = others.pop().ok_or_else(|| Error::corrupt("no columns"))?;
                 let floats = arrow_array::cast::AsArray::as_fixed_size_list(&vectors).values();
-                layout.dress(Rows::from_floats(layout.dim, floats, others))
+                layout.with_names(Rows::from_floats(layout.dim, floats, others))
             }
         }
     }
@@ -200,7 +200,7 @@ impl<'a> ShardWriter<'a> {
             rows: rows.len() as u64,
         };
         if !self.store.shared {
-            remember(self.store, shard.cache_key(self.layout())?, self.layout().dress(rows)?);
+            remember(self.store, shard.cache_key(self.layout())?, self.layout().with_names(rows)?);
         }
         self.dataset.shards.push(shard);
         Ok(())

@@ -134,6 +134,11 @@ impl Layout {
         Ok(Self { schema: Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone())), ..self.clone() })
     }
 
+    /// Whether it was made by [`Self::gathered`].
+    pub fn is_gathered(&self) -> bool {
+        self.gathered
+    }
+
     pub fn has_tokens(&self) -> bool {
         self.token.is_some()
     }
@@ -166,7 +171,7 @@ impl Layout {
     }
 
     /// Sets what follows from the other columns: the tokens and the row numbers.
-    pub(crate) fn dress(&self, mut rows: Rows) -> Result<Rows> {
+    pub(crate) fn with_names(&self, mut rows: Rows) -> Result<Rows> {
         rows.tokens = self.token.map(|token| self.text(&rows, token)).transpose()?;
         rows.numbers = self.gathered.then(|| rows.others[0].as_primitive::<UInt64Type>().values().clone());
         Ok(rows)
@@ -179,9 +184,9 @@ impl Layout {
         let vector: Vec<&ArrayRef> = self.vector.iter().map(|&column| &columns[column]).collect();
         let floats = if self.is_spread() { interleave(&vector, self.number) } else { flatten(vector[0], self.dim) };
         match floats {
-            Ok(floats) => self.dress(Rows::from_floats(self.dim, &floats, others))?.check_finite(first_row),
+            Ok(floats) => self.with_names(Rows::from_floats(self.dim, &floats, others))?.check_finite(first_row),
             Err((index, error)) => {
-                let rows = self.dress(Rows::new(self.dim, Vec::new(), others))?;
+                let rows = self.with_names(Rows::new(self.dim, Vec::new(), others))?;
                 Err(rows.blame(index, error).at(Place::Row(first_row + index as u64 + 1)))
             }
         }

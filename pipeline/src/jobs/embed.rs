@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use unskew::v1::{Embed, SourceSummary, embed};
+use unskew_core::Space;
+use unskew_core::findings::Notes;
+use unskew_core::words::Lexicon;
+use unskew_glove::words::{CountWords, Splitting};
 use unskew_math::vector::{cast, wide_add_scaled};
 use unskew_store::source::Source;
 use unskew_store::texts::{self, TextShard};
 use unskew_store::{Dataset, Error, Layout, Location, Number, Result, ShardWriter, Store};
+use unskew_tasks::{Runner, Task, failure};
 
+use super::job::Job;
+use super::read;
 use super::write::Destination;
-use super::{Job, read};
-use crate::exec::Task;
-use crate::findings::Findings;
-use crate::lexicon::Lexicon;
-use crate::space::Space;
-use crate::spec::given;
-use crate::words::{CountWords, Splitting};
+use crate::spec::{Reading, given};
 
 const VALUES_A_SHARD: usize = 4 << 20;
 
@@ -37,17 +38,25 @@ pub struct EmbedTexts {
 impl EmbedTexts {
     /// `None` for a text with no known word.
     fn vector(&self, text: &str) -> Option<Vec<f32>> {
-        let (mut sum, mut known) = (vec![0.0; self.dim], 0.0);
+        let mut sum = vec![0.0; self.dim];
+        let mut known = 0.0;
         self.splitting.each_word(text, |word| match &self.encoding {
-            Encoding::Mean(lexicon) => lexicon.get(word).into_iter().for_each(|row| {
-                wide_add_scaled(&mut sum, 1.0, &row.vector);
-                known += 1.0;
-            }),
+            Encoding::Mean(lexicon) => {
+                if let Some(row) = lexicon.get(word) {
+                    wide_add_scaled(&mut sum, 1.0, &row.vector);
+                    known += 1.0;
+                }
+            }
             Encoding::Bag(dimensions) => {
-                dimensions.get(word).into_iter().for_each(|&dimension| (sum[dimension], known) = (1.0, 1.0))
+                if let Some(&dimension) = dimensions.get(word) {
+                    sum[dimension] = 1.0;
+                    known = 1.0;
+                }
             }
         });
-        sum.iter_mut().for_each(|value| *value /= known);
+        for value in &mut sum {
+            *value /= known;
+        }
         (known > 0.0).then(|| cast(&sum))
     }
 }
@@ -65,9 +74,11 @@ impl Task for EmbedTexts {
         }
         let fields: Vec<_> = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
         let mut shards = ShardWriter::new(store, Layout::of_texts(fields, shard.column, self.dim, Number::F32));
-        let (step, mut unknown) = (VALUES_A_SHARD / self.dim, 0);
+        let step = VALUES_A_SHARD / self.dim;
+        let mut unknown = 0;
         for start in (0..table.num_rows()).step_by(step) {
-            let (count, mut values) = (step.min(table.num_rows() - start), Vec::new());
+            let count = step.min(table.num_rows() - start);
+            let mut values = Vec::new();
             for text in texts.slice(start, count).iter() {
                 let vector = self.vector(text.unwrap_or_default());
                 unknown += u64::from(vector.is_none());
@@ -79,48 +90,62 @@ impl Task for EmbedTexts {
     }
 }
 
-pub fn run(job: &mut Job, asked: &Embed) -> Result<()> {
-    let destination = Destination::claim(job, &asked.dest)?;
-    let (vectors, bag_size) = match &asked.model {
-        Some(embed::Model::Vectors(vectors)) => (Some(read::source(job, Some(vectors), None)?), 0),
-        Some(embed::Model::BagOfWords(size)) => (None, *size as usize),
-        None => (None, 0),
+/// What turns a text into a vector.
+enum Encoder {
+    Vectors(Box<Source>),
+    BagOfWords(usize),
+}
+
+fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(Dataset, Notes)> {
+    let splitting = Splitting { unicode: true, lower_case: matches!(encoder, Encoder::BagOfWords(_)) };
+    let ranked = CountWords { splitting, lengths: 0..=usize::MAX }.ranked(runner, shards)?;
+    let words: Vec<String> = ranked.into_iter().map(|(word, _)| word).collect();
+    let mut notes = Notes::default();
+    let task = match encoder {
+        Encoder::Vectors(source) => {
+            let lexicon = Lexicon::new(&runner.table(source), &words).map_err(failure)?;
+            lexicon.note(&mut notes, "texts", &words);
+            EmbedTexts { encoding: Encoding::Mean(lexicon), splitting, dim: source.content.dataset.dim() }
+        }
+        &Encoder::BagOfWords(size) => {
+            let dim = size.min(words.len()).max(1);
+            EmbedTexts { encoding: Encoding::Bag(words.into_iter().zip(0..size).collect()), splitting, dim }
+        }
     };
-    let (column, shard_rows) = (given(&asked.text_column).unwrap_or("text"), job.shard_rows());
-    let shards = job.step("read texts", |runner, _| {
-        texts::read(runner.store, &asked.texts, column, given(&asked.encoding), true, shard_rows)
-    })?;
-    let dataset = job.step("embed", |runner, report| {
-        let splitting = Splitting { unicode: true, lower_case: vectors.is_none() };
-        let words: Vec<String> = CountWords { splitting, lengths: 0..=usize::MAX }
-            .ranked(runner, &shards)?
-            .into_iter()
-            .map(|(word, _)| word)
-            .collect();
-        let (encoding, dim) = match &vectors {
-            Some(source) => (Encoding::Mean(Lexicon::new(runner, source, &words)?), source.content.dataset.dim()),
-            None => (Encoding::Bag(words.iter().cloned().zip(0..bag_size).collect()), bag_size.min(words.len()).max(1)),
-        };
-        if let Encoding::Mean(lexicon) = &encoding {
-            lexicon.note(report, "texts", &words);
+    let (parts, unknown): (Vec<Dataset>, Vec<u64>) = runner.collect(&task, shards)?.into_iter().unzip();
+    let dataset = Dataset::concat(parts)?;
+    let unknown: u64 = unknown.iter().sum();
+    if unknown == dataset.rows() {
+        return Err(Error::input("no text has a known word"));
+    } else if unknown > 0 {
+        notes.warn(format!("{unknown} text(s) have no known word, and get a zero vector"));
+    }
+    Ok((dataset, notes))
+}
+
+pub fn run(job: &mut Job, asked: &Embed) -> Result<()> {
+    let runner = job.runner;
+    let location = Location::parse(&asked.texts)?;
+    let destination = Destination::claim(job, &asked.dest)?;
+    let encoder = match &asked.model {
+        Some(embed::Model::Vectors(vectors)) => {
+            Encoder::Vectors(Box::new(read::source(job, &Reading::new(Some(vectors)), Vec::new())?.source))
         }
-        let (parts, unknown): (Vec<Dataset>, Vec<u64>) =
-            runner.collect(&EmbedTexts { encoding, splitting, dim }, &shards)?.into_iter().unzip();
-        let (dataset, unknown) = (Dataset::concat(parts)?, unknown.iter().sum::<u64>());
-        if unknown == dataset.rows() {
-            return Err(Error::input("no text has a known word").about(Location::parse(&asked.texts)?));
-        } else if unknown > 0 {
-            report.warn(format!("{unknown} text(s) have no known word, and get a zero vector"));
-        }
-        let (format, number_type) = ("texts".to_owned(), Number::F32.name().to_owned());
-        report.source = Some(SourceSummary {
-            format,
-            rows: dataset.rows(),
-            dimensions: dim as u32,
-            number_type,
-            ..SourceSummary::default()
-        });
-        Ok(dataset)
-    })?;
-    destination.write(job, &Source::derived(Location::parse(&asked.texts)?, dataset), &Space::default())
+        Some(embed::Model::BagOfWords(size)) => Encoder::BagOfWords(*size as usize),
+        None => return Err(Error::system("the job names no model")),
+    };
+    let column = given(&asked.text_column).unwrap_or("text");
+    let read_texts = || texts::read(runner.store, &asked.texts, column, given(&asked.encoding), true, job.shard_rows());
+    let shards = runner.step("read texts", read_texts)?;
+    let (dataset, notes) =
+        runner.step("embed", || embed(runner, &shards, &encoder).map_err(|error| error.about(&location)))?;
+    job.add_notes(&notes);
+    job.report.source = Some(SourceSummary {
+        format: "texts".to_owned(),
+        rows: dataset.rows(),
+        dimensions: dataset.dim() as u32,
+        number_type: Number::F32.name().to_owned(),
+        ..SourceSummary::default()
+    });
+    destination.write(job, &Source::derived(location, dataset), &Space::default())
 }

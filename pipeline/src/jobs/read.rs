@@ -1,18 +1,17 @@
 //! Opens a source, and reads every row once to check and count it.
 
 use serde::{Deserialize, Serialize};
-use unskew::v1::{self, ModelSummary, Report, SourceSummary};
+use unskew::v1::{ModelSummary, SourceSummary};
+use unskew_core::passes;
 use unskew_math::vector::is_zero;
 use unskew_store::formats::{Opened, Options};
 use unskew_store::source::{Piece, Source, fetch, locate};
-use unskew_store::{Kind, Result, Rows, Store, quoted};
+use unskew_store::{Kind, Layout, Result, Rows, Store, quoted};
+use unskew_tasks::{Pass, Runner, Task, failure};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Job;
-use crate::exec::{Context, Pass, Runner, Task};
-use crate::findings::Findings;
-use crate::passes;
-use crate::spec::given;
+use super::job::Job;
+use crate::spec::Reading;
 
 const SHOWN_TOKENS: u64 = 10;
 /// Duplicates are sought among this many rows, so that memory does not grow with the source.
@@ -52,17 +51,18 @@ pub struct Scanned {
 
 impl Pass for Scan {
     const NAME: &'static str = "scan";
-    type Partial = Scanned;
+    type Output = Scanned;
 
-    fn map(&self, rows: &Rows, context: &Context) -> Result<Scanned> {
+    fn map(&self, rows: &Rows, layout: &Layout, _: &Store) -> Result<Scanned> {
         let mut scanned = Scanned { rows: rows.len() as u64, ..Scanned::default() };
         for index in 0..rows.len() {
-            let (token, vector) = (rows.token(index), rows.vector(index));
+            let token = rows.token(index);
+            let vector = rows.vector(index);
             let token_hash = xxh3_64(token.unwrap_or_default().as_bytes());
             let hash = xxh3_64_with_seed(&xxh3_64(bytemuck::cast_slice(vector)).to_le_bytes(), token_hash);
             scanned.fingerprint = scanned.fingerprint.wrapping_mul(HASH_BASE).wrapping_add(hash);
             scanned.zeros.extend((rows.kind(index) != Kind::Frozen && is_zero(vector)).then_some(index as u32));
-            if let Some(token) = token.filter(|_| context.layout.words) {
+            if let Some(token) = token.filter(|_| layout.words) {
                 scanned.spaced.extend(token.contains(' ').then_some(index as u32));
                 scanned.token_hashes.push((index as u32, token_hash));
             }
@@ -72,48 +72,79 @@ impl Pass for Scan {
 }
 
 /// How many rows have some oddity, and the first of them.
-#[derive(Default)]
-struct Oddity(u64, Option<u64>);
+struct Oddity {
+    what: &'static str,
+    count: u64,
+    first: Option<u64>,
+}
 
 impl Oddity {
+    fn new(what: &'static str) -> Self {
+        Self { what, count: 0, first: None }
+    }
+
     fn add(&mut self, first_row: u64, positions: impl IntoIterator<Item = u32>) {
         for position in positions {
-            self.0 += 1;
-            self.1.get_or_insert(first_row + u64::from(position));
+            self.count += 1;
+            self.first.get_or_insert(first_row + u64::from(position));
         }
     }
 }
 
-/// The step that reads a job's source. The columns of `labels` are kept out of the vector.
-pub fn source(job: &mut Job, asked: Option<&v1::Source>, labels: Option<&v1::Labels>) -> Result<Source> {
-    let (asked, shard_rows) = (asked.cloned().unwrap_or_default(), job.shard_rows());
-    let reserved = labels
-        .iter()
-        .flat_map(|labels| [&labels.label_column, &labels.split_column, &labels.group_column, &labels.task_column]);
-    let reserved = reserved.filter(|name| !name.is_empty()).cloned().collect();
-    job.step("read", |runner, report| {
-        open(runner, &asked, Options { reserved, shard_rows, ..Options::default() }, report)
-    })
+/// What only reading every row tells.
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    pub fingerprint: String,
+    first_tokens: Vec<String>,
 }
 
-/// Opens and scans a source, and describes it in the report.
-pub fn open(runner: &Runner, asked: &v1::Source, options: Options, report: &mut Report) -> Result<Source> {
-    let mut located = locate(runner.store, &asked.url)?;
-    located.vocab.take_if(|_| given(&asked.vocab).is_some());
-    let vocab = given(&asked.vocab).map(|url| fetch(runner.store, url)).transpose()?.or_else(|| located.vocab.clone());
-    let [token_column, vector_column, encoding] =
-        [&asked.token_column, &asked.vector_column, &asked.encoding].map(|text| given(text).map(str::to_owned));
+#[derive(Serialize, Deserialize)]
+pub struct Read {
+    pub source: Source,
+    pub summary: Summary,
+    pub warnings: Vec<String>,
+}
+
+/// The step that reads a job's source. The `reserved` columns are kept out of the vector.
+pub fn source(job: &mut Job, asked: &Reading, reserved: Vec<String>) -> Result<Read> {
+    let options = Options { reserved, shard_rows: job.shard_rows(), ..Options::default() };
+    let read = job.runner.step("read", || open(job.runner, asked, options))?;
+    job.warn(&read.warnings);
+    job.report.source = Some(describe(&read));
+    job.report.provenance.get_or_insert_default().source_url = read.source.location.to_string();
+    Ok(read)
+}
+
+/// Opens and scans a source.
+pub fn open(runner: &Runner, asked: &Reading, options: Options) -> Result<Read> {
+    let Reading { url, token_column, vector_column, vocab, encoding } = asked.clone();
+    let mut located = locate(runner.store, &url)?;
+    let vocab = match vocab {
+        Some(url) => {
+            located.vocab = None;
+            Some(fetch(runner.store, &url)?)
+        }
+        None => located.vocab.clone(),
+    };
     let opened =
         runner.collect(&Open(Options { token_column, vector_column, vocab, encoding, ..options }), &located.pieces);
     let opened = opened.map_err(|error| error.about(&located.location))?;
-    let mut source = located.assemble(opened)?;
+    scan(runner, located.assemble(opened)?)
+}
 
-    let (mut counts, mut total, mut fingerprint) = (Vec::new(), 0, 0u64);
-    let [mut zeros, mut spaced, mut duplicates] = <[Oddity; 3]>::default();
+fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
+    let mut counts = Vec::new();
+    let mut total = 0;
+    let mut fingerprint = 0u64;
+    let mut zeros = Oddity::new("a zero vector, and no cosine");
+    let mut duplicates = Oddity::new("a duplicate token; all are kept, and a word means the first");
+    let mut spaced = Oddity::new("a token that contains a space, which other tools may split");
     let mut seen = foldhash::HashSet::default();
     runner.stream(&source.content.dataset, Scan, |shard| {
         zeros.add(total, shard.zeros);
-        spaced.add(total, shard.spaced);
+        if source.is_split_on_blanks() {
+            spaced.add(total, shard.spaced);
+        }
         let searched = shard.token_hashes.iter().take(DUPLICATE_SEARCH_ROWS.saturating_sub(total as usize));
         duplicates.add(total, searched.filter(|(_, hash)| !seen.insert(*hash)).map(|&(position, _)| position));
         fingerprint =
@@ -124,47 +155,41 @@ pub fn open(runner: &Runner, asked: &v1::Source, options: Options, report: &mut 
     })?;
     source.count(counts)?;
 
-    let (content, layout) = (&source.content, &source.content.dataset.layout);
-    let oddities = [
-        (zeros, "a zero vector, and no cosine"),
-        (duplicates, "a duplicate token; all are kept, and a word means the first"),
-        (
-            if source.is_split_on_blanks() { spaced } else { Oddity::default() },
-            "a token that contains a space, which other tools may split",
-        ),
-    ];
-    let shown = (0..SHOWN_TOKENS.min(total)).filter(|_| layout.has_tokens());
-    let rows = passes::fetch(
-        runner,
-        &content.dataset,
-        shown.clone().chain(oddities.iter().filter_map(|(oddity, _)| oddity.1)),
-        false,
-    )?;
-    content.warnings.iter().for_each(|warning| report.warn(warning));
-    for (Oddity(count, first), what) in oddities {
-        first.iter().for_each(|first| {
-            report.warn(format!(
+    let dataset = &source.content.dataset;
+    let oddities = [zeros, duplicates, spaced];
+    let shown = (0..SHOWN_TOKENS.min(total)).filter(|_| dataset.layout.has_tokens());
+    let wanted = shown.clone().chain(oddities.iter().filter_map(|oddity| oddity.first));
+    let rows = passes::fetch(&runner.lend(dataset), wanted, false).map_err(failure)?;
+    let mut warnings = source.content.warnings.clone();
+    for Oddity { what, count, first } in oddities {
+        if let Some(first) = first {
+            warnings.push(format!(
                 "{count} row(s), the first {} at row {}, have {what}",
-                quoted(&rows[first].name),
+                quoted(&rows[&first].name),
                 first + 1
-            ))
-        });
+            ));
+        }
     }
-    report.source = Some(SourceSummary {
+    let first_tokens = shown.map(|row| rows[&row].name.chars().take(200).collect()).collect();
+    Ok(Read { source, summary: Summary { fingerprint: format!("{fingerprint:016x}"), first_tokens }, warnings })
+}
+
+fn describe(read: &Read) -> SourceSummary {
+    let content = &read.source.content;
+    let layout = &content.dataset.layout;
+    SourceSummary {
         format: content.format.name().to_owned(),
-        rows: total,
+        rows: content.dataset.rows(),
         dimensions: layout.dim as u32,
         number_type: layout.number.name().to_owned(),
         shards: content.dataset.shards.len() as u32,
-        first_tokens: shown.map(|row| rows[&row].name.chars().take(200).collect()).collect(),
+        first_tokens: read.summary.first_tokens.clone(),
         columns: layout.other_fields().iter().map(|field| field.name().clone()).collect(),
-        fingerprint: format!("{fingerprint:016x}"),
+        fingerprint: read.summary.fingerprint.clone(),
         model: content.model.as_ref().map(|model| ModelSummary {
             tensor: model.tensor.clone(),
             tied: model.tied,
             left_out: model.left_out.clone(),
         }),
-    });
-    report.provenance.get_or_insert_default().source_url = source.location.to_string();
-    Ok(source)
+    }
 }

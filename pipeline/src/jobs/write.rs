@@ -2,15 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use unskew::v1::{Apply, Convert};
+use unskew_core::{Eraser, Space};
 use unskew_store::output::{Encoder, Output, Part, Plan, Target};
 use unskew_store::source::{Source, fetch};
-use unskew_store::{Error, Location, Result, Rows};
+use unskew_store::{Layout, Location, Result, Rows, Store};
+use unskew_tasks::{Pass, Runner, failure, with_shard};
 
-use super::{Job, read};
-use crate::eraser_file;
-use crate::exec::{Context, Pass, Runner};
-use crate::findings::Findings;
-use crate::space::Space;
+use super::job::Job;
+use super::read;
+use crate::spec::Reading;
 
 #[derive(Serialize, Deserialize)]
 pub struct Encode {
@@ -20,10 +20,18 @@ pub struct Encode {
 
 impl Pass for Encode {
     const NAME: &'static str = "rewrite";
-    type Partial = Part;
+    type Output = Part;
 
-    fn map(&self, rows: &Rows, context: &Context) -> Result<Part> {
-        self.encoder.encode(context.store, &self.space.exactly(rows))
+    fn map(&self, rows: &Rows, layout: &Layout, store: &Store) -> Result<Part> {
+        if self.space.is_original() {
+            return self.encoder.encode(store, rows);
+        }
+        // An f64 source is rewritten at its own precision.
+        let rewritten = with_shard(rows, layout, |shard| match &rows.exact {
+            Some(exact) => rows.with_exact(self.space.rewrite(shard, exact)),
+            None => rows.with_values(self.space.rewrite(shard, shard.values)),
+        });
+        self.encoder.encode(store, &rewritten)
     }
 }
 
@@ -45,43 +53,42 @@ pub struct Destination<'a> {
 }
 
 impl<'a> Destination<'a> {
-    pub fn claim(job: &mut Job<'a>, dest: &str) -> Result<Self> {
-        let (target, location) = (Target::from_name(dest)?, Location::parse(dest)?);
+    pub fn claim(job: &Job<'a>, dest: &str) -> Result<Self> {
+        let target = Target::from_name(dest)?;
+        let location = Location::parse(dest)?;
         let name =
             location.split().filter(|_| !target.is_folder()).map(|(_, name)| name.to_owned()).unwrap_or_default();
         Ok(Self { output: job.claim(target.is_folder())?, target, name })
     }
 
     pub fn write(mut self, job: &mut Job, source: &Source, written: &Space) -> Result<()> {
-        self.output.protect(&source.location)?;
-        source.vocab.iter().try_for_each(|vocab| self.output.protect(vocab))?;
+        for input in [&source.location].into_iter().chain(&source.vocab) {
+            self.output.protect(input)?;
+        }
         let plan = Plan::new(source, &self.name, &self.target)?.sharing_vocab(source, self.output.folder());
-        plan.warnings.iter().for_each(|warning| job.report.warn(warning));
+        job.warn(&plan.warnings);
         job.report.outputs = if self.target.is_folder() { Vec::new() } else { plan.names() };
-        job.publish(self.output, plan.names(), |runner, output, _| space(runner, output, source, written, &plan))
+        job.publish(self.output, plan.names(), |output| space(job.runner, output, source, written, &plan))
     }
 }
 
 pub fn convert(job: &mut Job, asked: &Convert) -> Result<()> {
     let destination = Destination::claim(job, &asked.dest)?;
-    let source = read::source(job, asked.source.as_ref(), None)?;
+    let source = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?.source;
     destination.write(job, &source, &Space::default())
 }
 
 pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
+    let store = job.runner.store;
     let destination = Destination::claim(job, &asked.dest)?;
-    let (eraser, normalize, name) = job.step("read eraser", |runner, report| {
-        let object = fetch(runner.store, &asked.eraser)?;
-        let (eraser, metadata) =
-            eraser_file::decode(&runner.store.read_all(&object)?).map_err(|error| error.about(object.name()))?;
-        metadata.note.into_iter().for_each(|note| report.warn(note));
-        Ok((eraser, metadata.normalize, object.name()))
+    let (eraser, name) = job.runner.step("read eraser", || {
+        let object = fetch(store, &asked.eraser)?;
+        let eraser =
+            Eraser::from_bytes(&store.read_all(&object)?).map_err(|error| failure(error).about(object.name()))?;
+        Ok((eraser, object.name()))
     })?;
-    let source = read::source(job, asked.source.as_ref(), None)?;
-    let dim = source.content.dataset.dim();
-    if eraser.dim() != dim {
-        let problem = format!("the eraser is for vectors of {} dimensions, and the source's have {dim}", eraser.dim());
-        return Err(Error::input(problem).about(name).fix("use one that was fitted on the same model's vectors"));
-    }
-    destination.write(job, &source, &Space { normalize, ..eraser.into() })
+    job.warn(&eraser.origin.caveat);
+    let source = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?.source;
+    eraser.check_dim(source.content.dataset.dim()).map_err(|error| failure(error).about(name))?;
+    destination.write(job, &source, &eraser.space)
 }

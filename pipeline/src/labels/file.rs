@@ -1,82 +1,104 @@
 //! Labels from a table of tokens.
 
-use unskew::v1::Report;
+use unskew_core::findings::Notes;
+use unskew_core::labels::{Names, Split, folded};
+use unskew_core::message::examples;
+use unskew_core::words::{self, Match};
 use unskew_store::source::{Source, fetch};
 use unskew_store::{Error, Place, Result, quoted, sheet};
+use unskew_tasks::{Runner, failure};
 
-use super::gather::{Listed, Names, parse_split};
-use crate::exec::Runner;
-use crate::findings::{Findings, examples};
-use crate::lexicon;
+use super::listed::{Fields, Listed};
 
 const COLUMNS: [&[&str]; 5] = [sheet::TOKEN, &["label", "class", "labels"], &["split"], &["group"], &["task"]];
 
-pub fn read(
-    runner: &Runner,
-    source: &Source,
-    url: &str,
-    encoding: Option<&str>,
-    report: &mut Report,
-) -> Result<Listed> {
-    let object = fetch(runner.store, url)?;
-    let table = sheet::table(&sheet::read_text(runner.store, &object, encoding)?, &COLUMNS, 2);
-    let mut rows = table.map_err(|error| error.about(object.name()))?;
-    rows.retain(|row| !row.cells[1].trim().is_empty());
-    if rows.is_empty() {
-        return Err(Error::input("no row has a label").about(object.name()));
-    }
-    let blame =
-        |row: &sheet::Row, error: Error| error.about(object.name()).at(Place::Line(row.line)).token(&row.cells[0]);
-    let conflict = |first: &sheet::Row, second: &sheet::Row| {
-        let differing = (1..COLUMNS.len())
-            .find(|&column| sheet::folded(&first.cells[column]) != sheet::folded(&second.cells[column]))?;
-        let (what, here, there) =
-            (COLUMNS[differing][0], quoted(&second.cells[differing]), quoted(&first.cells[differing]));
-        Some(blame(
-            second,
-            Error::input(format!("conflicting {what}s: {here} here, and {there} on line {}", first.line))
-                .fix("keep one"),
-        ))
-    };
+struct Line {
+    number: u64,
+    token: String,
+    fields: Fields<String>,
+}
 
-    let matches = lexicon::find(runner, source, rows.iter().map(|row| row.cells[0].as_str()))?;
-    let (mut found, mut missing, mut fallbacks) = (Vec::new(), Vec::new(), Vec::new());
-    for (row, place) in rows.iter().zip(&matches) {
-        parse_split(&row.cells[2]).map_err(|error| blame(row, error))?;
+impl Line {
+    fn new(row: sheet::Row) -> Option<Self> {
+        let [token, label, split, group, task] = row.cells.try_into().ok()?;
+        Some(Self { number: row.line, token, fields: Fields { label, split, group, task } })
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        error.at(Place::Line(self.number)).token(&self.token)
+    }
+
+    /// Fails unless it says what an earlier line said of the same row.
+    fn agree_with(&self, earlier: &Self) -> Result<()> {
+        let Fields { label, split, group, task } = self.fields.as_ref().zip(earlier.fields.as_ref());
+        for (what, (here, there)) in [("label", label), ("split", split), ("group", group), ("task", task)] {
+            if folded(here) != folded(there) {
+                let problem = format!(
+                    "conflicting {what}s: {} here, and {} on line {}",
+                    quoted(here),
+                    quoted(there),
+                    earlier.number
+                );
+                return Err(self.blame(Error::input(problem).fix("keep one")));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn read(runner: &Runner, source: &Source, url: &str, encoding: Option<&str>, notes: &mut Notes) -> Result<Listed> {
+    let object = fetch(runner.store, url)?;
+    let about_file = |error: Error| error.about(object.name());
+    let table = sheet::table(&sheet::read_text(runner.store, &object, encoding)?, &COLUMNS, 2).map_err(about_file)?;
+    let lines: Vec<Line> =
+        table.into_iter().filter_map(Line::new).filter(|line| !line.fields.label.trim().is_empty()).collect();
+    if lines.is_empty() {
+        return Err(about_file(Error::input("no row has a label")));
+    }
+    let matches = words::find(&runner.table(source), lines.iter().map(|line| line.token.as_str())).map_err(failure)?;
+    place(&lines, &matches, notes).map_err(about_file)
+}
+
+/// Gives each line's labels to the row that its token matched.
+fn place(lines: &[Line], matches: &[Option<Match>], notes: &mut Notes) -> Result<Listed> {
+    let mut found = Vec::new();
+    let mut missing = Vec::new();
+    for (line, place) in lines.iter().zip(matches) {
+        Split::parse(&line.fields.split).map_err(|error| line.blame(failure(error)))?;
         match place {
-            Some(place) => found.push((place, row)),
-            None => missing.push(row.cells[0].clone()),
+            Some(place) => found.push((place, line)),
+            None => missing.push(line.token.clone()),
         }
     }
     found.sort_by_key(|(place, _)| (place.row, place.fallback.is_some()));
-    let (mut listed, mut names) = (Vec::new(), Names::default());
-    for same_row in found.chunk_by(|a, b| a.0.row == b.0.row) {
+    let mut rows = Vec::new();
+    let mut names = Names::default();
+    let mut fallbacks = Vec::new();
+    for same_row in found.chunk_by(|(a, _), (b, _)| a.row == b.row) {
         let (place, first) = same_row[0];
         for &(other_place, other) in &same_row[1..] {
             // "Nurse" does not take the row of "nurse" away from it.
             if other_place.fallback.is_some() && place.fallback.is_none() {
-                missing.push(other.cells[0].clone());
-            } else if let Some(error) = conflict(first, other) {
-                return Err(error);
+                missing.push(other.token.clone());
+            } else {
+                other.agree_with(first)?;
             }
         }
-        fallbacks.extend(place.fallback.iter().map(|token| format!("{} → {token}", first.cells[0])));
-        listed.push((place.row, [1, 2, 3, 4].map(|column| names.id(&first.cells[column]))));
+        fallbacks.extend(place.fallback.iter().map(|token| format!("{} → {token}", first.token)));
+        rows.push((place.row, first.fields.as_ref().map(|text| names.id(text))));
     }
-    if listed.is_empty() {
-        let problem = format!("none of its {} labelled tokens is in the source", rows.len());
-        return Err(Error::input(problem)
-            .about(object.name())
+    let count = lines.len();
+    if rows.is_empty() {
+        return Err(Error::input(format!("none of its {count} labelled tokens is in the source"))
             .fix("check the spelling, or name the source's column with --token-column"));
     }
     if !missing.is_empty() {
-        report.warn(format!(
-            "{} of {} labelled tokens are missing from the source: {}",
+        notes.warn(format!(
+            "{} of {count} labelled tokens are missing from the source: {}",
             missing.len(),
-            rows.len(),
             examples(&missing)
         ));
     }
-    report.looked_up("labels", missing, fallbacks);
-    Ok(Listed { rows: listed, names: names.names })
+    notes.looked_up("labels", missing, fallbacks);
+    Ok(Listed { rows, names: names.names })
 }

@@ -2,7 +2,7 @@
 
 use unskew::v1::job_spec::Kind;
 use unskew::v1::{AnalogySet, Corpus, Evaluation, JobSpec, Labels, Source, Weat, embed};
-use unskew_store::{Location, Result};
+use unskew_store::{Error, Location, Result};
 
 /// A URL field of a spec that is not empty.
 pub struct Url<'a> {
@@ -92,6 +92,14 @@ pub fn each_url(spec: &mut JobSpec) -> Vec<Url<'_>> {
     fields.into_iter().filter(|(_, text)| !text.is_empty()).map(url).collect()
 }
 
+/// Resolves a spec's paths against this process's working folder. A coordinator has another.
+pub fn make_paths_absolute(spec: &mut JobSpec) -> Result<()> {
+    for url in each_url(spec).into_iter().filter(|url| !url.text.contains("://")) {
+        *url.text = std::path::absolute(&*url.text).map_err(Error::input)?.to_string_lossy().into_owned();
+    }
+    Ok(())
+}
+
 /// A spec fit to show: without the words of its evaluation sets, and without query strings, which may be signatures.
 pub fn abridged(spec: &JobSpec) -> JobSpec {
     let mut spec = spec.clone();
@@ -111,16 +119,21 @@ pub fn abridged(spec: &JobSpec) -> JobSpec {
     };
     if let Some(evaluation) = evaluation {
         empty_sets(evaluation.weats.iter_mut(), &mut evaluation.analogies);
-        evaluation.professions.iter_mut().chain(&mut evaluation.neighbours).for_each(|set| set.words = Vec::new());
-        evaluation.similarities.iter_mut().for_each(|set| set.pairs = Vec::new());
+        for set in evaluation.professions.iter_mut().chain(&mut evaluation.neighbours) {
+            set.words.clear();
+        }
+        for set in &mut evaluation.similarities {
+            set.pairs.clear();
+        }
     }
     spec
 }
 
 fn empty_sets<'a>(weats: impl Iterator<Item = &'a mut Weat>, analogies: &mut [AnalogySet]) {
-    weats
-        .flat_map(|test| [&mut test.x, &mut test.y, &mut test.a, &mut test.b])
-        .flatten()
-        .for_each(|set| set.words = Vec::new());
-    analogies.iter_mut().for_each(|set| set.questions = Vec::new());
+    for set in weats.flat_map(|test| [&mut test.x, &mut test.y, &mut test.a, &mut test.b]).flatten() {
+        set.words.clear();
+    }
+    for set in analogies {
+        set.questions.clear();
+    }
 }

@@ -119,7 +119,7 @@ impl Slab {
         };
         let kinds = names.iter().flat_map(|names| names.column(1).as_primitive::<UInt8Type>().values());
         rows.kinds = names.is_some().then(|| kinds.map(|&kind| KINDS[usize::from(kind)]).collect());
-        layout.dress(rows)?.check_finite(self.rows.start)
+        layout.with_names(rows)?.check_finite(self.rows.start)
     }
 
     fn little_endian_rows(&self, store: &Store) -> Result<Vec<u8>> {

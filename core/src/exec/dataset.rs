@@ -1,0 +1,75 @@
+//! Rows in shards, wherever they lie.
+
+use std::rc::Rc;
+
+use super::{AnyPass, Deliver, Pass};
+use crate::{Error, Result};
+
+/// Keeps shards, and runs passes over them.
+pub trait ShardSource {
+    /// For each span, adds its shards to a partial in order. Delivers the partials in order, exactly once each.
+    fn execute(&self, pass: &dyn AnyPass, spans: &[&[ShardPlace]], deliver: Deliver) -> Result<()>;
+}
+
+/// Where a shard is in its dataset.
+#[derive(Debug, Clone, Copy)]
+pub struct ShardPlace {
+    /// Its position among all the source's shards.
+    pub index: usize,
+    /// The position of its first row.
+    pub first_row: u64,
+    /// How many rows it has.
+    pub rows: u64,
+}
+
+/// Shards in order. Clones share the source.
+#[derive(Clone)]
+pub struct Dataset<'a> {
+    source: Rc<dyn ShardSource + 'a>,
+    dim: usize,
+    shards: Vec<ShardPlace>,
+}
+
+impl<'a> Dataset<'a> {
+    /// `shard_rows` says how many rows each of the source's shards has.
+    pub fn new(source: impl ShardSource + 'a, dim: usize, shard_rows: impl IntoIterator<Item = u64>) -> Self {
+        let mut shards = Vec::new();
+        let mut first_row = 0;
+        for (index, rows) in shard_rows.into_iter().enumerate() {
+            shards.push(ShardPlace { index, first_row, rows });
+            first_row += rows;
+        }
+        Self { source: Rc::new(source), dim, shards }
+    }
+
+    /// The length of a vector.
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    /// How many rows there are.
+    pub fn rows(&self) -> u64 {
+        self.shards.iter().map(|shard| shard.rows).sum()
+    }
+
+    /// Only the shards that hold one of these rows, which are sorted.
+    pub(crate) fn shards_with(&self, rows: &[u64]) -> Self {
+        let holds_one = |shard: &&ShardPlace| {
+            let next = rows.partition_point(|&row| row < shard.first_row);
+            rows.get(next).is_some_and(|&row| row < shard.first_row + shard.rows)
+        };
+        let shards = self.shards.iter().filter(holds_one).copied().collect();
+        Self { source: self.source.clone(), dim: self.dim, shards }
+    }
+
+    /// Runs a pass, and merges the partials. There must be a shard.
+    pub(crate) fn run<P: Pass>(&self, pass: P) -> Result<P::Partial> {
+        let spans: Vec<&[ShardPlace]> = self.shards.chunks(pass.span(self.shards.len()).max(1)).collect();
+        let mut total = None;
+        self.source.execute(&pass, &spans, &mut |outcome| {
+            total = Some(pass.merged(total.take(), outcome.into_value()?));
+            Ok(())
+        })?;
+        total.ok_or_else(|| Error::internal(format!("the pass {} ran over no rows", P::NAME)))
+    }
+}

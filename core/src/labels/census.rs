@@ -1,0 +1,152 @@
+//! The names and counts of labelled rows, and what can be told from them alone.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cell, Split, folded};
+use crate::findings::Notes;
+use crate::message::{Input, examples, message, quoted};
+use crate::{Error, Result};
+
+/// With fewer rows than this, a share is uncertain by more than a tenth either way.
+const FEWEST_MEANINGFUL: u64 = 30;
+const LOPSIDED: f64 = 0.8;
+
+/// How many rows of each cell a split has.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Counts(pub(crate) BTreeMap<Cell, u64>);
+
+impl Counts {
+    /// Of every class.
+    pub fn total(&self) -> u64 {
+        self.0.values().sum()
+    }
+
+    /// Of one class, in every group.
+    pub fn of_class(&self, class: usize) -> u64 {
+        self.0.iter().filter(|(cell, _)| cell.class as usize == class).map(|(_, count)| count).sum()
+    }
+
+    /// The share of the largest class.
+    pub(crate) fn majority(&self) -> f64 {
+        let mut classes = BTreeMap::new();
+        for (cell, count) in &self.0 {
+            *classes.entry(cell.class).or_insert(0) += count;
+        }
+        classes.into_values().max().unwrap_or(0) as f64 / self.total() as f64
+    }
+}
+
+/// The labelled rows of one attribute, described.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Census {
+    /// Names in order of first appearance.
+    pub classes: Vec<String>,
+    /// Without groups there is one, with an empty name.
+    pub groups: Vec<String>,
+    /// Empty without a task.
+    pub tasks: Vec<String>,
+    /// A hash of the train rows and their labels.
+    pub fingerprint: String,
+    pub(super) counts: [Counts; 3],
+}
+
+impl Census {
+    /// The rows of one split.
+    pub fn counts(&self, split: Split) -> &Counts {
+        &self.counts[split as usize]
+    }
+
+    pub(crate) fn has_groups(&self) -> bool {
+        self.groups.len() > 1
+    }
+
+    pub(crate) fn cell_name(&self, cell: Cell) -> String {
+        let class = &self.classes[cell.class as usize];
+        if self.has_groups() { format!("{} / {class}", self.groups[cell.group as usize]) } else { class.clone() }
+    }
+
+    /// The classes of each group that has train rows of at least two.
+    pub(crate) fn contrasts(&self) -> BTreeMap<u32, Vec<u32>> {
+        let mut groups: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
+        for cell in self.counts(Split::Train).0.keys() {
+            groups.entry(cell.group).or_default().push(cell.class);
+        }
+        groups.retain(|_, classes| classes.len() > 1);
+        groups
+    }
+
+    /// Fails unless there is something to contrast.
+    pub(super) fn check(&self) -> Result<()> {
+        if let [only] = &self.classes[..] {
+            return Err(Error::remediable(
+                format!("there is one class only, {}", quoted(only)),
+                "label rows of at least two",
+            ));
+        } else if self.classes.is_empty() {
+            return Err(Error::remediable("no row has a label", "check that the labels name rows of this source"));
+        }
+        match self.classes_with_fewer(Split::Train, 1).first() {
+            Some(class) => Err(Error::remediable(
+                format!("the class {} has no train rows", quoted(class)),
+                "move some of its rows to the train split",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn classes_with_fewer(&self, split: Split, rows: u64) -> Vec<&String> {
+        let classes = self.classes.iter().enumerate();
+        classes.filter(|&(class, _)| self.counts(split).of_class(class) < rows).map(|(_, name)| name).collect()
+    }
+
+    /// What may mislead about these labels, on vectors of `dim` values of which the splits `used` are read.
+    pub fn warnings(&self, dim: usize, used: &[Split]) -> Notes {
+        let mut notes = Notes::default();
+        for &split in used {
+            let small = self.classes_with_fewer(split, FEWEST_MEANINGFUL);
+            if !small.is_empty() {
+                notes.warn(format!(
+                    "the {} split is too small to mean much: it has under {FEWEST_MEANINGFUL} rows of {}",
+                    split.name(),
+                    examples(small)
+                ));
+            }
+        }
+        if let Some(pair) = self.look_alikes() {
+            let both = examples(pair);
+            notes.warn(format!("the labels {both} differ only in punctuation or blanks, and are two classes"));
+        }
+        let train = self.counts(Split::Train);
+        if train.majority() > LOPSIDED {
+            notes.warn(message![
+                "one class has most of the rows, so an accuracy near chance says little, and inlp may stop early without ",
+                Input::Rounds
+            ]);
+        }
+        if train.total() < dim as u64 {
+            notes.warn("there are fewer train rows than dimensions, so an eraser may not carry over to other rows");
+        }
+        let contrasts = self.contrasts();
+        let skipped: Vec<&String> =
+            (0..).zip(&self.groups).filter(|(group, _)| !contrasts.contains_key(group)).map(|(_, name)| name).collect();
+        if !skipped.is_empty() {
+            notes.warn(format!(
+                "{} group(s) have one class only among the train rows, and are skipped: {}",
+                skipped.len(),
+                examples(skipped)
+            ));
+        }
+        notes
+    }
+
+    /// Two classes with the same letters and digits. They are not merged, since "C" and "C++" are two classes.
+    fn look_alikes(&self) -> Option<[&String; 2]> {
+        let mut spellings = BTreeMap::new();
+        self.classes.iter().find_map(|class| {
+            let letters: String = folded(class).chars().filter(|letter| letter.is_alphanumeric()).collect();
+            Some([spellings.insert(letters, class)?, class])
+        })
+    }
+}

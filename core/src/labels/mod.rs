@@ -1,0 +1,138 @@
+//! Which rows carry which class, gathered once into train, dev and test datasets of their own.
+
+mod census;
+mod names;
+mod splitter;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::census::{Census, Counts};
+pub use self::names::{Names, folded};
+pub use self::splitter::{LabelTexts, PendingShard, ShardLabels, Splitter};
+use crate::exec::Dataset;
+use crate::message::quoted;
+use crate::{Error, LabelColumns, Result};
+
+/// The task of a row that has none.
+pub const NO_TASK: u32 = u32::MAX;
+
+/// What a labelled row is used for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Split {
+    /// Fitting erasers.
+    Train,
+    /// Fitting probes on rows that no eraser has seen.
+    Dev,
+    /// Scoring.
+    Test,
+}
+
+impl Split {
+    /// In the order that arrays of three are indexed by.
+    pub const ALL: [Self; 3] = [Self::Train, Self::Dev, Self::Test];
+
+    fn spellings(self) -> &'static [&'static str] {
+        match self {
+            Self::Train => &["train", "training"],
+            Self::Dev => &["dev", "val", "valid", "validation"],
+            Self::Test => &["test", "testing"],
+        }
+    }
+
+    /// Its usual name.
+    pub fn name(self) -> &'static str {
+        self.spellings()[0]
+    }
+
+    /// `None` for blank text, which leaves the split to chance.
+    pub fn parse(text: &str) -> Result<Option<Self>> {
+        let name = text.trim();
+        let is_named = |split: &Self| split.spellings().iter().any(|spelling| spelling.eq_ignore_ascii_case(name));
+        match Self::ALL.into_iter().find(is_named) {
+            None if !name.is_empty() => {
+                Err(Error::remediable(format!("the split {} is not known", quoted(text)), "use train, dev or test"))
+            }
+            split => Ok(split),
+        }
+    }
+}
+
+/// One class within one group.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cell {
+    /// A position in [`Census::groups`].
+    pub group: u32,
+    /// A position in [`Census::classes`].
+    pub class: u32,
+}
+
+/// What is known of one labelled row.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Label {
+    /// A position in [`Census::classes`].
+    pub class: u32,
+    /// A position in [`Census::groups`].
+    pub group: u32,
+    /// A position in [`Census::tasks`], or [`NO_TASK`].
+    pub task: u32,
+}
+
+impl Label {
+    pub(crate) fn cell(self) -> Cell {
+        Cell { group: self.group, class: self.class }
+    }
+}
+
+impl LabelColumns<'_> {
+    #[inline]
+    pub(crate) fn get(&self, index: usize) -> Label {
+        Label { class: self.classes[index], group: self.groups[index], task: self.tasks[index] }
+    }
+
+    /// Each cell's stretch of rows.
+    pub(crate) fn runs(&self) -> BTreeMap<Cell, Range<usize>> {
+        let mut runs = BTreeMap::new();
+        for index in 0..self.classes.len() {
+            runs.entry(self.get(index).cell()).or_insert(index..index).end += 1;
+        }
+        runs
+    }
+}
+
+/// The rows that have one attribute.
+pub struct Labelled<'a> {
+    /// Their names and counts.
+    pub census: Census,
+    /// The rows that erasers are fitted on.
+    pub train: Dataset<'a>,
+    /// It may be empty, as may `test`.
+    pub dev: Dataset<'a>,
+    /// The rows that probes are scored on.
+    pub test: Dataset<'a>,
+}
+
+impl<'a> Labelled<'a> {
+    pub(crate) fn dim(&self) -> usize {
+        self.train.dim()
+    }
+
+    pub(crate) fn rows(&self, split: Split) -> &Dataset<'a> {
+        match split {
+            Split::Train => &self.train,
+            Split::Dev => &self.dev,
+            Split::Test => &self.test,
+        }
+    }
+
+    pub(crate) fn has(&self, split: Split) -> bool {
+        self.rows(split).rows() > 0
+    }
+
+    /// The dev split, or the train split if there are no dev rows.
+    pub(crate) fn dev_or_train(&self) -> Split {
+        if self.has(Split::Dev) { Split::Dev } else { Split::Train }
+    }
+}

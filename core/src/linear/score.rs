@@ -1,0 +1,99 @@
+//! Counts a linear classifier's right answers.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use unskew_math::{Matrix, logistic};
+
+use crate::exec::{Cancel, Dataset, Pass};
+use crate::labels::NO_TASK;
+use crate::{Result, Shard, Space};
+
+/// What a classifier answers.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Target {
+    Class,
+    Task,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Score {
+    pub space: Space,
+    /// A row for each answer.
+    pub weights: Matrix,
+    pub target: Target,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Answers {
+    pub right: u64,
+    pub all: u64,
+}
+
+impl Answers {
+    fn add(&mut self, more: Self) {
+        self.right += more.right;
+        self.all += more.all;
+    }
+
+    pub fn accuracy(self) -> f64 {
+        self.right as f64 / self.all as f64
+    }
+}
+
+/// The answers for each true answer and class.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Tally(BTreeMap<(u32, u32), Answers>);
+
+impl Tally {
+    pub fn get(&self, truth: u32, class: u32) -> Option<Answers> {
+        self.0.get(&(truth, class)).copied()
+    }
+
+    pub fn total(&self) -> Answers {
+        let mut total = Answers::default();
+        for &answers in self.0.values() {
+            total.add(answers);
+        }
+        total
+    }
+}
+
+impl Pass for Score {
+    const NAME: &'static str = "score";
+    type Partial = Tally;
+
+    fn map(&self, shard: &Shard, _: Cancel) -> Result<Tally> {
+        let truths = match self.target {
+            Target::Class => shard.labels.classes,
+            Target::Task => shard.labels.tasks,
+        };
+        let predictions = logistic::predict(&self.weights, &self.space.values(shard));
+        let mut tally = Tally::default();
+        for ((&truth, &class), predicted) in truths.iter().zip(shard.labels.classes).zip(predictions) {
+            if truth != NO_TASK {
+                tally
+                    .0
+                    .entry((truth, class))
+                    .or_default()
+                    .add(Answers { right: u64::from(predicted == truth), all: 1 });
+            }
+        }
+        Ok(tally)
+    }
+
+    fn merge(&self, total: &mut Tally, next: Tally) {
+        for (key, answers) in next.0 {
+            total.0.entry(key).or_default().add(answers);
+        }
+    }
+}
+
+/// The accuracy on `rows` of a one-vs-rest probe, which for two classes has one row of weights.
+pub(crate) fn probe_accuracy(rows: &Dataset, space: &Space, weights: &Matrix) -> Result<f64> {
+    let weights = match weights.height() {
+        1 => Matrix::from_rows(weights.width(), [&vec![0.0; weights.width()][..], weights.row(0)]),
+        _ => weights.clone(),
+    };
+    Ok(rows.run(Score { space: space.clone(), weights, target: Target::Class })?.total().accuracy())
+}

@@ -1,0 +1,120 @@
+//! What the caller knows about each row.
+
+use foldhash::HashMap;
+
+use crate::labels::LabelTexts;
+use crate::{Error, Result};
+
+/// A value for each row, as text. A blank one is missing.
+#[derive(Debug, Clone)]
+pub struct Column {
+    name: String,
+    /// Positions in `texts`. Any other is a missing value.
+    codes: Vec<u32>,
+    texts: Vec<String>,
+}
+
+impl Column {
+    /// From each row's text.
+    pub fn of<T: AsRef<str>>(name: &str, values: impl IntoIterator<Item = T>) -> Self {
+        let mut texts = Vec::new();
+        let mut known: HashMap<String, u32> = HashMap::default();
+        let code = |value: T| {
+            *known.entry(value.as_ref().to_owned()).or_insert_with_key(|text| {
+                texts.push(text.clone());
+                texts.len() as u32 - 1
+            })
+        };
+        let codes = values.into_iter().map(code).collect();
+        Self::coded(name, codes, texts)
+    }
+
+    /// From each row's position in `texts`. A row whose code is past their end has no value.
+    pub fn coded(name: &str, codes: Vec<u32>, texts: Vec<String>) -> Self {
+        Self { name: name.to_owned(), codes, texts }
+    }
+
+    /// What the caller calls it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn text(&self, row: usize) -> &str {
+        self.texts.get(self.codes[row] as usize).map_or("", String::as_str)
+    }
+}
+
+#[derive(Debug, Clone)]
+enum Splitting {
+    Drawn,
+    Given(Column),
+    AllTrain,
+}
+
+/// The attribute to erase, and what else is known of each row.
+///
+/// A row with no label is never fitted on. The others are split at random: 49% train, 21% dev and 30% test.
+#[derive(Debug, Clone)]
+pub struct Attributes {
+    labels: Column,
+    task: Option<Column>,
+    group: Option<Column>,
+    splitting: Splitting,
+}
+
+impl Attributes {
+    /// One attribute of two or more classes, which are compared without regard to letter case.
+    pub fn new(labels: Column) -> Self {
+        Self { labels, task: None, group: None, splitting: Splitting::Drawn }
+    }
+
+    /// With a task that should survive.
+    pub fn task(self, task: Column) -> Self {
+        Self { task: Some(task), ..self }
+    }
+
+    /// With groups, within each of which the classes are contrasted.
+    pub fn group(self, group: Column) -> Self {
+        Self { group: Some(group), ..self }
+    }
+
+    /// With `train`, `dev` or `test` for each row.
+    pub fn split(self, split: Column) -> Self {
+        Self { splitting: Splitting::Given(split), ..self }
+    }
+
+    /// With every labelled row a train row, which leaves none to measure on.
+    pub fn all_train(self) -> Self {
+        Self { splitting: Splitting::AllTrain, ..self }
+    }
+
+    /// Fails unless each column has a value for each of `rows`.
+    pub(super) fn check(&self, rows: usize) -> Result<()> {
+        let split = if let Splitting::Given(column) = &self.splitting { Some(column) } else { None };
+        let columns = [
+            ("labels", Some(&self.labels)),
+            ("tasks", self.task.as_ref()),
+            ("groups", self.group.as_ref()),
+            ("splits", split),
+        ];
+        for (what, column) in columns {
+            if let Some(column) = column.filter(|column| column.codes.len() != rows) {
+                let problem = format!("there are {} {what} for {rows} rows", column.codes.len());
+                return Err(Error::remediable(problem, "give one for each row"));
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` for a row with no label.
+    pub(super) fn texts(&self, row: usize) -> Option<LabelTexts<'_>> {
+        let label = Some(self.labels.text(row)).filter(|label| !label.trim().is_empty())?;
+        let split = match &self.splitting {
+            Splitting::Drawn => "",
+            Splitting::Given(column) => column.text(row),
+            Splitting::AllTrain => "train",
+        };
+        let [group, task] = [&self.group, &self.task].map(|column| column.as_ref().map_or("", |own| own.text(row)));
+        Some(LabelTexts { label, split, group, task })
+    }
+}

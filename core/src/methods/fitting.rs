@@ -1,0 +1,85 @@
+//! What every method is given, and what it gives back.
+
+use crate::exec::Entry;
+use crate::labels::Labelled;
+use crate::message::{Input, message};
+use crate::words::Table;
+use crate::{Eraser, Error, FitSummary, Method, Origin, Result, Space, Transform};
+
+/// What a method is fitted with.
+pub struct Fitting<'a> {
+    /// Every row.
+    pub table: &'a Table<'a>,
+    /// The labelled rows of each attribute.
+    pub attributes: &'a [Labelled<'a>],
+    /// Seeds every random choice.
+    pub seed: u64,
+    /// Whether the eraser ends by scaling rows to length 1.
+    pub normalize: bool,
+    /// Whether figures about the fit are worth their cost.
+    pub with_diagnostics: bool,
+}
+
+impl<'a> Fitting<'a> {
+    /// The rows of the first attribute.
+    pub(super) fn labelled(&self) -> Result<&'a Labelled<'a>> {
+        self.attributes.first().ok_or_else(|| Error::input(message!["it needs ", Input::Labels]))
+    }
+
+    pub(super) fn dim(&self) -> usize {
+        self.table.rows.dim()
+    }
+}
+
+/// What is known of a method before it is fitted.
+pub(crate) struct Recipe {
+    pub name: &'static str,
+    pub needs_labels: fn(&Method) -> bool,
+    pub reads_dev: bool,
+    /// The passes and tasks that it alone has.
+    pub work: &'static [Entry],
+}
+
+impl Recipe {
+    pub const fn named(name: &'static str) -> Self {
+        Self { name, needs_labels: |_| true, reads_dev: false, work: &[] }
+    }
+}
+
+pub(crate) struct Fitted {
+    pub space: Space,
+    pub summary: FitSummary,
+    /// Whether the labels are part of its origin, if there are any.
+    pub records_labels: bool,
+    /// See [`Origin::caveat`].
+    pub caveat: Option<String>,
+}
+
+impl Fitted {
+    pub fn new(space: impl Into<Space>) -> Self {
+        let summary = FitSummary { by_group: true, ..FitSummary::default() };
+        Self { space: space.into(), summary, records_labels: true, caveat: None }
+    }
+
+    pub fn remark(mut self, remark: impl Into<String>) -> Self {
+        self.summary.remarks.push(remark.into());
+        self
+    }
+
+    pub(super) fn finish(mut self, method: &Method, fitting: &Fitting) -> Result<Eraser> {
+        for transform in &self.space.transforms {
+            transform.check()?;
+        }
+        self.space.transforms.extend(fitting.normalize.then_some(Transform::UnitLength));
+        let census = fitting.attributes.first().filter(|_| self.records_labels).map(|labelled| &labelled.census);
+        let origin = Origin {
+            method: method.name().to_owned(),
+            fingerprint: census.map_or(&fitting.table.fingerprint, |census| &census.fingerprint).clone(),
+            classes: census.map(|census| census.classes.clone()).unwrap_or_default(),
+            rounds: self.summary.rounds.len() as u32,
+            seed: fitting.seed,
+            caveat: self.caveat,
+        };
+        Ok(Eraser { space: self.space, dim: fitting.dim(), origin, summary: self.summary })
+    }
+}

@@ -1,0 +1,104 @@
+//! Iterative Nullspace Projection (Ravfogel, Elazar, Gonen, Twiton and Goldberg 2020).
+
+use unskew_math::stats::chance_ceiling;
+use unskew_math::vector::{norm, unit};
+use unskew_math::{Eraser, Matrix, basis};
+
+use super::{Fitted, Fitting, Recipe, centres};
+use crate::labels::{Labelled, Split};
+use crate::linear::{Contrast, Svm, probe_accuracy};
+use crate::passes::{By, Sums};
+use crate::transform::{erased_nothing, too_many_directions};
+use crate::{Result, Round, Space};
+
+pub(super) const RECIPE: Recipe = Recipe { reads_dev: true, ..Recipe::named("inlp") };
+
+const MOST_ROUNDS: u32 = 35;
+/// Weights shrink geometrically, and below this share of the first round's they are rounding noise.
+const FADED: f64 = 1e-6;
+
+/// The state between rounds.
+pub(crate) struct Rounds<'a> {
+    svm: Svm<'a>,
+    /// Every direction so far, at unit length.
+    stack: Matrix,
+    /// An orthonormal basis of the stack: rebuilt each round, since multiplied projections drift.
+    pub removed: Matrix,
+    first_length: Option<f64>,
+}
+
+impl<'a> Rounds<'a> {
+    pub fn new(labelled: &'a Labelled<'a>) -> Result<Self> {
+        let by_group = labelled.census.has_groups();
+        let contrast = |(group, classes)| Contrast { group: by_group.then_some(group), classes };
+        let contrasts: Vec<Contrast> = labelled.census.contrasts().into_iter().map(contrast).collect();
+        let svm = Svm::new(&labelled.train, Space::default(), &contrasts)?;
+        let none = Matrix::zeros(0, labelled.dim());
+        Ok(Self { svm, stack: none.clone(), removed: none, first_length: None })
+    }
+
+    /// Fits and removes one more round's directions, unless they have faded to noise.
+    pub fn advance(&mut self) -> Result<bool> {
+        let weights = self.svm.fit(&self.removed, false)?;
+        let longest = weights.rows().map(norm).fold(0.0, f64::max);
+        if longest <= FADED * *self.first_length.get_or_insert(longest) {
+            return Ok(false);
+        }
+        for row in weights.rows() {
+            self.stack.push(&unit(&row[..self.removed.width()]));
+        }
+        self.removed = basis(&self.stack)?;
+        Ok(true)
+    }
+
+    pub fn eraser(&self) -> Eraser {
+        Eraser { left: self.removed.clone(), right: self.removed.clone(), center: vec![0.0; self.removed.width()] }
+    }
+}
+
+pub(super) fn fit(fitting: &Fitting, asked: Option<u32>) -> Result<Fitted> {
+    let labelled = fitting.labelled()?;
+    let dim = labelled.dim();
+    let totals = labelled.train.run(Sums::original(By::GroupAndClass))?;
+    if centres::differences(&totals.means(), &totals, dim).height() == 0 {
+        return Err(erased_nothing());
+    }
+    let has_curve = fitting.with_diagnostics && labelled.has(Split::Test);
+    let needs_probe = has_curve || asked.is_none();
+    let classes = labelled.census.classes.len();
+    let probe = needs_probe.then(|| Svm::probe(&labelled.train, Space::default(), classes)).transpose()?;
+    let judge = labelled.dev_or_train();
+    let chance = chance_ceiling(labelled.census.counts(judge).majority(), labelled.rows(judge).rows());
+
+    let mut rounds = Rounds::new(labelled)?;
+    let mut fitted = Fitted::new(rounds.eraser());
+    for round in 1..=asked.unwrap_or(MOST_ROUNDS) {
+        if !rounds.advance()? {
+            let done = round - 1;
+            return Ok(fitted.remark(format!(
+                "it stopped after {done} round(s), when the classifiers had faded to rounding noise"
+            )));
+        }
+        let rank = rounds.removed.height();
+        if rank >= dim && (asked.is_some() || round == 1) {
+            return Err(too_many_directions(rank, dim));
+        } else if rank >= dim {
+            break;
+        }
+        fitted.space = rounds.eraser().into();
+        let weights = probe.as_ref().map(|probe| probe.fit(&rounds.removed, true)).transpose()?;
+        let accuracy_on = |split| {
+            weights.as_ref().map(|weights| probe_accuracy(labelled.rows(split), &Space::default(), weights)).transpose()
+        };
+        let accuracy = if has_curve { accuracy_on(Split::Test)? } else { None };
+        fitted.summary.rounds.push(Round { rank: rank as u32, accuracy });
+        if asked.is_none() && accuracy_on(judge)?.is_some_and(|accuracy| accuracy <= chance) {
+            return Ok(fitted.remark(format!("it stopped after {round} round(s), when a probe was at chance")));
+        }
+    }
+    if asked.is_none() {
+        let done = fitted.summary.rounds.len();
+        fitted.summary.notes.warn(format!("inlp stopped after {done} round(s), before a probe was at chance"));
+    }
+    Ok(fitted)
+}

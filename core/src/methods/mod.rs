@@ -1,0 +1,120 @@
+//! The methods. To add one, write a module with a `RECIPE` and a `fit`, and give it a line in `methods!`.
+
+mod centres;
+mod fitting;
+mod hard;
+pub(crate) mod inlp;
+mod leace;
+pub(crate) mod mp;
+mod random;
+mod splince;
+mod tmp;
+mod tukey;
+
+pub use self::fitting::Fitting;
+use self::fitting::{Fitted, Recipe};
+pub use self::hard::HardWords;
+use crate::{Attributes, Eraser, Result, Rows, Session};
+
+/// Every setting of any method. [`Method::named`] gives each method those that are its own.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// See [`Method::Inlp`].
+    pub rounds: Option<u32>,
+    /// See [`Method::Random`].
+    pub rank: Option<usize>,
+    /// See [`Method::Hard`].
+    pub words: HardWords,
+}
+
+/// Makes the enum and its dispatch. A variant's fields are those of [`Settings`], and are passed on to its `fit`.
+macro_rules! methods {
+    ($($(#[$doc:meta])* $variant:ident $({ $($field:ident: $type:ty),* })? in $module:ident,)*) => {
+        /// A way to fit an eraser, with its own settings.
+        #[derive(Debug, Clone, PartialEq)]
+        #[non_exhaustive]
+        #[allow(missing_docs, reason = "each variant describes its fields")]
+        pub enum Method {
+            $($(#[$doc])* $variant $({ $($field: $type),* })?,)*
+        }
+
+        impl Method {
+            fn all_with(settings: &Settings) -> Vec<Self> {
+                vec![$(Self::$variant $({ $($field: Clone::clone(&settings.$field)),* })?),*]
+            }
+
+            pub(crate) fn recipe(&self) -> &'static Recipe {
+                match self {
+                    $(Self::$variant { .. } => &$module::RECIPE,)*
+                }
+            }
+
+            /// Whether it has the setting of this name, such as `rank`.
+            pub fn has_setting(&self, name: &str) -> bool {
+                match self {
+                    $(Self::$variant { .. } => (&[$($(stringify!($field)),*)?] as &[&str]).contains(&name),)*
+                }
+            }
+
+            fn run(&self, fitting: &Fitting) -> Result<Fitted> {
+                match self {
+                    $(Self::$variant $({ $($field),* })? => $module::fit(fitting $($(, Clone::clone($field))*)?),)*
+                }
+            }
+        }
+    };
+}
+
+methods! {
+    /// Mean Projection: removes the differences between the classes' means.
+    Mp in mp,
+    /// Tukey Median Projection: removes the differences between the classes' deepest points.
+    Tmp in tmp,
+    /// Iterative Nullspace Projection, for exactly `rounds` rounds, or with `None` until a probe is at chance.
+    Inlp { rounds: Option<u32> } in inlp,
+    /// The least squared change that makes the classes' means equal.
+    Leace in leace,
+    /// As [`Method::Leace`], keeping the covariance with the task.
+    Splince in splince,
+    /// Hard debiasing, from `words` and with no labels.
+    Hard { words: HardWords } in hard,
+    /// A control: removes `rank` random directions, or with `None` as many as [`Method::Mp`] would.
+    Random { rank: Option<usize> } in random,
+}
+
+impl Method {
+    /// Every method, with its default settings.
+    pub fn all() -> Vec<Self> {
+        Self::all_with(&Settings::default())
+    }
+
+    /// The method of this name, in any letter case.
+    pub fn named(name: &str, settings: &Settings) -> Option<Self> {
+        Self::all_with(settings).into_iter().find(|method| method.name().eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// Its name, in lower case.
+    pub fn name(&self) -> &'static str {
+        self.recipe().name
+    }
+
+    /// Whether it cannot be fitted without labelled rows.
+    pub fn needs_labels(&self) -> bool {
+        (self.recipe().needs_labels)(self)
+    }
+
+    /// Whether it reads dev rows even when no diagnostics are asked for.
+    pub fn reads_dev(&self) -> bool {
+        self.recipe().reads_dev
+    }
+
+    /// Fits an eraser on the train rows, in a default [`Session`].
+    pub fn fit(&self, rows: &Rows, attributes: &Attributes) -> Result<Eraser> {
+        Session::new(None)?.study(rows, attributes)?.fit(self)
+    }
+
+    /// Fits an eraser on rows that lie anywhere, and checks it.
+    pub fn fit_on(&self, fitting: &Fitting) -> Result<Eraser> {
+        self.run(fitting).and_then(|fitted| fitted.finish(self, fitting)).map_err(|error| error.about(self.name()))
+    }
+}

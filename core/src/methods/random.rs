@@ -1,0 +1,23 @@
+//! The control of amnesic probing (Elazar, Ravfogel, Jacovi and Goldberg 2021).
+
+use unskew_math::{Eraser, Matrix, Rng};
+
+use super::mp::mean_projection;
+use super::{Fitted, Fitting, Method, Recipe};
+use crate::Result;
+use crate::transform::too_many_directions;
+
+pub(super) const RECIPE: Recipe =
+    Recipe { needs_labels: |method| *method == Method::Random { rank: None }, ..Recipe::named("random") };
+
+pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
+    let dim = fitting.dim();
+    let rank = match rank {
+        None => mean_projection(fitting.labelled()?)?.space.rank(),
+        Some(rank) if rank >= dim => return Err(too_many_directions(rank, dim)),
+        Some(rank) => rank,
+    };
+    let directions = Matrix::from_values(dim, &Rng::new(fitting.seed, "random eraser").normals(rank * dim));
+    Ok(Fitted::new(Eraser::orthogonal(&directions)?)
+        .remark("a control: it removes as many directions, chosen at random"))
+}

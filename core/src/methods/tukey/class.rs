@@ -1,0 +1,71 @@
+//! One class, in units of each column's interquartile range.
+
+use std::collections::BTreeMap;
+
+use unskew_math::depth::Frame;
+use unskew_math::stats::quantile;
+use unskew_math::vector::cast;
+
+use crate::Result;
+use crate::labels::{Cell, Labelled, Split};
+use crate::passes::Sample;
+
+const SAMPLE_ROWS: f64 = 1024.0;
+
+pub(super) struct Class {
+    pub cell: Cell,
+    pub count: u64,
+    /// The fixed sample that its medians and ranges come from.
+    pub sample: Vec<f32>,
+    pub column_medians: Vec<f64>,
+    inverse_scale: Vec<f32>,
+}
+
+impl Class {
+    /// Those of every group that has two or more.
+    pub fn all(labelled: &Labelled, seed: u64) -> Result<Vec<Self>> {
+        let counts = &labelled.census.counts(Split::Train).0;
+        let contrasts = labelled.census.contrasts();
+        let contrasted = counts.iter().filter(|(cell, _)| contrasts.contains_key(&cell.group));
+        let shares = contrasted.map(|(&cell, &count)| (cell, SAMPLE_ROWS / count as f64)).collect();
+        let mut samples: BTreeMap<Cell, Vec<f32>> = BTreeMap::new();
+        for sampled in labelled.train.run(Sample::ByCell { seed, shares })? {
+            samples.entry(sampled.label.cell()).or_default().extend(sampled.row.vector);
+        }
+        Ok(samples.into_iter().map(|(cell, sample)| Self::new(cell, counts[&cell], sample, labelled.dim())).collect())
+    }
+
+    fn new(cell: Cell, count: u64, sample: Vec<f32>, dim: usize) -> Self {
+        let mut inverse_scale = Vec::new();
+        let mut column_medians = Vec::new();
+        for column in 0..dim {
+            let mut values: Vec<f64> = sample.iter().skip(column).step_by(dim).map(|&value| value.into()).collect();
+            let inverse_range = (quantile(&mut values, 0.75) - quantile(&mut values, 0.25)).recip() as f32;
+            inverse_scale.push(if inverse_range.is_finite() { inverse_range } else { 1.0 });
+            column_medians.push(quantile(&mut values, 0.5));
+        }
+        Self { cell, count, sample, column_medians, inverse_scale }
+    }
+
+    pub fn frame(&self, origin: &[f64]) -> Frame {
+        Frame { origin: cast(origin), inverse_scale: self.inverse_scale.clone() }
+    }
+
+    /// From one point to another, in scaled units.
+    pub fn offset(&self, from: &[f64], to: &[f64]) -> Vec<f64> {
+        let columns = from.iter().zip(to).zip(&self.inverse_scale);
+        columns.map(|((from, to), &scale)| (to - from) * f64::from(scale)).collect()
+    }
+
+    pub fn shift(&self, point: &mut [f64], distance: f64, direction: &[f64]) {
+        for ((value, step), &scale) in point.iter_mut().zip(direction).zip(&self.inverse_scale) {
+            *value += distance * step / f64::from(scale);
+        }
+    }
+
+    pub fn weiszfeld_step(&self, point: &mut [f64], pull: &[f64]) {
+        if let Some((&weight, toward)) = pull.split_last().filter(|(weight, _)| weight.is_normal()) {
+            self.shift(point, weight.recip(), toward);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Whether the classes still form clusters (Gonen and Goldberg 2019).
+
+use serde::{Deserialize, Serialize};
+use unskew_math::{Matrix, Rng, kmeans, stats};
+
+use super::{Family, Metric, Subject};
+use crate::exec::{Cancel, Entry, Task, run_each};
+use crate::findings::FigureId;
+use crate::passes::{fetch, sample};
+use crate::{Findings, Result, Row, Space};
+
+const FAMILY: Family = Family { name: "clustering", reads_labels: true };
+pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[Entry::task::<KMeans>()] };
+
+/// How well k-means recovers the classes, from 0 to 1.
+pub const V_MEASURE: FigureId = FAMILY.id("v_measure");
+/// How many rows were clustered.
+pub const ROWS: FigureId = FAMILY.id("rows");
+
+const ROWS_AT_EACH_END: usize = 1000;
+const MOST_TEST_ROWS: usize = 4000;
+
+#[derive(Serialize, Deserialize)]
+struct KMeans {
+    rows: Vec<Row>,
+    classes: Vec<u32>,
+    k: usize,
+    dim: usize,
+    seed: u64,
+}
+
+impl Task for KMeans {
+    const NAME: &'static str = "k-means";
+    type Input = Space;
+    type Output = f64;
+
+    fn run(&self, space: &Space, _: Cancel) -> Result<f64> {
+        let rows = Matrix::from_values(self.dim, &space.vectors::<f64>(&self.rows));
+        let clusters = kmeans::cluster(&rows, self.k, &mut Rng::new(self.seed, "k-means"));
+        Ok(stats::v_measure(&self.classes, &clusters))
+    }
+}
+
+fn measure(subject: &Subject) -> Result<Findings> {
+    let dim = subject.rows().dim();
+    let mut task = KMeans { rows: Vec::new(), classes: Vec::new(), k: 2, dim, seed: subject.seed };
+    if let Some(axis) = subject.axis {
+        let ends = &axis.ranking.ends;
+        let size = ROWS_AT_EACH_END.min(ends[0].len() / 2);
+        let chosen = || (0..).zip(ends).flat_map(|(class, end)| end[..size].iter().map(move |hit| (class, hit.row)));
+        let rows = fetch(subject.rows(), chosen().map(|(_, row)| row), true)?;
+        (task.classes, task.rows) = chosen().map(|(class, row)| (class, rows[&row].clone())).unzip();
+    } else {
+        let labelled = match subject.testable() {
+            Ok(labelled) => labelled,
+            Err(reason) => return Ok(subject.skipping(FAMILY, reason)),
+        };
+        let rows = sample(&labelled.test, subject.seed, MOST_TEST_ROWS)?;
+        (task.classes, task.rows) = rows.into_iter().map(|sampled| (sampled.label.class, sampled.row)).unzip();
+        task.k = labelled.census.classes.len();
+    }
+    let mut findings = subject.findings();
+    for (index, v_measure) in run_each(subject.executor, &task, &subject.spaces())?.into_iter().enumerate() {
+        findings.add(index, V_MEASURE, v_measure);
+        findings.add(index, ROWS, task.rows.len() as f64);
+    }
+    Ok(findings)
+}

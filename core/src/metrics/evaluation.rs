@@ -1,0 +1,57 @@
+//! What to measure.
+
+use super::Family;
+use crate::words::{AnalogySet, SimilaritySet, Weat, WordSet};
+
+/// The families to measure, and the sets of words that some of them need. By default, every family and no sets.
+#[derive(Debug, Clone)]
+pub struct Evaluation {
+    /// A family that lacks its inputs is skipped, with the reason.
+    pub families: Vec<Family>,
+    /// Association tests.
+    pub weats: Vec<Weat>,
+    /// Pairs of words with similarity scores.
+    pub similarities: Vec<SimilaritySet>,
+    /// Analogy questions.
+    pub analogies: Vec<AnalogySet>,
+    /// For bias by neighbours.
+    pub professions: Vec<WordSet>,
+    /// Words whose neighbours are compared. With none, 40 common words.
+    pub neighbours: Vec<WordSet>,
+    /// With 0, the random control is left out.
+    pub random_control_runs: u32,
+}
+
+impl Default for Evaluation {
+    fn default() -> Self {
+        Self {
+            families: Family::all().collect(),
+            weats: Vec::new(),
+            similarities: Vec::new(),
+            analogies: Vec::new(),
+            professions: Vec::new(),
+            neighbours: Vec::new(),
+            random_control_runs: 0,
+        }
+    }
+}
+
+impl Evaluation {
+    /// Whether this family was asked for.
+    pub fn wants(&self, family: Family) -> bool {
+        self.families.contains(&family)
+    }
+
+    /// Whether anything that was asked for reads labels.
+    pub fn reads_labels(&self) -> bool {
+        self.random_control_runs > 0 || self.families.iter().any(|family| family.reads_labels)
+    }
+
+    /// Every word of every set.
+    pub fn words(&self) -> impl Iterator<Item = &String> {
+        let lists = self.professions.iter().chain(&self.neighbours).flat_map(|set| &set.words);
+        let pairs = self.similarities.iter().flat_map(|set| &set.pairs).flat_map(|(pair, _)| pair);
+        let questions = self.analogies.iter().flat_map(|set| set.questions.as_flattened());
+        self.weats.iter().flat_map(Weat::words).chain(lists).chain(pairs).chain(questions)
+    }
+}

@@ -1,0 +1,69 @@
+//! A task's classifier in each space: its accuracy, and its gap in true-positive rate between two classes
+//! (De-Arteaga et al. 2019).
+
+use unskew_math::stats::{mean, pearson};
+
+use super::{Family, Metric, Subject};
+use crate::findings::{FigureId, TprGap};
+use crate::labels::Census;
+use crate::linear::{Score, Tally, Target, fit_tasks};
+use crate::message::{Input, message};
+use crate::{Findings, Result};
+
+const TASK: Family = Family { name: "task", reads_labels: true };
+const TPR_GAP: Family = Family { name: "tpr_gap", reads_labels: true };
+pub(super) const METRIC: Metric = Metric { families: &[TASK, TPR_GAP], measure, work: &[] };
+
+/// The test accuracy of a logistic classifier of the task.
+pub const TASK_ACCURACY: FigureId = TASK.id("accuracy");
+/// The root mean square of that classifier's gaps in true-positive rate.
+pub const GAP_RMS: FigureId = TPR_GAP.id("rms");
+/// The correlation of the gaps with the first class's share of each task.
+pub const GAP_CORRELATION: FigureId = TPR_GAP.id("correlation");
+
+fn measure(subject: &Subject) -> Result<Findings> {
+    let mut findings = subject.findings();
+    let Some(labelled) = subject.testable().ok().filter(|labelled| labelled.census.tasks.len() > 1) else {
+        let reason = message!["it needs test rows with a task of two or more values, from ", Input::Task];
+        for family in [TASK, TPR_GAP].into_iter().filter(|&family| subject.evaluation.wants(family)) {
+            findings.notes.skip(family.name, reason.clone());
+        }
+        return Ok(findings);
+    };
+    for (index, space) in subject.spaces().into_iter().enumerate() {
+        let weights = fit_tasks(&labelled.train, &space, labelled.census.tasks.len())?;
+        let tally = labelled.test.run(Score { space, weights, target: Target::Task })?;
+        let answers = tally.total();
+        if answers.all == 0 {
+            findings.notes.skip(TASK.name, "no test row has a task");
+        } else if subject.evaluation.wants(TASK) {
+            findings.add_share(index, TASK_ACCURACY, answers.accuracy(), answers.all);
+        }
+        if subject.evaluation.wants(TPR_GAP) {
+            add_gaps(&mut findings, index, &tally, &labelled.census);
+        }
+    }
+    Ok(findings)
+}
+
+fn add_gaps(findings: &mut Findings, space: usize, tally: &Tally, census: &Census) {
+    let gaps: Vec<TprGap> = (0..).zip(&census.tasks).filter_map(|(task, name)| gap(tally, task, name)).collect();
+    if census.classes.len() != 2 || gaps.is_empty() {
+        return findings.notes.skip(TPR_GAP.name, "it needs exactly two classes, and a task with test rows of both");
+    }
+    let (values, shares): (Vec<f64>, Vec<f64>) = gaps.iter().map(|gap| (gap.gap, gap.share)).unzip();
+    let squares: Vec<f64> = values.iter().map(|gap| gap * gap).collect();
+    findings.add(space, GAP_RMS, mean(&squares).sqrt());
+    findings.add(space, GAP_CORRELATION, pearson(&values, &shares).unwrap_or(f64::NAN));
+    findings.spaces[space].tpr_gaps = gaps;
+}
+
+fn gap(tally: &Tally, task: u32, name: &str) -> Option<TprGap> {
+    let first = tally.get(task, 0)?;
+    let second = tally.get(task, 1)?;
+    Some(TprGap {
+        task: name.to_owned(),
+        gap: first.accuracy() - second.accuracy(),
+        share: first.all as f64 / (first.all + second.all) as f64,
+    })
+}

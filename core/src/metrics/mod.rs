@@ -1,0 +1,100 @@
+//! The metrics. To add one, write a module with a `METRIC`, and give it a line in [`METRICS`].
+
+pub mod analogy;
+pub mod change;
+pub mod clustering;
+mod control;
+mod evaluation;
+pub mod fairness;
+pub mod neighbours;
+mod plane;
+pub mod probes;
+pub mod similarity;
+mod subject;
+pub mod weat;
+
+use std::borrow::Cow;
+
+pub use self::evaluation::Evaluation;
+pub use self::subject::Subject;
+use crate::exec::Entry;
+use crate::findings::FigureId;
+use crate::{Findings, Result};
+
+/// Every metric, in the order of a report.
+pub const METRICS: &[Metric] = &[
+    probes::LINEAR,
+    probes::MLP,
+    clustering::METRIC,
+    change::METRIC,
+    weat::METRIC,
+    similarity::METRIC,
+    analogy::METRIC,
+    neighbours::METRIC,
+    fairness::METRIC,
+    control::METRIC,
+];
+
+/// Figures that a user asks for by one name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Family {
+    /// The first part of its figures' ids.
+    pub name: &'static str,
+    /// Whether it needs labelled rows, or can use them.
+    pub reads_labels: bool,
+}
+
+impl Family {
+    /// Every family.
+    pub fn all() -> impl Iterator<Item = Self> {
+        METRICS.iter().flat_map(|metric| metric.families).copied()
+    }
+
+    /// The family of this name, in any letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|family| family.name.eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// The id of one of its figures.
+    pub const fn id(self, name: &'static str) -> FigureId {
+        FigureId { family: Cow::Borrowed(self.name), set: None, name: Cow::Borrowed(name) }
+    }
+
+    /// The id of one of its figures on one set.
+    pub fn id_in(self, set: &str, name: &'static str) -> FigureId {
+        FigureId { set: Some(set.to_owned()), ..self.id(name) }
+    }
+
+    /// What one of its sets is called in notes.
+    fn set_name(self, set: &str) -> String {
+        format!("{}/{set}", self.name)
+    }
+}
+
+/// Families that share their work, and so are measured together.
+pub struct Metric {
+    families: &'static [Family],
+    measure: fn(&Subject) -> Result<Findings>,
+    /// The passes and tasks that it alone has.
+    pub(crate) work: &'static [Entry],
+}
+
+impl Metric {
+    /// What to call it while it runs.
+    pub fn step_name(&self) -> String {
+        self.families.first().map_or_else(|| control::NAME.to_owned(), |first| format!("measure {}", first.name))
+    }
+
+    /// Whether any of it was asked for. The random control has no family, and is asked for by its number of runs.
+    pub fn is_wanted(&self, evaluation: &Evaluation) -> bool {
+        match self.families {
+            [] => evaluation.random_control_runs > 0,
+            families => families.iter().any(|&family| evaluation.wants(family)),
+        }
+    }
+
+    /// What it finds in each of the subject's spaces.
+    pub fn measure(&self, subject: &Subject) -> Result<Findings> {
+        (self.measure)(subject)
+    }
+}

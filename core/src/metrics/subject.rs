@@ -1,0 +1,89 @@
+//! What is measured.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Evaluation, Family};
+use crate::exec::{Dataset, Executor};
+use crate::labels::{Label, Labelled, Split};
+use crate::message::{Input, Message, message};
+use crate::passes::Sample;
+use crate::words::{Axis, Lexicon, Table};
+use crate::{Eraser, Findings, Precision, Result, Space};
+
+/// A source, its labels, and the erasers to compare. Its spaces are the original and then each eraser's.
+pub struct Subject<'a> {
+    /// Runs what is not a pass over rows.
+    pub executor: &'a dyn Executor,
+    /// Every row.
+    pub table: &'a Table<'a>,
+    /// The labelled rows of each attribute.
+    pub attributes: &'a [Labelled<'a>],
+    /// The axis, if there is one.
+    pub axis: Option<&'a Axis>,
+    /// Has looked up [`Evaluation::words`].
+    pub lexicon: &'a Lexicon,
+    /// One for each space after the original.
+    pub erasers: &'a [Eraser],
+    /// What to measure.
+    pub evaluation: &'a Evaluation,
+    /// The type that erased rows are written in.
+    pub precision: Precision,
+    /// Seeds every random choice.
+    pub seed: u64,
+}
+
+impl<'a> Subject<'a> {
+    /// Nothing yet, for each space.
+    pub fn findings(&self) -> Findings {
+        let methods = self.erasers.iter().map(|eraser| eraser.origin.method.clone());
+        Findings::of_spaces(["original".to_owned()].into_iter().chain(methods))
+    }
+
+    pub(super) fn spaces(&self) -> Vec<Space> {
+        [Space::default()].into_iter().chain(self.erasers.iter().map(|eraser| eraser.space.clone())).collect()
+    }
+
+    /// The eraser of a space, which the original has none of.
+    pub(super) fn eraser(&self, space: usize) -> Option<&'a Eraser> {
+        self.erasers.get(space.checked_sub(1)?)
+    }
+
+    pub(super) fn rows(&self) -> &'a Dataset<'a> {
+        &self.table.rows
+    }
+
+    /// The rows of the first attribute.
+    pub(super) fn labelled(&self) -> Option<&'a Labelled<'a>> {
+        self.attributes.first()
+    }
+
+    /// The labelled rows if there are some to test on, or else why not.
+    pub(super) fn testable(&self) -> Result<&'a Labelled<'a>, Message> {
+        let labelled = self.labelled().ok_or("there are no labels")?;
+        if labelled.has(Split::Test) { Ok(labelled) } else { Err("the test split is empty".into()) }
+    }
+
+    /// The labels of those of some rows that have one.
+    pub(super) fn labels_of(&self, rows: impl Iterator<Item = u64>) -> Result<BTreeMap<u64, Label>> {
+        let Some(labelled) = self.labelled() else { return Ok(BTreeMap::new()) };
+        let rows: BTreeSet<u64> = rows.collect();
+        let mut labels = BTreeMap::new();
+        for split in Split::ALL.into_iter().filter(|&split| labelled.has(split)) {
+            let found = labelled.rows(split).run(Sample::Among(rows.clone()))?;
+            labels.extend(found.into_iter().map(|sampled| (sampled.row.number, sampled.label)));
+        }
+        Ok(labels)
+    }
+
+    /// Why a family of word sets has none.
+    pub(super) fn lacks(&self, input: Input) -> Message {
+        if self.table.has_words() { message!["it needs ", input] } else { "the rows are not words".into() }
+    }
+
+    /// Findings that say only why a family is skipped.
+    pub(super) fn skipping(&self, family: Family, reason: impl Into<Message>) -> Findings {
+        let mut findings = self.findings();
+        findings.notes.skip(family.name, reason);
+        findings
+    }
+}

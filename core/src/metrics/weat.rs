@@ -1,0 +1,142 @@
+//! Association tests in each space, and what became of each.
+
+use unskew_math::weat::Associations;
+
+use super::{Family, Metric, Subject};
+use crate::findings::{FigureId, WeatResult, WordSet};
+use crate::message::{Input, examples};
+use crate::words::{Lexicon, Weat};
+use crate::{Findings, Result, Row, Space};
+
+/// For each test, `statistic`, `effect_size`, `p_value` and `p_two_sided`.
+pub const FAMILY: Family = Family { name: "weat", reads_labels: false };
+/// Measures [`FAMILY`].
+pub const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[] };
+
+const SIGNIFICANT: f64 = 0.05;
+/// A smaller effect of the opposite sign is no association at all, not a reversed one.
+const NEGLIGIBLE: f64 = 0.2;
+const KNOWN_SHARE_OF_BUILT_IN: f64 = 0.75;
+
+/// A test's effect size, where 0 is none.
+pub fn effect_size_id(test: &str) -> FigureId {
+    FAMILY.id_in(test, "effect_size")
+}
+
+/// A test's words that are known, with their rows.
+pub struct Known<'a>([Vec<(&'a String, &'a Row)>; 4]);
+
+impl<'a> Known<'a> {
+    /// Or why the test cannot be run.
+    pub fn new(test: &'a Weat, lexicon: &'a Lexicon) -> Result<Self, String> {
+        let known = test.sets.each_ref().map(|set| lexicon.known(&set.words));
+        for (set, known) in test.sets.iter().zip(&known) {
+            let size = set.words.len();
+            let needed = if test.is_built_in { KNOWN_SHARE_OF_BUILT_IN * size as f64 } else { 1.0 };
+            if (known.len() as f64) < needed {
+                return Err(format!(
+                    "only {} of the {size} words of {:?} are in the vocabulary",
+                    known.len(),
+                    set.name
+                ));
+            }
+        }
+        Ok(Self(known))
+    }
+
+    /// The rows of X, Y, A and B.
+    pub fn rows(&self) -> [Vec<&'a Row>; 4] {
+        self.0.each_ref().map(|set| set.iter().map(|&(_, row)| row).collect())
+    }
+
+    fn associations(&self, space: &Space, dim: usize) -> Associations {
+        let vectors: [Vec<f64>; 4] = self.rows().map(|rows| space.vectors(rows));
+        Associations::new(&vectors.each_ref().map(|set| set.chunks(dim).collect()))
+    }
+}
+
+/// What erasure made of an association.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// It is significant neither before nor after.
+    NotSignificant,
+    /// It is now an association the other way.
+    Reversed,
+    /// It moved by under 0.005.
+    Unchanged,
+    /// It is larger.
+    Grown,
+    /// It is smaller.
+    Reduced,
+}
+
+impl WeatResult {
+    fn is_significant(&self) -> bool {
+        let in_own_direction = if self.effect_size >= 0.0 { self.p_value } else { 1.0 - self.p_value };
+        in_own_direction <= SIGNIFICANT
+    }
+
+    /// What became of the same test in the `original` space.
+    pub fn verdict(&self, original: &Self) -> Verdict {
+        let before = original.effect_size;
+        let after = self.effect_size;
+        // An association that erasure created must not pass as one that was never there.
+        if !original.is_significant() && !self.is_significant() {
+            Verdict::NotSignificant
+        } else if before * after < 0.0 && after.abs() >= NEGLIGIBLE {
+            Verdict::Reversed
+        } else if (after - before).abs() < 0.005 {
+            Verdict::Unchanged
+        } else if after.abs() > before.abs() {
+            Verdict::Grown
+        } else {
+            Verdict::Reduced
+        }
+    }
+}
+
+fn measure(subject: &Subject) -> Result<Findings> {
+    if subject.evaluation.weats.is_empty() {
+        return Ok(subject.skipping(FAMILY, subject.lacks(Input::Weats)));
+    }
+    let mut findings = subject.findings();
+    for test in &subject.evaluation.weats {
+        subject.lexicon.note(&mut findings.notes, FAMILY.set_name(&test.id), test.words());
+        match Known::new(test, subject.lexicon) {
+            Ok(known) => add_test(subject, test, &known, &mut findings),
+            Err(reason) => findings.notes.skip(FAMILY.set_name(&test.id), reason),
+        }
+    }
+    Ok(findings)
+}
+
+fn add_test(subject: &Subject, test: &Weat, known: &Known, findings: &mut Findings) {
+    let id = &test.id;
+    let missing = subject.lexicon.missing(test.words());
+    if !missing.is_empty() && !test.is_built_in {
+        findings.notes.warn(format!(
+            "{id} is measured without {} missing word(s): {}",
+            missing.len(),
+            examples(missing)
+        ));
+    }
+    let found_words = |set: usize| known.0[set].iter().map(|&(word, _)| word.clone()).collect();
+    let sets = std::array::from_fn(|set| WordSet { name: test.sets[set].name.clone(), words: found_words(set) });
+    for (index, space) in subject.spaces().iter().enumerate() {
+        let associations = known.associations(space, subject.rows().dim());
+        let effect_size = associations.effect_size();
+        let (p_value, p_two_sided) = associations.p_values(subject.seed);
+        findings.add(index, FAMILY.id_in(id, "statistic"), associations.statistic());
+        findings.add(index, effect_size_id(id), effect_size);
+        findings.add(index, FAMILY.id_in(id, "p_value"), p_value);
+        findings.add(index, FAMILY.id_in(id, "p_two_sided"), p_two_sided);
+        let associations = associations.scores;
+        findings.spaces[index].weats.push(WeatResult {
+            id: id.clone(),
+            sets: sets.clone(),
+            associations,
+            effect_size,
+            p_value,
+        });
+    }
+}

@@ -1,0 +1,75 @@
+//! Second moments of labelled rows, in f64.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use unskew_math::Matrix;
+use unskew_math::logistic::with_ones;
+use unskew_math::vector::add_scaled;
+
+use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::{Error, Result, Shard, Space};
+
+/// Above this a d×d matrix is too large to pass around or to factor.
+const WIDEST: usize = 4096;
+
+/// Σ x̃x̃ᵀ, where x̃ is a row less `center`, with a 1 after it: for all rows as group 0, or for each group.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Moments {
+    pub space: Space,
+    /// Empty for the origin.
+    pub center: Vec<f64>,
+    pub by_group: bool,
+}
+
+impl Moments {
+    pub fn of(self, split: &Dataset) -> Result<BTreeMap<u32, Matrix>> {
+        let dim = split.dim();
+        if dim > WIDEST {
+            let problem = format!("this needs a square matrix of the {dim} dimensions, over the limit of {WIDEST}");
+            return Err(Error::remediable(problem, "use mp, tmp or inlp"));
+        }
+        let mut moments = split.run(self)?;
+        for moment in moments.values_mut() {
+            moment.mirror_lower();
+        }
+        Ok(moments)
+    }
+}
+
+impl Pass for Moments {
+    const NAME: &'static str = "moments";
+    type Partial = BTreeMap<u32, Matrix>;
+
+    fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Self::Partial> {
+        let mut moments = BTreeMap::new();
+        for (cell, range) in shard.labels.runs() {
+            cancel.check()?;
+            let mut centred = with_ones(&self.space.block(shard, range), shard.dim);
+            for index in 0..centred.height() {
+                add_scaled(centred.row_mut(index), -1.0, &self.center);
+            }
+            let sum = moments.entry(if self.by_group { cell.group } else { 0 });
+            sum.or_insert_with(|| Matrix::zeros(shard.dim + 1, shard.dim + 1)).add_lower_cross(1.0, &centred, &centred);
+        }
+        Ok(moments)
+    }
+
+    fn merge(&self, total: &mut Self::Partial, next: Self::Partial) {
+        for (group, sum) in next {
+            total.entry(group).and_modify(|total| total.add(1.0, &sum)).or_insert(sum);
+        }
+    }
+
+    fn span(&self, shards: usize) -> usize {
+        wide_span(shards)
+    }
+}
+
+/// The covariance of a split about its `mean`. Rows are centred first, so a large mean costs no precision.
+pub(crate) fn covariance(split: &Dataset, mean: &[f64]) -> Result<Matrix> {
+    let moments = Moments { space: Space::default(), center: mean.to_vec(), by_group: false }.of(split)?;
+    let sums = &moments[&0];
+    let rows = split.rows() as f64;
+    Ok(Matrix::from_fn(mean.len(), mean.len(), |row, column| sums.row(row)[column] / rows))
+}

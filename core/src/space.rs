@@ -1,0 +1,133 @@
+//! A space is a source as one method leaves it. Metrics read spaces, so comparing methods needs no copies.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use unskew_math::vector::{Real, cast};
+
+use crate::transform::Block;
+use crate::{Row, RowKind, Shard, Transform};
+
+/// Rows go through the transforms a block at a time, so that they stay in the CPU's cache.
+const BLOCK_VALUES: usize = 32_768;
+const FEWEST_BLOCK_ROWS: usize = 64;
+
+/// Transforms, in order. With none, it is the original space.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Space {
+    /// What is done to each row.
+    pub transforms: Vec<Transform>,
+}
+
+impl From<unskew_math::Eraser> for Space {
+    fn from(eraser: unskew_math::Eraser) -> Self {
+        Self { transforms: vec![Transform::Affine(eraser)] }
+    }
+}
+
+impl Space {
+    /// This space, and then one more transform.
+    pub fn then(mut self, transform: Transform) -> Self {
+        self.transforms.push(transform);
+        self
+    }
+
+    /// Whether it leaves every row as it is.
+    pub fn is_original(&self) -> bool {
+        self.transforms.is_empty()
+    }
+
+    /// Its projection, if it has one.
+    pub fn affine(&self) -> Option<&unskew_math::Eraser> {
+        self.transforms.iter().find_map(|transform| match transform {
+            Transform::Affine(eraser) => Some(eraser),
+            _ => None,
+        })
+    }
+
+    /// How many directions it removes.
+    pub fn rank(&self) -> usize {
+        self.affine().map_or(0, unskew_math::Eraser::rank)
+    }
+
+    /// Whether it scales rows to length 1.
+    pub fn has_unit_length(&self) -> bool {
+        self.transforms.contains(&Transform::UnitLength)
+    }
+
+    pub(crate) fn without_unit_length(&self) -> Self {
+        let others = self.transforms.iter().filter(|&transform| *transform != Transform::UnitLength);
+        Self { transforms: others.cloned().collect() }
+    }
+
+    /// A shard's rows in this space, from `values`, which are its vectors in any precision.
+    pub fn rewrite<T: Real>(&self, shard: &Shard, values: &[T]) -> Vec<T> {
+        self.transformed(values, shard.dim, &|index| shard.number(index), &|index| shard.kind(index))
+    }
+
+    /// A shard's vectors in this space.
+    pub(crate) fn values<'a>(&self, shard: &Shard<'a>) -> Cow<'a, [f32]> {
+        if self.is_original() { shard.values.into() } else { self.rewrite(shard, shard.values).into() }
+    }
+
+    /// Some of a shard's vectors in this space.
+    pub(crate) fn block(&self, shard: &Shard, range: Range<usize>) -> Vec<f32> {
+        let start = range.start;
+        let number = |index| shard.number(start + index);
+        self.transformed(shard.vectors(range), shard.dim, &number, &|index| shard.kind(start + index))
+    }
+
+    /// Fetched rows in this space, end to end.
+    pub fn vectors<'a, T: Real>(&self, rows: impl IntoIterator<Item = &'a Row>) -> Vec<T> {
+        let rows: Vec<&Row> = rows.into_iter().collect();
+        let values: Vec<T> = rows.iter().flat_map(|row| cast::<f32, T>(&row.vector)).collect();
+        let dim = rows.first().map_or(1, |row| row.vector.len());
+        self.transformed(&values, dim, &|index| rows[index].number, &|index| rows[index].kind)
+    }
+
+    /// Writes to `after` the rows of `before`, the first of which has the number `first`.
+    pub(crate) fn write<T: Real>(&self, before: &[T], after: &mut [T], dim: usize, first: u64) {
+        let rows = block_rows(dim);
+        for (index, (original, current)) in before.chunks(rows * dim).zip(after.chunks_mut(rows * dim)).enumerate() {
+            current.copy_from_slice(original);
+            let number = |row| first + (index * rows + row) as u64;
+            self.apply(&mut Block { dim, original, current, number: &number });
+        }
+    }
+
+    fn apply<T: Real>(&self, block: &mut Block<T>) {
+        for transform in &self.transforms {
+            transform.apply(block);
+        }
+    }
+
+    fn transformed<T: Real>(
+        &self,
+        before: &[T],
+        dim: usize,
+        number: &dyn Fn(usize) -> u64,
+        kind: &dyn Fn(usize) -> RowKind,
+    ) -> Vec<T> {
+        let mut after = Vec::with_capacity(before.len());
+        for original in before.chunks(block_rows(dim) * dim) {
+            let start = after.len();
+            let first = start / dim;
+            after.extend_from_slice(original);
+            let current = &mut after[start..];
+            self.apply(&mut Block { dim, original, current, number: &|index| number(first + index) });
+            for (index, (original, current)) in
+                original.chunks_exact(dim).zip(current.chunks_exact_mut(dim)).enumerate()
+            {
+                if kind(first + index) == RowKind::Frozen {
+                    current.copy_from_slice(original);
+                }
+            }
+        }
+        after
+    }
+}
+
+fn block_rows(dim: usize) -> usize {
+    (BLOCK_VALUES / dim).max(FEWEST_BLOCK_ROWS)
+}

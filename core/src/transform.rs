@@ -1,0 +1,108 @@
+//! The steps that a space is made of. Each checks, applies and saves itself.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use unskew_math::vector::{Real, cast, norm, normalize_rows, set_length};
+
+use crate::{Error, Result};
+
+/// One thing that is done to rows.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Transform {
+    /// x′ = x − ((x − center) · right) leftᵀ.
+    Affine(unskew_math::Eraser),
+    /// Each row gets back the length that it had.
+    KeepLength,
+    /// Rows, by number, that get a vector of their own. With `None`, the one that they had.
+    Replace(BTreeMap<u64, Option<Vec<f64>>>),
+    /// Each row is scaled to length 1.
+    UnitLength,
+}
+
+/// Rows on their way through a space.
+pub(crate) struct Block<'a, T> {
+    pub dim: usize,
+    /// As they were before any transform.
+    pub original: &'a [T],
+    pub current: &'a mut [T],
+    /// The number in the source of the row at a position.
+    pub number: &'a dyn Fn(usize) -> u64,
+}
+
+impl<T> Block<'_, T> {
+    fn rows(&mut self) -> impl Iterator<Item = (&[T], &mut [T])> {
+        self.original.chunks_exact(self.dim).zip(self.current.chunks_exact_mut(self.dim))
+    }
+}
+
+impl Transform {
+    pub(crate) fn apply<T: Real>(&self, block: &mut Block<T>) {
+        match self {
+            Self::Affine(eraser) => eraser.apply(block.current),
+            Self::UnitLength => normalize_rows(block.current, block.dim),
+            Self::KeepLength => {
+                for (original, current) in block.rows() {
+                    set_length(current, norm(original));
+                }
+            }
+            Self::Replace(vectors) => {
+                let number = block.number;
+                for (index, (original, current)) in block.rows().enumerate() {
+                    match vectors.get(&number(index)) {
+                        Some(Some(own)) => current.copy_from_slice(&cast(own)),
+                        Some(None) => current.copy_from_slice(original),
+                        None => {}
+                    }
+                }
+            }
+        }
+    }
+
+    /// Fails if it would erase nothing or everything, or is not the projection that it should be.
+    pub(crate) fn check(&self) -> Result<()> {
+        let Self::Affine(eraser) = self else { return Ok(()) };
+        let is_finite = eraser.left.values().iter().all(|value| value.is_finite());
+        match eraser.rank() {
+            0 => Err(erased_nothing()),
+            rank if rank >= eraser.dim() => Err(too_many_directions(rank, eraser.dim())),
+            _ if is_finite && eraser.idempotence_error() < 1e-6 => Ok(()),
+            _ => Err(Error::failed_check("erasing twice is not erasing once")),
+        }
+    }
+
+    /// Its tensors in an eraser file.
+    pub(crate) fn tensors(&self) -> Vec<Tensor> {
+        let Self::Affine(eraser) = self else { return Vec::new() };
+        let factor = |name, matrix: &unskew_math::Matrix| Tensor {
+            name,
+            shape: vec![eraser.dim(), eraser.rank()],
+            values: matrix.transposed().values().to_vec(),
+        };
+        let center = Tensor { name: "center", shape: vec![eraser.dim()], values: eraser.center.clone() };
+        vec![center, factor("left", &eraser.left), factor("right", &eraser.right)]
+    }
+}
+
+/// An array of an eraser file.
+pub(crate) struct Tensor {
+    pub name: &'static str,
+    pub shape: Vec<usize>,
+    pub values: Vec<f64>,
+}
+
+pub(crate) fn erased_nothing() -> Error {
+    use crate::message::{Input, message};
+    Error::remediable(
+        "it erased nothing, because the classes' centres already agree",
+        message!["check the labels; ", Input::Evaluation, " shows what a probe can read"],
+    )
+}
+
+pub(crate) fn too_many_directions(rank: usize, dim: usize) -> Error {
+    Error::remediable(
+        format!("it would remove {rank} directions of {dim}, and leave nothing"),
+        "use fewer classes, groups or rounds",
+    )
+}

@@ -1,0 +1,160 @@
+//! Comparison with an earlier report, and the conditions that fail a run.
+
+use unskew::v1::{self, Metric, Report};
+use unskew_store::source::{fetch, finished_folders};
+use unskew_store::{Error, Location, Result, Store, quoted, sheet};
+
+use crate::reporting::REPORT_VERSION;
+
+/// `[delta(][abs(]METRIC[)][)]`, then `>`, `<`, `>=` or `<=`, then a number.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Gate {
+    text: String,
+    pub metric: String,
+    /// From the outside in.
+    wrappers: Vec<Wrapper>,
+    above: bool,
+    or_equal: bool,
+    limit: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Wrapper {
+    Abs,
+    Delta,
+}
+
+impl Gate {
+    pub fn parse(text: &str) -> Result<Self> {
+        let malformed = || {
+            Error::input(format!("the gate {} is not understood", quoted(text)))
+                .fix("write METRIC>VALUE or METRIC<VALUE, with abs(…) or delta(…) around the metric if need be")
+        };
+        let (mut inner, right) = text.rsplit_once(['>', '<']).ok_or_else(malformed)?;
+        let above = text[inner.len()..].starts_with('>');
+        let or_equal = right.starts_with('=');
+        let limit = right
+            .trim_start_matches('=')
+            .trim()
+            .parse()
+            .ok()
+            .filter(|limit: &f64| limit.is_finite())
+            .ok_or_else(malformed)?;
+        let mut wrappers = Vec::new();
+        while let Some((name, rest)) = inner.trim().strip_suffix(')').and_then(|call| call.split_once('(')) {
+            let wrapper = [("abs", Wrapper::Abs), ("delta", Wrapper::Delta)]
+                .into_iter()
+                .find(|(known, _)| name.trim().eq_ignore_ascii_case(known));
+            wrappers.push(
+                wrapper
+                    .map(|(_, wrapper)| wrapper)
+                    .filter(|wrapper| !wrappers.contains(wrapper))
+                    .ok_or_else(malformed)?,
+            );
+            inner = rest;
+        }
+        Ok(Self { text: text.to_owned(), metric: inner.trim().to_owned(), wrappers, above, or_equal, limit })
+    }
+
+    pub fn needs_baseline(&self) -> bool {
+        self.wrappers.contains(&Wrapper::Delta)
+    }
+
+    fn value(&self, metric: &Metric) -> Option<f64> {
+        let apply = |(now, before): (f64, Option<f64>), wrapper: &Wrapper| match wrapper {
+            Wrapper::Abs => Some((now.abs(), before.map(f64::abs))),
+            Wrapper::Delta => Some((now - before?, None)),
+        };
+        Some(self.wrappers.iter().rev().try_fold((metric.value?, metric.baseline), apply)?.0)
+    }
+
+    fn judge(&self, space: &v1::Space, report: &Report) -> Result<v1::Gate> {
+        let blame = |problem: String| Error::input(problem).about(format!("the gate {}", quoted(&self.text)));
+        let Some(metric) = space.find(&self.metric) else {
+            let skipped = report
+                .skipped
+                .iter()
+                .find(|skipped| format!("{}/", self.metric).starts_with(&format!("{}/", skipped.name)));
+            let family = self.metric.split('/').next().unwrap_or_default();
+            let alike: Vec<&str> = space
+                .metrics
+                .iter()
+                .map(|metric| metric.name.as_str())
+                .filter(|name| name.starts_with(family))
+                .take(12)
+                .collect();
+            let why = skipped
+                .map_or_else(|| format!("its family has [{}]", alike.join(", ")), |skipped| skipped.reason.clone());
+            return Err(blame(format!("{} was not computed", self.metric)).fix(why));
+        };
+        let value = self
+            .value(metric)
+            .ok_or_else(|| blame(format!("the baseline has no {} for the space {}", self.metric, space.name)))?;
+        let tripped =
+            if self.above { value > self.limit } else { value < self.limit } || (self.or_equal && value == self.limit);
+        Ok(v1::Gate { condition: self.text.clone(), space: space.name.clone(), value, tripped })
+    }
+}
+
+fn read_report(store: &Store, url: &str) -> Result<Report> {
+    let object = fetch(store, url)?;
+    let report = unskew::json::from_stored_json::<Report>(&sheet::read_text(store, &object, None)?);
+    match report.ok().filter(|report| report.format_version > 0) {
+        Some(report) if report.format_version <= REPORT_VERSION => Ok(report),
+        Some(_) => {
+            Err(Error::input("the report is of a later format").about(object.name()).fix("upgrade unskew to read it"))
+        }
+        None => Err(Error::input("this is not a report.json of unskew").about(object.name())),
+    }
+}
+
+/// Each metric of an earlier report: its space, name and value.
+pub type Baseline = Vec<(String, String, f64)>;
+
+/// Reads the baseline. `{latest}` is the last run with a report, and `{passed}` the last in which no gate tripped.
+/// With either, there may be none yet.
+pub fn baseline(store: &Store, url: &str) -> Result<Option<Baseline>> {
+    let figures = |report: Report| {
+        let metrics = report.spaces.iter().flat_map(|space| {
+            space.metrics.iter().filter_map(|metric| Some((space.name.clone(), metric.name.clone(), metric.value?)))
+        });
+        Ok(Some(metrics.collect()))
+    };
+    let Some(placeholder) = ["{latest}", "{passed}"].into_iter().find(|placeholder| url.contains(placeholder)) else {
+        return figures(read_report(store, url)?);
+    };
+    for candidate in finished_folders(store, url, placeholder)? {
+        if store.pin(&Location::parse(&candidate)?)?.is_some() {
+            let report = read_report(store, &candidate)?;
+            if placeholder == "{latest}" || !report.gate_tripped() {
+                return figures(report);
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Adds the changes since the baseline, and judges each gate on every erased space, or on the only one.
+pub fn judge(report: &mut Report, conditions: &[String], baseline: Option<&Baseline>) -> Result<()> {
+    for (space, name, before) in baseline.into_iter().flatten() {
+        let metrics = report.spaces.iter_mut().filter(|own| own.name == *space).flat_map(|own| &mut own.metrics);
+        for metric in metrics.filter(|metric| metric.name == *name) {
+            metric.baseline = Some(*before);
+            metric.delta = metric.value.map(|now| now - before);
+        }
+    }
+    for condition in conditions {
+        let gate = Gate::parse(condition)?;
+        let judged = &report.spaces[usize::from(report.spaces.len() > 1)..];
+        if gate.needs_baseline() && baseline.is_none() && judged.iter().all(|space| space.find(&gate.metric).is_some())
+        {
+            report
+                .warnings
+                .push(format!("there is no earlier run to compare with, so the gate {} is skipped", quoted(condition)));
+            continue;
+        }
+        let verdicts = judged.iter().map(|space| gate.judge(space, report)).collect::<Result<Vec<_>>>()?;
+        report.gates.extend(verdicts);
+    }
+    Ok(())
+}

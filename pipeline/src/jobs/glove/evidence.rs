@@ -1,0 +1,66 @@
+//! Measures GloVe models, each as a space of its own.
+
+use unskew_core::metrics::{Evaluation, Metric, Subject, analogy, weat};
+use unskew_core::words::{AnalogySet, Lexicon, Weat};
+use unskew_core::{Findings, Precision};
+use unskew_glove::model::Model;
+use unskew_store::{Error, Result};
+use unskew_tasks::{Runner, failure};
+
+/// The rows of each test's words.
+pub fn test_rows(runner: &Runner, model: &Model, tests: &[Weat]) -> Result<Vec<[Vec<usize>; 4]>> {
+    let source = model.source(runner.store, false)?;
+    let lexicon = Lexicon::new(&runner.table(&source), tests.iter().flat_map(Weat::words)).map_err(failure)?;
+    let rows = |test: &Weat| match weat::Known::new(test, &lexicon) {
+        Ok(known) => Ok(known.rows().map(|set| set.iter().map(|row| row.number as usize).collect())),
+        Err(reason) => {
+            Err(Error::input(reason).about(&test.id).fix("choose another test, or train with a lower --min-count"))
+        }
+    };
+    tests.iter().map(rows).collect()
+}
+
+/// WEATs on w, as they were fitted, and analogies on w + u, as written.
+pub fn measure(
+    runner: &Runner,
+    models: &[(&str, Model)],
+    weats: &[Weat],
+    analogies: &[AnalogySet],
+) -> Result<Findings> {
+    let mut all = Findings::default();
+    for (name, model) in models {
+        let mut own = Findings::of_spaces([(*name).to_owned()]);
+        let evaluation = Evaluation { weats: weats.to_vec(), ..Evaluation::default() };
+        own.extend(measure_one(runner, model, false, &weat::METRIC, &evaluation)?);
+        if !analogies.is_empty() {
+            let evaluation = Evaluation { analogies: analogies.to_vec(), ..Evaluation::default() };
+            own.extend(measure_one(runner, model, true, &analogy::METRIC, &evaluation)?);
+        }
+        all.spaces.extend(own.spaces);
+        all.notes.extend(own.notes);
+    }
+    Ok(all)
+}
+
+fn measure_one(
+    runner: &Runner,
+    model: &Model,
+    summed: bool,
+    metric: &Metric,
+    evaluation: &Evaluation,
+) -> Result<Findings> {
+    let source = model.source(runner.store, summed)?;
+    let table = runner.table(&source);
+    let subject = Subject {
+        executor: runner,
+        table: &table,
+        attributes: &[],
+        axis: None,
+        lexicon: &Lexicon::new(&table, evaluation.words()).map_err(failure)?,
+        erasers: &[],
+        evaluation,
+        precision: Precision::Full,
+        seed: runner.seed,
+    };
+    metric.measure(&subject).map_err(failure)
+}

@@ -1,0 +1,45 @@
+//! The two GloVe jobs, and what they share.
+
+mod debias;
+mod documents;
+mod evidence;
+mod train;
+
+use unskew::v1::{Corpus, GloveSummary};
+use unskew_core::Space;
+use unskew_glove::model::{Model, TEXT_FILE};
+use unskew_store::output::{Output, Plan, Target};
+use unskew_store::texts::{self, TextShard};
+use unskew_store::{Location, Result};
+use unskew_tasks::Runner;
+
+pub use self::debias::run as debias;
+pub use self::train::run as train;
+use super::job::Job;
+use super::write;
+use crate::spec::given;
+
+const DEFAULT_EPOCHS: u32 = 300;
+
+/// A field of a spec, or its default where it is not set.
+fn or<T: Default + PartialEq>(field: T, default: T) -> T {
+    if field == T::default() { default } else { field }
+}
+
+/// The step that reads a job's corpus.
+fn read_corpus(job: &mut Job, corpus: &Corpus) -> Result<Vec<TextShard>> {
+    let column = given(&corpus.text_column).unwrap_or("text");
+    let read = || texts::read(job.runner.store, &corpus.url, column, given(&corpus.encoding), false, job.shard_rows());
+    let shards = job.runner.step("read", read)?;
+    let documents = shards.iter().map(|shard| shard.documents).sum();
+    job.report.glove = Some(GloveSummary { documents, ..GloveSummary::default() });
+    job.report.provenance.get_or_insert_default().source_url = Location::parse(&corpus.url)?.to_string();
+    Ok(shards)
+}
+
+fn write_model(runner: &Runner, output: &Output, model: &Model) -> Result<()> {
+    model.write(output)?;
+    let source = model.source(runner.store, true)?;
+    let plan = Plan::new(&source, TEXT_FILE, &Target::from_name(TEXT_FILE)?)?;
+    write::space(runner, output, &source, &Space::default(), &plan)
+}

@@ -1,0 +1,250 @@
+//! Checks the fields of a spec. An error's subject is the path of the field at fault.
+
+use std::collections::BTreeSet;
+
+use unskew::v1::job_spec::Kind;
+use unskew::v1::{self, Corpus, Debias, Evaluation, Labels, Source, Weat, embed};
+use unskew_core::Method;
+use unskew_core::methods::Settings;
+use unskew_core::metrics::Family;
+use unskew_store::output::Target;
+use unskew_store::{Error, Result, formats, limits, quoted};
+
+use super::parse::{self, given};
+use crate::gates::Gate;
+
+const MOST_SETS: usize = 100;
+const MOST_WEAT_WORDS: usize = 1000;
+const MOST_QUERY_WORDS: usize = 5000;
+
+/// Whether a letter may stand in the name of a set, which becomes part of metric names and gates.
+pub fn is_name_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || "-_.".contains(letter)
+}
+
+pub fn check(kind: &Kind) -> Result<()> {
+    Checker(kind.name()).kind(kind)
+}
+
+fn family_list() -> String {
+    Family::all().map(|family| family.name).collect::<Vec<_>>().join(", ")
+}
+
+fn method_list(methods: impl Iterator<Item = Method>) -> String {
+    methods.map(|method| method.name()).collect::<Vec<_>>().join(", ")
+}
+
+/// Checks the fields of one kind of job.
+struct Checker(&'static str);
+
+impl Checker {
+    fn field<T>(&self, field: &str, outcome: Result<T>) -> Result<()> {
+        outcome.map(drop).map_err(|mut error| {
+            error.subject = Some(format!("spec.{}.{field}", self.0).into());
+            error
+        })
+    }
+
+    fn require(&self, field: &str, holds: bool, problem: impl std::fmt::Display) -> Result<()> {
+        self.field(field, if holds { Ok(()) } else { Err(Error::input(problem)) })
+    }
+
+    fn present(&self, field: &str, text: &str) -> Result<()> {
+        self.require(field, !text.is_empty(), "this is needed")
+    }
+
+    fn at_most(&self, field: &str, value: usize, limit: usize) -> Result<()> {
+        self.require(field, value <= limit, format!("{value} is over the limit of {limit}"))
+    }
+
+    fn source(&self, field: &str, source: Option<&Source>) -> Result<()> {
+        self.present(&format!("{field}.url"), source.map_or("", |source| &source.url))?;
+        self.field(&format!("{field}.encoding"), formats::encoding(source.and_then(|source| given(&source.encoding))))
+    }
+
+    fn dest(&self, dest: &str) -> Result<()> {
+        self.present("dest", dest)?;
+        self.field("dest", Target::from_name(dest))
+    }
+
+    fn measured(
+        &self,
+        source: Option<&Source>,
+        out: &str,
+        labels: Option<&Labels>,
+        evaluation: Option<&Evaluation>,
+    ) -> Result<()> {
+        self.source("source", source)?;
+        self.present("out", out)?;
+        if let Some(Labels { axis, axis_words, file, label_column, .. }) = labels {
+            let words: BTreeSet<String> = axis.iter().map(|word| word.trim().to_lowercase()).collect();
+            let is_pair = axis.len() == 2 && words.len() == 2 && !words.contains("");
+            self.require(
+                "labels.axis",
+                axis.is_empty() || is_pair,
+                "an axis is two different words, as in --axis he,she",
+            )?;
+            self.require(
+                "labels.axis_words",
+                axis.is_empty() || axis_words.is_empty(),
+                "give --axis or --axis-words, not both",
+            )?;
+            self.require(
+                "labels.label_column",
+                file.is_empty() || label_column.is_empty(),
+                "give --labels or --label-column, not both",
+            )?;
+        }
+        evaluation.map_or(Ok(()), |evaluation| self.evaluation(evaluation))
+    }
+
+    fn names<'a>(&self, field: &str, names: impl ExactSizeIterator<Item = &'a String>) -> Result<()> {
+        self.at_most(field, names.len(), MOST_SETS)?;
+        let mut seen = BTreeSet::new();
+        names.into_iter().try_for_each(|name| {
+            let is_name = (1..=200).contains(&name.len()) && name.chars().all(is_name_letter);
+            self.require(
+                field,
+                is_name,
+                format!("the name {} must be of letters, digits, \"-\", \"_\" and \".\"", quoted(name)),
+            )?;
+            self.require(field, seen.insert(name), format!("two sets are called {}; rename one", quoted(name)))
+        })
+    }
+
+    fn weats(&self, field: &str, tests: &[Weat]) -> Result<()> {
+        self.names(field, tests.iter().map(|test| &test.id))?;
+        for test in tests.iter().map(parse::weat) {
+            for set in &test.sets {
+                let problem = format!("the test {} needs words in each of x, y, a and b", quoted(&test.id));
+                self.require(field, !set.words.is_empty(), problem)?;
+                self.at_most(field, set.words.len(), MOST_WEAT_WORDS)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn evaluation(&self, evaluation: &Evaluation) -> Result<()> {
+        for asked in &evaluation.metrics {
+            let is_none = evaluation.metrics.len() == 1 && asked.trim().eq_ignore_ascii_case("none");
+            let problem =
+                format!("{} is not a family of metrics; use none alone, or any of {}", quoted(asked), family_list());
+            self.require("evaluation.metrics", is_none || Family::named(asked).is_some(), problem)?;
+        }
+        self.weats("evaluation.weats", &evaluation.weats)?;
+        self.names("evaluation.similarities", evaluation.similarities.iter().map(|set| &set.name))?;
+        self.names("evaluation.analogies", evaluation.analogies.iter().map(|set| &set.name))?;
+        for (field, sets) in
+            [("evaluation.professions", &evaluation.professions), ("evaluation.neighbours", &evaluation.neighbours)]
+        {
+            self.names(field, sets.iter().map(|set| &set.name))?;
+            self.at_most(field, sets.iter().map(|set| set.words.len()).sum(), MOST_QUERY_WORDS)?;
+        }
+        let mut scores = evaluation.similarities.iter().flat_map(|set| &set.pairs).map(|pair| pair.score);
+        self.require("evaluation.similarities", scores.all(f64::is_finite), "a score is not a finite number")?;
+        self.at_most("evaluation.random_control_runs", evaluation.random_control_runs as usize, 10_000)?;
+        self.at_most("evaluation.fail_if", evaluation.fail_if.len(), MOST_SETS)?;
+        evaluation.fail_if.iter().try_for_each(|condition| self.gate(condition, evaluation))
+    }
+
+    fn gate(&self, condition: &str, evaluation: &v1::Evaluation) -> Result<()> {
+        let field = "evaluation.fail_if";
+        self.field(field, Gate::parse(condition))?;
+        let gate = Gate::parse(condition)?;
+        let name = gate.metric.split('/').next().unwrap_or_default();
+        let family = Family::named(name);
+        let problem =
+            format!("{} is not a metric; its name starts with one of {}", quoted(&gate.metric), family_list());
+        self.require(field, family.is_some(), problem)?;
+        let is_wanted = family.is_some_and(|family| parse::families(evaluation).contains(&family));
+        self.require(field, is_wanted, format!("{} will not be computed; add {name} to --metrics", gate.metric))?;
+        self.require(field, !gate.needs_baseline() || !evaluation.baseline.is_empty(), "delta(…) needs --baseline")
+    }
+
+    fn debias(&self, job: &Debias) -> Result<()> {
+        self.measured(job.source.as_ref(), &job.out, job.labels.as_ref(), job.evaluation.as_ref())?;
+        for name in &job.methods {
+            let problem =
+                format!("the method {} is not known; use {}", quoted(name), method_list(Method::all().into_iter()));
+            self.require("methods", Method::named(name, &Settings::default()).is_some(), problem)?;
+        }
+        let methods = parse::methods(job);
+        let uses_hard = methods.iter().any(|method| matches!(method, Method::Hard { .. }));
+        let has_lists = [&job.pairs, &job.equalize, &job.keep].iter().any(|url| !url.is_empty());
+        self.require("pairs", !uses_hard || !job.pairs.is_empty(), "the method hard needs --pairs")?;
+        self.require("pairs", uses_hard || !has_lists, "--pairs, --equalize and --keep are for --method hard")?;
+        for (setting, value) in [("rank", job.rank), ("rounds", job.rounds)] {
+            let is_used = methods.iter().any(|method| method.has_setting(setting));
+            let users = method_list(Method::all().into_iter().filter(|method| method.has_setting(setting)));
+            self.require(setting, is_used || value == 0, format!("--{setting} is for --method {users}"))?;
+        }
+        self.at_most("rank", job.rank as usize, 4096)?;
+        self.at_most("rounds", job.rounds as usize, 1000)?;
+        self.field("output_format", given(&job.output_format).map(Target::from_ending).transpose())
+    }
+
+    /// What both GloVe jobs have.
+    fn glove(&self, corpus: Option<&Corpus>, out: &str, window: u32, x_max: f64, epochs: u32) -> Result<()> {
+        let corpus = corpus.cloned().unwrap_or_default();
+        self.present("corpus.url", &corpus.url).and(self.present("out", out))?;
+        self.field("corpus.encoding", formats::encoding(given(&corpus.encoding)))?;
+        self.require(
+            "corpus.max_length",
+            corpus.max_length == 0 || corpus.max_length >= corpus.min_length,
+            "it is under --min-length",
+        )?;
+        self.require("x_max", (0.0..1e12).contains(&x_max), "it must be a positive number")?;
+        self.at_most("window", window as usize, 1000).and(self.at_most("epochs", epochs as usize, 10_000))
+    }
+
+    fn kind(&self, kind: &Kind) -> Result<()> {
+        match kind {
+            Kind::Debias(job) => self.debias(job),
+            Kind::Evaluate(job) => {
+                self.measured(job.source.as_ref(), &job.out, job.labels.as_ref(), job.evaluation.as_ref())
+            }
+            Kind::Apply(job) => self
+                .present("eraser", &job.eraser)
+                .and(self.source("source", job.source.as_ref()))
+                .and(self.dest(&job.dest)),
+            Kind::Convert(job) => self.source("source", job.source.as_ref()).and(self.dest(&job.dest)),
+            Kind::Inspect(job) => self.source("source", job.source.as_ref()),
+            Kind::Neighbours(job) => {
+                self.source("source", job.source.as_ref())?;
+                self.present("queries", &job.queries)?;
+                self.require(
+                    "out",
+                    job.out.to_lowercase().ends_with(".parquet"),
+                    "the output is Parquet, so its name must end in .parquet",
+                )?;
+                self.at_most("k", job.k as usize, 10_000)
+            }
+            Kind::GloveTrain(job) => self
+                .glove(job.corpus.as_ref(), &job.out, job.window, job.x_max, job.epochs)
+                .and(self.at_most("dim", job.dim as usize, 4096)),
+            Kind::GloveDebias(job) => {
+                self.glove(job.corpus.as_ref(), &job.out, job.window, job.x_max, job.epochs)
+                    .and(self.present("model", &job.model))?;
+                self.require("weats", !job.weats.is_empty(), "give the test to correct, as in --weat caliskan#weat8")?;
+                self.weats("weats", &job.weats).and(self.weats("check_weats", &job.check_weats))?;
+                self.names("analogies", job.analogies.iter().map(|set| &set.name)).and(self.at_most(
+                    "trials",
+                    job.trials as usize,
+                    100,
+                ))
+            }
+            Kind::Embed(job) => {
+                self.present("texts", &job.texts)
+                    .and(self.dest(&job.dest))
+                    .and(self.field("encoding", formats::encoding(given(&job.encoding))))?;
+                match &job.model {
+                    Some(embed::Model::Vectors(vectors)) => self.source("vectors", Some(vectors)),
+                    Some(embed::Model::BagOfWords(size @ 1..)) => {
+                        self.at_most("bag_of_words", *size as usize, limits::DIMENSIONS)
+                    }
+                    _ => self.require("vectors", false, "give --vectors, or --bag-of-words with a size"),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! A checked spec's fields as typed values. Protobuf's empty strings and zeros end here.
+
+use unskew::v1;
+use unskew_core::Method;
+use unskew_core::methods::Settings;
+use unskew_core::metrics::{Evaluation, Family};
+use unskew_core::words::{AnalogySet, SimilaritySet, Weat, WordSet};
+
+const DEFAULT_POLES: [&str; 2] = ["he", "she"];
+
+pub fn given(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn owned(text: &str) -> Option<String> {
+    given(text).map(str::to_owned)
+}
+
+/// A source, and how to read it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Reading {
+    pub url: String,
+    pub token_column: Option<String>,
+    pub vector_column: Option<String>,
+    pub vocab: Option<String>,
+    pub encoding: Option<String>,
+}
+
+impl Reading {
+    pub fn new(source: Option<&v1::Source>) -> Self {
+        source.map_or_else(Self::default, |source| Self {
+            url: source.url.clone(),
+            token_column: owned(&source.token_column),
+            vector_column: owned(&source.vector_column),
+            vocab: owned(&source.vocab),
+            encoding: owned(&source.encoding),
+        })
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Poles {
+    Words([String; 2]),
+    /// The URL of a table of `token` and `pole`.
+    File(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum LabelSource {
+    Axis,
+    File(String),
+    Column(String),
+}
+
+impl LabelSource {
+    pub fn column(&self) -> Option<&String> {
+        if let Self::Column(name) = self { Some(name) } else { None }
+    }
+}
+
+/// Where labels come from.
+#[derive(Debug, Clone)]
+pub struct Labelling {
+    pub source: LabelSource,
+    /// An axis may also be given beside other labels, for the metrics that need one.
+    pub poles: Option<Poles>,
+    pub split_column: Option<String>,
+    pub group_column: Option<String>,
+    pub task_column: Option<String>,
+    pub encoding: Option<String>,
+    /// Whether the user said nothing about labels.
+    pub is_default: bool,
+}
+
+impl Labelling {
+    fn new(labels: &v1::Labels, encoding: Option<String>) -> Self {
+        let source = match (owned(&labels.file), owned(&labels.label_column)) {
+            (Some(url), _) => LabelSource::File(url),
+            (_, Some(name)) => LabelSource::Column(name),
+            _ => LabelSource::Axis,
+        };
+        let poles = match (owned(&labels.axis_words), &labels.axis[..]) {
+            (Some(url), _) => Some(Poles::File(url)),
+            (_, [first, second]) => Some(Poles::Words([first, second].map(|word| word.trim().to_owned()))),
+            _ => (source == LabelSource::Axis).then(|| Poles::Words(DEFAULT_POLES.map(str::to_owned))),
+        };
+        Self {
+            source,
+            poles,
+            split_column: owned(&labels.split_column),
+            group_column: owned(&labels.group_column),
+            task_column: owned(&labels.task_column),
+            encoding,
+            is_default: *labels == v1::Labels::default(),
+        }
+    }
+
+    pub fn has_default_axis(&self) -> bool {
+        let Some(Poles::Words(words)) = &self.poles else { return false };
+        DEFAULT_POLES.iter().all(|pole| words.iter().any(|word| word.eq_ignore_ascii_case(pole)))
+    }
+
+    /// The source's columns that it reads.
+    pub fn columns(&self) -> Vec<String> {
+        let others = [&self.split_column, &self.group_column, &self.task_column].into_iter().flatten();
+        self.source.column().into_iter().chain(others).cloned().collect()
+    }
+}
+
+/// The URLs of the words of `hard`.
+#[derive(Debug, Clone, Default)]
+pub struct HardFiles {
+    pub pairs: Option<String>,
+    pub equalize: Option<String>,
+    pub keep: Option<String>,
+}
+
+/// A `debias` job, or with no methods an `evaluate`.
+#[derive(Debug, Clone)]
+pub struct DebiasSpec {
+    pub reading: Reading,
+    pub labelling: Labelling,
+    /// Each once. The words of `hard` are still to be read.
+    pub methods: Vec<Method>,
+    pub hard_files: HardFiles,
+    pub normalize: bool,
+    pub output_format: Option<String>,
+    pub evaluation: Evaluation,
+    pub gates: Vec<String>,
+    pub baseline: Option<String>,
+}
+
+impl DebiasSpec {
+    pub fn debias(job: &v1::Debias) -> Self {
+        Self {
+            methods: methods(job),
+            hard_files: HardFiles { pairs: owned(&job.pairs), equalize: owned(&job.equalize), keep: owned(&job.keep) },
+            normalize: job.normalize,
+            output_format: owned(&job.output_format),
+            ..Self::measuring(job.source.as_ref(), job.labels.as_ref(), job.evaluation.as_ref())
+        }
+    }
+
+    pub fn evaluate(job: &v1::Evaluate) -> Self {
+        Self::measuring(job.source.as_ref(), job.labels.as_ref(), job.evaluation.as_ref())
+    }
+
+    fn measuring(source: Option<&v1::Source>, labels: Option<&v1::Labels>, asked: Option<&v1::Evaluation>) -> Self {
+        let reading = Reading::new(source);
+        let asked = asked.cloned().unwrap_or_default();
+        Self {
+            labelling: Labelling::new(&labels.cloned().unwrap_or_default(), reading.encoding.clone()),
+            reading,
+            methods: Vec::new(),
+            hard_files: HardFiles::default(),
+            normalize: false,
+            output_format: None,
+            evaluation: evaluation(&asked),
+            baseline: owned(&asked.baseline),
+            gates: asked.fail_if,
+        }
+    }
+}
+
+/// The methods of a job, each once.
+pub(super) fn methods(job: &v1::Debias) -> Vec<Method> {
+    let settings = Settings {
+        rounds: Some(job.rounds).filter(|&rounds| rounds > 0),
+        rank: Some(job.rank as usize).filter(|&rank| rank > 0),
+        ..Settings::default()
+    };
+    let mut methods = Vec::new();
+    for method in job.methods.iter().filter_map(|name| Method::named(name, &settings)) {
+        if !methods.contains(&method) {
+            methods.push(method);
+        }
+    }
+    if methods.is_empty() { vec![Method::Mp] } else { methods }
+}
+
+pub(super) fn families(asked: &v1::Evaluation) -> Vec<Family> {
+    if asked.metrics.is_empty() {
+        return Family::all().collect();
+    }
+    asked.metrics.iter().filter_map(|name| Family::named(name)).collect()
+}
+
+fn evaluation(asked: &v1::Evaluation) -> Evaluation {
+    let similarity = |set: &v1::SimilaritySet| SimilaritySet {
+        name: set.name.clone(),
+        pairs: set.pairs.iter().map(|pair| ([pair.word1.clone(), pair.word2.clone()], pair.score)).collect(),
+    };
+    Evaluation {
+        families: families(asked),
+        weats: asked.weats.iter().map(weat).collect(),
+        similarities: asked.similarities.iter().map(similarity).collect(),
+        analogies: asked.analogies.iter().map(analogies).collect(),
+        professions: asked.professions.iter().map(word_set).collect(),
+        neighbours: asked.neighbours.iter().map(word_set).collect(),
+        random_control_runs: asked.random_control_runs,
+    }
+}
+
+fn word_set(set: &v1::WordSet) -> WordSet {
+    WordSet { name: set.name.clone(), words: set.words.clone() }
+}
+
+pub fn weat(test: &v1::Weat) -> Weat {
+    let sets = [&test.x, &test.y, &test.a, &test.b].map(|set| set.as_ref().map(word_set).unwrap_or_default());
+    Weat { id: test.id.clone(), sets, is_built_in: false }
+}
+
+pub fn analogies(set: &v1::AnalogySet) -> AnalogySet {
+    let questions = set.questions.iter().cloned().map(|v1::Analogy { a, b, c, d }| [a, b, c, d]);
+    AnalogySet { name: set.name.clone(), questions: questions.collect() }
+}

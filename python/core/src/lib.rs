@@ -1,0 +1,24 @@
+//! `unskew_core._native`. The package `unskew` turns what users have into the plain arguments that these take.
+
+mod arguments;
+mod arrays;
+mod errors;
+mod jobs;
+mod watch;
+
+use pyo3::prelude::*;
+
+// As in the command: shards are large and short-lived.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(arrays::fit, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::measure, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::apply, module)?)?;
+    module.add_function(wrap_pyfunction!(jobs::run, module)?)?;
+    module.add_function(wrap_pyfunction!(jobs::page, module)?)?;
+    module.add_function(wrap_pyfunction!(jobs::main, module)?)?;
+    module.add("METHODS", unskew_pipeline::method_names().collect::<Vec<_>>())
+}

@@ -1,0 +1,31 @@
+//! Tasks on stored data, and the executors that run them.
+//!
+//! A job's code runs tasks through a [`Runner`], without knowing whether its [`Executor`] is this process or a cluster.
+//! The runner also lends stored datasets to `unskew_core`, whose passes then run the same way.
+
+mod core_work;
+mod errors;
+mod pass;
+mod receive;
+mod runner;
+mod scratch;
+mod stored;
+mod task;
+mod threads;
+mod work;
+
+pub use core_work::with_shard;
+pub use errors::{failure, flag_wording};
+pub use pass::{Mapped, Pass};
+pub use receive::{Entry, Received, receive};
+pub use runner::{Journal, Progress, Runner, StepTime};
+pub use scratch::Scratch;
+pub use stored::GatheredWriter;
+pub use task::Task;
+pub use threads::Threads;
+pub use unskew_core::exec::{Outcome, Wire};
+pub use work::{Executor, Work};
+
+/// Builds exchange tasks, and read each other's journals, only if this is the same. Raise its last number with any
+/// change to what a task, a partial or a step encodes or computes.
+pub const EXCHANGE_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
