@@ -4,7 +4,7 @@ import argparse
 import os
 import shutil
 from collections.abc import Callable
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 from bench import output
@@ -16,7 +16,7 @@ from bench.rows.contest import Contest, Disagreement, Setting
 
 # A side is not repeated once it has had this long: noise matters little to a long run.
 ENOUGH_SECONDS = 20
-LIBRARIES = ("gensim", "numpy", "scikit-learn", "pyarrow", "faiss-cpu")
+LIBRARIES = ("gensim", "numpy", "scikit-learn", "pyarrow", "faiss-cpu", "torch", "concept-erasure")
 HEADER = ("Row", "Work", "Peer", "Ours", "Peer's", "Ratio", "Target", "Our peak", "Peer's peak")
 
 
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("names", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)} (default: all)")
     parser.add_argument("--rows", type=int, default=FULL_ROWS, help="targets are for the default, %(default)s")
     parser.add_argument("--repeats", type=int, default=5, help="best of this many short runs (default: %(default)s)")
+    parser.add_argument("--no-limits", action="store_true", help="skip the hardware limits, which need spaCy's vectors")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -49,11 +50,13 @@ def run(args: argparse.Namespace) -> int:
         target = f"{row.target:g}×" + ("" if ratio >= row.target else ", missed")
         lines.append([f"`{name}`", row.work, rival, *times, f"{ratio:.2f}×", target, *peaks])
 
-    libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+    # A library that only another row needs may be missing.
+    libraries = ", ".join(f"{name} {found.version}" for name in LIBRARIES for found in distributions(name=name))
     print(f"{args.rows:,} rows. {output.hardware(args.threads)}. {libraries}.")
     print("A peer's time leaves out Python's start-up and imports. Peaks are of the whole process.\n")
     output.table(HEADER, lines)
-    output.table(("Hardware limit", "Measured"), limits(inputs, args.threads))
+    if not args.no_limits:
+        output.table(("Hardware limit", "Measured"), limits(inputs, args.threads))
     return int(failed)
 
 

@@ -1,4 +1,4 @@
-"""The real 300-column matrix of the comparisons, in each form that a row needs. Files are made once and cached."""
+"""The matrices of the comparisons, in each form that a row needs. Files are made once and cached."""
 
 import gzip
 import shutil
@@ -17,6 +17,8 @@ from bench.output import progress
 from bench.vectors import Array, vector_column, write_arrow
 
 FULL_ROWS = 150_000
+SENTENCE_ROWS = 100_000
+SENTENCE_DIM = 768
 PACKAGE = "spacy-model-en_core_web_lg=3.8.0"
 # spaCy keys its rows by a hash of the word. Knowing these two saves depending on spaCy.
 HE, SHE = 1655312771067108281, 6740321247510922449
@@ -43,6 +45,12 @@ def spacy_row(key: int) -> int:
     at = data.index(b"\xcf" + key.to_bytes(8, "big")) + 9
     width = {0xCC: 1, 0xCD: 2, 0xCE: 4}.get(data[at])
     return data[at] if width is None else int.from_bytes(data[at + 1 : at + 1 + width], "big")
+
+
+def save_array(array: Array, path: Path) -> None:
+    # Given a name, NumPy would add an ending to it.
+    with path.open("wb") as file:
+        np.save(file, array)
 
 
 @dataclass(frozen=True)
@@ -122,6 +130,24 @@ class Inputs:
                 head.writelines(islice(source, self.rows))
 
         return shared(GLOVE) if self.rows >= FULL_ROWS else self._cached("glove.txt.gz", write)
+
+    def sentences(self) -> tuple[Path, Path]:
+        """Generated rows shaped like sentence embeddings, and their two classes, as .npy files.
+
+        They have unit length, a common offset, and variances that fall as 1/k along directions that are not the axes.
+        """
+        classes = np.random.default_rng(0).integers(2, size=min(self.rows, SENTENCE_ROWS))
+
+        def write_vectors(path: Path) -> None:
+            random = np.random.default_rng(1)
+            rotation = np.linalg.qr(random.normal(size=(SENTENCE_DIM, SENTENCE_DIM))).Q
+            mixing = rotation / np.sqrt(np.arange(1, SENTENCE_DIM + 1))[:, None]
+            centres = random.normal(0, 0.05, SENTENCE_DIM) + random.normal(0, 0.05, (2, SENTENCE_DIM)) @ mixing
+            rows = random.standard_normal((len(classes), SENTENCE_DIM)) @ mixing + centres[classes]
+            save_array((rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32), path)
+
+        vectors = self._cached("sentences.npy", write_vectors)
+        return vectors, self._cached("sentence-classes.npy", lambda path: save_array(classes, path))
 
     def _cached(self, name: str, write: Callable[[Path], None]) -> Path:
         path = CACHE / f"rows-{self.rows}" / name

@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 Array: TypeAlias = NDArray[Any]
+# A side that erases an array in Python first does so on this many rows, untimed, to load and start its libraries.
+WARM_UP_ROWS = 2000
+# It saves one in this many of its rows, for the check.
+SAMPLE_STEP = 50
 
 
 def vector_column(matrix: Array) -> pa.Array:

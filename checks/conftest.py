@@ -1,11 +1,14 @@
 """Fixtures for the checks that compare the built `unskew` with other libraries and with reference figures."""
 
+import importlib
 import os
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import ModuleType
 
 import pytest
+from packages import importable
 
 REPO = Path(__file__).resolve().parent.parent
 
@@ -26,6 +29,26 @@ def unskew() -> Callable[..., subprocess.CompletedProcess[str]]:
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def sdk(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ModuleType]:
+    """The Python package `unskew`, with its compiled part."""
+    folder = importable(tmp_path_factory.getbasetemp())
+    with pytest.MonkeyPatch.context() as patch:
+        # This process starts others, and gRPC's fork handlers would run each time.
+        patch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")
+        patch.setenv("no_grpc_proxy", "127.0.0.1")
+        patch.syspath_prepend(folder)
+        module = importlib.import_module("unskew")
+        assert Path(str(module.__file__)).is_relative_to(folder)
+        yield module
+
+
+@pytest.fixture(scope="session")
+def sdk_env(tmp_path_factory: pytest.TempPathFactory) -> dict[str, str]:
+    """The environment in which another process of this interpreter imports the same."""
+    return {"PYTHONPATH": str(importable(tmp_path_factory.getbasetemp()))}
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from cluster.processes import PATIENCE, REPO
-from test_sdk import Servers, installed, secured
+from packages import installed
+from test_sdk import Servers, secured
 
 PAGE = (REPO / "docs" / "api.md").read_text(encoding="utf-8")
 

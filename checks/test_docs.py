@@ -1,14 +1,17 @@
-"""The `unskew` commands of the docs and the NumPy lines of docs/methods.md, run as written on small generated files."""
+"""The `unskew` commands, the notebook and the Python lines of the docs, run as written on small generated files."""
 
+import ast
 import json
 import os
 import re
 import subprocess
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from nbclient import NotebookClient
 
 REPO = Path(__file__).resolve().parent.parent
 DIM = 32
@@ -49,6 +52,14 @@ def run(scripts, unskew, folder):
     assert done.returncode == 0, done.stderr
 
 
+def run_notebook(cells, env, folder):
+    """What the cells put out, in a real kernel of this interpreter."""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}})
+    client.execute(env=env | {"HOME": str(folder)})
+    return [output for cell in notebook.cells for output in cell.outputs]
+
+
 def metrics(out):
     spaces = json.loads((out / "report.json").read_text(encoding="utf-8"))["spaces"]
     return {space["name"]: {metric["name"]: metric["value"] for metric in space["metrics"]} for space in spaces}
@@ -75,7 +86,39 @@ def vectors_of(path):
 
 
 def test_no_guide_goes_untested():
-    assert list(guides()) == ["Word vectors", "Sentence embeddings behind an index", "Amnesic probing"]
+    assert list(guides()) == ["In a notebook", "Word vectors", "Sentence embeddings behind an index", "Amnesic probing"]
+
+
+def test_in_a_notebook(unskew, sdk_env, tmp_path):
+    documents = table(2000, gender=["female", "male"], topic=["law", "health", "sport"])
+    documents.loc[1500:, "gender"] = None
+    documents.to_parquet(tmp_path / "documents.parquet", index=False)
+
+    outputs = run_notebook(blocks(guides()["In a notebook"], "python"), sdk_env, tmp_path)
+
+    assert [output for output in outputs if output.get("name") == "stderr"] == []
+    page, figures, scores = (output.data for output in outputs if output.output_type == "execute_result")
+    assert page["text/html"].startswith("<iframe sandbox")
+    before, after = ast.literal_eval(figures["text/plain"])
+    assert before > 0.9 and after < 0.6
+    assert min(ast.literal_eval(scores["text/plain"])) > 0.9
+    # The file that the notebook saved is the eraser that it applied.
+    unskew("apply", tmp_path / "gender.safetensors", tmp_path / "documents.parquet", tmp_path / "again.parquet")
+    np.testing.assert_array_equal(vectors_of(tmp_path / "erased.parquet"), vectors_of(tmp_path / "again.parquet"))
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").lower().startswith("<!doctype html>")
+
+
+def test_the_python_page(sdk, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = table(1000, gender=["female", "male"], job=["nurse", "engineer", "judge"])
+    rows.to_parquet("table.parquet", index=False)
+    names = {"X": np.stack(rows.embedding), "gender": rows.gender, "jobs": rows.job}
+
+    exec("".join(blocks((REPO / "docs" / "python.md").read_text(encoding="utf-8"), "python")), names)  # noqa: S102
+
+    assert sdk.Eraser.load("eraser.safetensors").method == "leace"
+    assert list(metrics(tmp_path / "out")) == ["original", "mp"]
+    assert names["search"].best_score_ > 0.9
 
 
 def test_word_vectors(unskew, tmp_path):

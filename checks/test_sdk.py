@@ -1,7 +1,5 @@
 """The Python SDK's wheel, installed in a new environment outside the checkout, against a real coordinator."""
 
-import functools
-import importlib
 import json
 import os
 import secrets
@@ -10,31 +8,15 @@ import sys
 import tarfile
 from contextlib import closing
 from html.parser import HTMLParser
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from cluster.processes import PATIENCE, REPO, Process, binary, run
+from packages import hide_core, installed
 from safetensors.numpy import save
 
 DIM = 16
-
-
-@functools.cache
-def installed(base):
-    """The interpreter of a new environment, with the wheel and what it says it needs. The wheel comes from the sdist."""
-    folder = base / "sdk"
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    build = f"import hatchling.build as backend; backend.build_sdist({str(folder)!r})"
-    subprocess.run([sys.executable, "-c", build], cwd=REPO / "python", check=True)
-    (sdist,) = folder.glob("*.tar.gz")
-    offline = ["--no-deps", "--no-build-isolation", "--check-build-dependencies", "--no-cache-dir"]
-    run([*pip, "wheel", *offline, "--wheel-dir", folder, sdist], os.environ)
-    run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], os.environ)
-    python, pins = folder / "venv" / "bin" / "python", REPO / "checks" / "requirements.txt"
-    run([*pip, "--python", python, "install", "--no-compile", "--constraint", pins, *folder.glob("*.whl")], os.environ)
-    return python
 
 
 class Servers:
@@ -94,20 +76,6 @@ def secured(folder):
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
     return installed(tmp_path_factory.getbasetemp())
-
-
-@pytest.fixture(scope="module")
-def sdk(python):
-    """The installed package, imported here so that the checks can call it."""
-    site = run([python, "-I", "-c", "import site; print(site.getsitepackages()[0])"], {}).strip()
-    with pytest.MonkeyPatch.context() as patch:
-        # This process starts others, and gRPC's fork handlers would run each time.
-        patch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")
-        patch.setenv("no_grpc_proxy", "127.0.0.1")
-        patch.setattr(sys, "path", [*sys.path, site])
-        module = importlib.import_module("unskew")
-        assert Path(module.__file__).is_relative_to(site)
-        yield module
 
 
 @pytest.fixture(scope="module")
@@ -179,11 +147,48 @@ def test_the_wheel_is_typed(python, tmp_path):
     assert len(errors) == 2 and errors[0].startswith("use.py:3: error: Incompatible types"), errors
 
 
+WITHOUT_CORE = """
+import sys
+import numpy as np
+import unskew
+
+eraser = unskew.Eraser.load(sys.argv[1])
+eraser.save(sys.argv[2])
+report = unskew.Report.load(sys.argv[3])
+assert report._repr_html_().startswith("<div")
+rows, labels = np.eye(4), list("abab")
+for call in [
+    lambda: unskew.fit(rows, labels),
+    lambda: unskew.measure(rows, labels),
+    lambda: unskew.run(unskew.convert("a.txt", "b.txt")),
+    report.page,
+    lambda: unskew.sklearn,
+]:
+    try:
+        call()
+    except ImportError as error:
+        print(error)
+"""
+
+
+def test_without_the_compiled_part_it_saves_erasers_and_says_what_to_install(python, tmp_path):
+    out = REPO / "tests/samples/v1/out"
+    original = out / "leace/eraser.safetensors"
+    said = run([python, "-I", "-c", WITHOUT_CORE, original, tmp_path / "copy", out / "report.json"], {}).splitlines()
+
+    assert (tmp_path / "copy").read_bytes() == original.read_bytes()
+    features = ["unskew.fit", "unskew.measure", "unskew.run", "Report.page", "unskew.sklearn"]
+    assert [line.split()[0] for line in said] == features
+    assert all("unskew-core" in line and "pip install ./python/core" in line for line in said[:-1])
+    assert "pip install --upgrade scikit-learn" in said[-1]
+
+
 def test_the_package_has_the_version_of_the_binaries_and_their_licences(python, unskew):
     (sdist,) = python.parents[2].glob("*.tar.gz")
     version = unskew("--version").stdout.split()[-1]
     with tarfile.open(sdist) as archive:
         assert {f"unskew-{version}/LICENSE-{name}" for name in ["MIT", "APACHE"]} <= set(archive.getnames())
+        assert [name for name in archive.getnames() if "/core/" in name] == []
 
 
 def test_a_report_is_a_table_and_a_tripped_gate_is_no_error(sdk, client, working):
@@ -217,7 +222,34 @@ def test_apply_and_convert_build_the_specs_of_the_commands(sdk, unskew, tmp_path
         assert getattr(sdk, command)(*paths, overwrite=True) == printed.spec
 
 
-def test_text_stays_text_in_a_notebook(sdk):
+def test_the_other_builders_build_the_specs_of_the_commands(sdk, unskew, tmp_path):
+    from google.protobuf.json_format import Parse
+
+    source, queries, out = (tmp_path / name for name in ["a.parquet", "queries.txt", "out.parquet"])
+    labels = sdk.v1.Labels(label_column="gender", task_column="job", unit_column="person")
+    flags = ["--label-column", "gender", "--task-column", "job", "--unit-column", "person", "--queries", queries]
+    for spec, words in [
+        (sdk.evaluate(source, out, labels=labels, queries=queries), ["evaluate", source, *flags]),
+        (
+            sdk.debias(source, out, methods="mp", labels=labels, queries=queries, within_task=True, refit=True),
+            ["debias", source, "--method", "mp", *flags, "--within-task", "--refit"],
+        ),
+        (
+            sdk.neighbours(source, queries, out, columns="job"),
+            ["neighbours", source, "--queries", queries, "--column", "job"],
+        ),
+    ]:
+        assert spec == Parse(unskew(*words, "--out", out, "--print-job").stdout, sdk.v1.SubmitJobRequest()).spec
+
+
+def test_a_gate_that_tripped_on_doubt_says_why(sdk):
+    gate = sdk.v1.Gate(condition="leakage/mlp>0.6", space="mp", value=0.5, tripped=True, doubt="it did not converge")
+    report = sdk.Report(sdk.v1.Report(gates=[gate]))
+    assert str(report) == "gate tripped: leakage/mlp>0.6 is 0.5 in mp, but it did not converge"
+
+
+def test_text_stays_text_in_a_notebook(sdk, monkeypatch):
+    hide_core(monkeypatch)
     text, v1 = '<img src=x onerror="a()"> & </table>', sdk.v1
     spaces = [v1.Space(name=f"space {text}", metrics=[v1.Metric(name=f"metric {text}", value=0.5, delta=0.25)])]
     gates = [v1.Gate(condition=text, space="mp", value=1, tripped=True)]
@@ -293,6 +325,8 @@ def test_refusals_and_failures_are_typed(sdk, client, working):
     with pytest.raises(sdk.InvalidSpec, match="pca") as invalid:
         client.submit(sdk.debias(working.rows, working.data / "pca", methods="pca"))
     assert invalid.value.field == "spec.debias.methods"
+    with pytest.raises(sdk.InvalidSpec, match="the method hard needs Debias.pairs"):
+        client.submit(sdk.debias(working.rows, working.data / "hard", methods="hard"))
     with pytest.raises(sdk.Denied):
         client.submit(sdk.convert(working.rows, working.folder / "outside.arrow"))
 
@@ -356,7 +390,10 @@ def test_another_file_is_not_an_eraser(sdk, content, problem):
         sdk.Eraser.load(content)
 
 
-def test_an_eraser_takes_any_shape_of_its_own_dimension(sdk):
+@pytest.mark.parametrize("has_core", [False, True])
+def test_an_eraser_takes_any_shape_of_its_own_dimension(sdk, monkeypatch, has_core):
+    if not has_core:
+        hide_core(monkeypatch)
     with pytest.warns(UserWarning, match="direction alone"):
         eraser = sdk.Eraser.load(eraser_file({"note": "its direction alone"}))
     assert eraser.apply([1, 2, 3]).tolist() == [0, 2, 3]

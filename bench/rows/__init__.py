@@ -3,7 +3,7 @@
 A peer in Python goes in `bench.peers`. Any other can be run with `bench.measure.measure`.
 """
 
-from bench.rows import files, fits, glove, knn, protocol
+from bench.rows import arrays, files, fits, glove, knn, protocol
 from bench.rows.contest import Row
 
 ROWS = {
@@ -12,6 +12,7 @@ ROWS = {
     "arrow": Row("Arrow in, MP, Arrow out", 1.5, files.arrow),
     "inlp": Row("Fit 20 INLP rounds", 25, fits.inlp),
     "tmp": Row("Fit TMP, against 3 INLP rounds", 1, fits.tmp),
+    "leace": Row("Fit and apply LEACE in Python", 2, arrays.leace),
     "knn": Row("kNN, 1,000 queries, k = 100", 2, knn.knn),
     "protocol": Row("The paper's protocol, four spaces", 15, protocol.protocol),
     "glove": Row("A GloVe epoch", 20, glove.epoch),

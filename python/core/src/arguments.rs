@@ -24,6 +24,7 @@ pub struct Labels<'py> {
     task: Option<Coded<'py>>,
     group: Option<Coded<'py>>,
     split: Option<Coded<'py>>,
+    unit: Option<Coded<'py>>,
 }
 
 impl Labels<'_> {
@@ -31,7 +32,7 @@ impl Labels<'_> {
         self.split.is_some()
     }
 
-    pub fn parse(self) -> PyResult<Attributes> {
+    pub fn parse(self, settings: &Settings) -> PyResult<Attributes> {
         let first = self.attributes.into_iter().next().ok_or_else(|| PyValueError::new_err("there are no labels"))?;
         let mut attributes = Attributes::new(column(first));
         if let Some(task) = self.task {
@@ -43,7 +44,10 @@ impl Labels<'_> {
         if let Some(split) = self.split {
             attributes = attributes.split(column(split));
         }
-        Ok(attributes)
+        if let Some(unit) = self.unit {
+            attributes = attributes.unit(column(unit));
+        }
+        Ok(if settings.within_task { attributes.within_task() } else { attributes })
     }
 }
 
@@ -53,6 +57,8 @@ pub struct Settings {
     rounds: Option<u32>,
     rank: Option<usize>,
     normalize: bool,
+    within_task: bool,
+    pub refit: bool,
     seed: u64,
     threads: Option<usize>,
 }

@@ -5,9 +5,11 @@ use prost::Message;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use unskew::v1::SourceSummary;
+use unskew_core::advice::advise;
 use unskew_core::labels::Split;
-use unskew_core::{Eraser, Rows, Session};
-use unskew_math::vector::Real;
+use unskew_core::metrics::Evaluation;
+use unskew_core::{Eraser, Row, Rows, Session};
+use unskew_math::vector::{Real, is_zero};
 use unskew_pipeline::reporting;
 
 use crate::arguments::{Labels, Settings, evaluation};
@@ -44,7 +46,7 @@ pub fn fit<'py>(
     on_progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<(Vec<u8>, Vec<String>)> {
     let (values, dim) = values(&rows)?;
-    let attributes = if labels.has_split() { labels.parse()? } else { labels.parse()?.all_train() };
+    let attributes = if labels.has_split() { labels.parse(&settings)? } else { labels.parse(&settings)?.all_train() };
     let methods = settings.methods(&[method])?;
     let session = settings.session()?;
     watched(py, &session, on_progress, || {
@@ -58,6 +60,7 @@ pub fn fit<'py>(
 
 /// An encoded report, and each method's eraser.
 #[pyfunction]
+#[allow(clippy::too_many_arguments, reason = "they are the Python function's")]
 pub fn measure<'py>(
     py: Python<'py>,
     rows: PyReadonlyArray2<'py, f32>,
@@ -66,17 +69,20 @@ pub fn measure<'py>(
     settings: Settings,
     metrics: Vec<String>,
     on_progress: Option<Bound<'py, PyAny>>,
+    queries: Option<PyReadonlyArray2<'py, f32>>,
 ) -> PyResult<(Vec<u8>, Vec<Vec<u8>>)> {
     let (values, dim) = values(&rows)?;
-    let attributes = labels.parse()?;
+    let attributes = labels.parse(&settings)?;
     let methods = settings.methods(&methods)?;
-    let evaluation = evaluation(&metrics)?;
+    let mut evaluation = evaluation(&metrics)?;
+    evaluation.queries = queries.as_ref().map(query_rows).transpose()?.unwrap_or_default();
     let mut session = settings.session()?;
     session.with_diagnostics = true;
     watched(py, &session, on_progress, || {
         let rows = Rows::new(values, dim)?;
         let study = session.study(&rows, &attributes)?;
-        let erasers = methods.iter().map(|method| study.fit(method)).collect::<Result<Vec<_>, _>>()?;
+        let mut erasers = methods.iter().map(|method| study.fit(method)).collect::<Result<Vec<_>, _>>()?;
+        let findings = study.measure(&erasers, &evaluation)?;
         let mut report = reporting::empty_report();
         report.source = Some(SourceSummary {
             format: "array".to_owned(),
@@ -86,9 +92,27 @@ pub fn measure<'py>(
             ..SourceSummary::default()
         });
         report.labels = Some(reporting::label_summary(study.census()));
-        reporting::add_findings(&mut report, &study.measure(&erasers, &evaluation)?, &erasers, wording);
+        reporting::add_findings(&mut report, &findings, &erasers, wording);
+        reporting::add_advice(&mut report, &advise(&findings, &erasers, study.census()), wording);
+        if settings.refit {
+            let whole = session.study(&rows, &attributes.all_train())?;
+            for (index, method) in methods.iter().enumerate().filter(|(_, method)| method.needs_labels()) {
+                erasers[index] = whole.fit(&method.as_fitted(&erasers[index]))?;
+                reporting::mark_refitted(&mut report, index);
+            }
+        }
         Ok((report.encode_to_vec(), erasers.iter().map(Eraser::to_bytes).collect::<Result<_, _>>()?))
     })
+}
+
+/// Each query under its position, without those that are zero.
+fn query_rows(queries: &PyReadonlyArray2<f32>) -> PyResult<Vec<Row>> {
+    let (values, dim) = values(queries)?;
+    let rows = Rows::new(values, dim)
+        .map_err(|error| PyValueError::new_err(format!("queries=: {}", error.worded(wording))))?;
+    Evaluation::check_query_count(rows.count() as u64).map_err(from_core)?;
+    let nonzero = values.chunks(dim).enumerate().filter(|(_, vector)| !is_zero(vector));
+    Ok(nonzero.map(|(index, vector)| Row::outside(index.to_string(), vector.to_vec())).collect())
 }
 
 #[derive(FromPyObject)]

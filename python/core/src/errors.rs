@@ -11,6 +11,9 @@ pub fn wording(input: &Input) -> String {
         Input::Method(name) => format!("method={name:?}"),
         Input::Rounds => "rounds=".to_owned(),
         Input::Task => "task=".to_owned(),
+        Input::WithinTask => "within_task=True".to_owned(),
+        Input::Units => "unit=".to_owned(),
+        Input::Queries => "queries=".to_owned(),
         Input::Evaluation => "unskew.measure with methods=[]".to_owned(),
         other => other.plain_name(),
     }

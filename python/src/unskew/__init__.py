@@ -1,7 +1,10 @@
-"""Runs jobs on an unskew coordinator, shows their reports, and applies saved erasers to NumPy arrays."""
+"""Erases a protected attribute from embeddings: from arrays in this process, and from files here or on a cluster."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from unskew import v1
-from unskew._builders import apply, convert, debias, evaluate
+from unskew._builders import apply, convert, debias, evaluate, neighbours
 from unskew._client import Client
 from unskew._eraser import Eraser
 from unskew._errors import (
@@ -17,7 +20,19 @@ from unskew._errors import (
     Unauthenticated,
     Unavailable,
 )
+from unskew._in_process import fit, measure, run
 from unskew._report import Report
+
+if TYPE_CHECKING:
+    from unskew import sklearn as sklearn
+else:
+
+    def __getattr__(name: str) -> object:
+        # scikit-learn is optional, and slow to import.
+        if name == "sklearn":
+            return import_module("unskew.sklearn")
+        raise AttributeError(f"module 'unskew' has no attribute {name!r}")
+
 
 __all__ = [
     "Client",
@@ -38,5 +53,9 @@ __all__ = [
     "convert",
     "debias",
     "evaluate",
+    "fit",
+    "measure",
+    "neighbours",
+    "run",
     "v1",
 ]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from unskew.v1.spec_pb2 import Apply, Convert, Debias, Evaluate, Evaluation, JobSpec, Labels, Source
+from unskew.v1.spec_pb2 import Apply, Convert, Debias, Evaluate, Evaluation, JobSpec, Labels, Neighbours, Source
 
 Url = str | os.PathLike[str]
 Names = str | Iterable[str]
@@ -15,9 +15,12 @@ def debias(
     *,
     methods: Names = (),
     labels: Labels | None = None,
+    within_task: bool = False,
+    refit: bool = False,
     normalize: bool = False,
     output_format: str = "",
     metrics: Names = (),
+    queries: Url | None = None,
     fail_if: Names = (),
     baseline: Url | None = None,
     seed: int = 0,
@@ -29,9 +32,11 @@ def debias(
         out=_url(out),
         methods=_names(methods),
         labels=labels,
+        within_task=within_task,
+        refit=refit,
         normalize=normalize,
         output_format=output_format,
-        evaluation=_evaluation(metrics, fail_if, baseline),
+        evaluation=_evaluation(metrics, queries, fail_if, baseline),
     )
     return JobSpec(debias=job, seed=seed, overwrite=overwrite)
 
@@ -42,13 +47,14 @@ def evaluate(
     *,
     labels: Labels | None = None,
     metrics: Names = (),
+    queries: Url | None = None,
     fail_if: Names = (),
     baseline: Url | None = None,
     seed: int = 0,
     overwrite: bool = False,
 ) -> JobSpec:
     """Measures embeddings as they are."""
-    evaluation = _evaluation(metrics, fail_if, baseline)
+    evaluation = _evaluation(metrics, queries, fail_if, baseline)
     job = Evaluate(source=_source(source), out=_url(out), labels=labels, evaluation=evaluation)
     return JobSpec(evaluate=job, seed=seed, overwrite=overwrite)
 
@@ -61,6 +67,14 @@ def apply(eraser: Url, source: Url | Source, dest: Url, *, overwrite: bool = Fal
 def convert(source: Url | Source, dest: Url, *, overwrite: bool = False) -> JobSpec:
     """Writes embeddings in the format that the ending of `dest` names."""
     return JobSpec(convert=Convert(source=_source(source), dest=_url(dest)), overwrite=overwrite)
+
+
+def neighbours(
+    source: Url | Source, queries: Url, out: Url, *, k: int = 10, columns: Names = (), overwrite: bool = False
+) -> JobSpec:
+    """Writes each query's `k` nearest rows to a Parquet file, with the source's `columns` beside them."""
+    job = Neighbours(source=_source(source), queries=_url(queries), k=k, out=_url(out), columns=_names(columns))
+    return JobSpec(neighbours=job, overwrite=overwrite)
 
 
 def _url(url: Url) -> str:
@@ -76,5 +90,7 @@ def _names(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _evaluation(metrics: Names, fail_if: Names, baseline: Url | None) -> Evaluation:
-    return Evaluation(metrics=_names(metrics), fail_if=_names(fail_if), baseline=_url(baseline or ""))
+def _evaluation(metrics: Names, queries: Url | None, fail_if: Names, baseline: Url | None) -> Evaluation:
+    return Evaluation(
+        metrics=_names(metrics), queries=_url(queries or ""), fail_if=_names(fail_if), baseline=_url(baseline or "")
+    )

@@ -1,4 +1,4 @@
-"""A saved eraser, applied to NumPy arrays."""
+"""An eraser: loaded, saved, and applied to arrays."""
 
 import json
 import os
@@ -8,26 +8,36 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from safetensors import SafetensorError
-from safetensors.numpy import load
+from safetensors.numpy import load, save
 
+from unskew import _arguments, _core
 from unskew._errors import InvalidEraser
+from unskew._files import write_whole
+from unskew._vectors import as_array
 
 _FORMAT_VERSION = 1
-# Rows are widened to f64 a block at a time, so a large array costs little more than its result.
+# Rows are converted a block at a time, so a large array costs little more than its result.
 _BLOCK_VALUES = 1 << 20
+# As in math/src/eraser.rs: a value this far below the largest of its direction is rounding.
+_NOISE_RATIO = 1e-9
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Eraser:
-    """The map `x - ((x - center) @ right) @ left.T`, then unit length if `normalize`. The factors are d by k."""
+    """The map `x - ((x - center) @ right) @ left.T`, then unit length if `normalize`. The factors are d by k.
+
+    A zero vector stays zero, and the map does not write to a column whose row of `left` is zero or only rounding.
+    """
 
     left: NDArray[np.float64] = field(repr=False)
     right: NDArray[np.float64] = field(repr=False)
     center: NDArray[np.float64] = field(repr=False)
     method: str
     normalize: bool
+    # The file that it was read from. One that is built from factors, or by `dataclasses.replace`, has none.
+    _content: bytes | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def load(cls, file: str | os.PathLike[str] | bytes) -> Self:
@@ -51,28 +61,85 @@ class Eraser:
             ) from None
         if note := metadata.get("note"):
             warnings.warn(str(note), stacklevel=2)
-        return cls(left=left, right=right, center=center, method=str(metadata.get("method", "")), normalize=normalize)
+        left = _without_noise(left)
+        eraser = cls(left=left, right=right, center=center, method=str(metadata.get("method", "")), normalize=normalize)
+        object.__setattr__(eraser, "_content", content)
+        return eraser
 
-    def apply(self, vectors: ArrayLike) -> NDArray[np.floating[Any]]:
-        """A new array of the same shape, whose last axis is the vectors'. Floats keep their type; integers become f64."""
-        given, dim = np.asarray(vectors), len(self.center)
-        if given.dtype.kind not in "fiub":
-            raise TypeError(
-                f"the vectors must be real numbers, not {given.dtype}; for a column of arrays, use np.stack"
-            )
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes an `eraser.safetensors`, whole or not at all, in place of any file at `path`."""
+        write_whole(path, self._content or self._encoded())
+
+    def apply(self, vectors: Any, *, threads: int | None = None) -> NDArray[np.floating[Any]]:
+        """A new array of the same shape, whose last axis is the vectors'. Floats keep their type; integers become f64.
+
+        A table of numbers or a column of vectors gives a matrix. The result does not depend on `threads`.
+        """
+        threads = _arguments.count("threads", threads)
+        given = as_array(vectors)
+        dim = len(self.center)
         if given.shape[-1:] != (dim,):
             raise ValueError(f"the eraser is for vectors of {dim} dimensions, but the array has shape {given.shape}")
         rows = given.reshape(-1, dim)
+        content = self._content if _core.is_installed() else None
+        is_readable_in_place = rows.dtype in (np.float32, np.float64) and rows.flags.c_contiguous and rows.flags.aligned
+        if content and is_readable_in_place and rows.size:
+            return _apply_compiled(content, rows, threads).reshape(given.shape)
         erased = np.empty(rows.shape, given.dtype if given.dtype.kind == "f" else np.float64)
         step = max(1, _BLOCK_VALUES // dim)
         for start in range(0, len(rows), step):
-            block = rows[start : start + step].astype(np.float64)
-            block -= (block - self.center) @ self.right @ self.left.T
-            if self.normalize:
-                lengths = np.linalg.norm(block, axis=1, keepdims=True)
-                np.divide(block, lengths, out=block, where=lengths > 0)
-            erased[start : start + step] = block
+            block = rows[start : start + step]
+            erased[start : start + step] = (
+                _apply_compiled(content, block, threads) if content else self._apply_numpy(block)
+            )
         return erased.reshape(given.shape)
+
+    def _apply_numpy(self, rows: NDArray[Any]) -> NDArray[np.float64]:
+        # An eraser that was built from factors has not been through `load`.
+        left = _without_noise(self.left)
+        erased = rows.astype(np.float64)
+        change = (erased - self.center) @ self.right @ left.T
+        # Subtracting a zero is not enough: from -0.0 it leaves a zero whose sign is that of the erased score.
+        is_written = rows.any(axis=1, keepdims=True) & left.any(axis=1)
+        np.subtract(erased, change, out=erased, where=is_written)
+        if self.normalize:
+            lengths = np.linalg.norm(erased, axis=1, keepdims=True)
+            np.divide(erased, lengths, out=erased, where=lengths > 0)
+        return erased
+
+    def _encoded(self) -> bytes:
+        factors = {"left": self.left, "right": self.right, "center": self.center}
+        tensors = {name: np.ascontiguousarray(factor, np.float64) for name, factor in factors.items()}
+        metadata = {"format_version": _FORMAT_VERSION, "method": self.method, "normalize": bool(self.normalize)}
+        content = save(tensors, {"unskew": json.dumps(metadata)})
+        # Factors that could not be read back are refused now, while their author is there.
+        self.load(content)
+        return content
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._content:
+            # A copy's arrays are writeable, and a change to them would not reach the file that is applied and saved.
+            for factor in (self.left, self.right, self.center):
+                factor.flags.writeable = False
+
+
+def _without_noise(left: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Zeroes the rows that are only rounding. Added to a column that is smaller still, one would copy the erased score."""
+    sizes = np.abs(left)
+    is_noise = (sizes <= _NOISE_RATIO * sizes.max(axis=0)).all(axis=1, keepdims=True)
+    cleared = np.where(is_noise, 0.0, left)
+    cleared.flags.writeable = False
+    return cleared
+
+
+def _apply_compiled(content: bytes, rows: NDArray[Any], threads: int | None) -> NDArray[np.floating[Any]]:
+    from unskew_core import _native
+
+    # The command works on f16 in f32 too.
+    is_narrow = rows.dtype.kind == "f" and rows.dtype.itemsize <= 4
+    readable: NDArray[Any] = np.require(rows, np.float32 if is_narrow else np.float64, ["C_CONTIGUOUS", "ALIGNED"])
+    return _native.apply(content, readable, threads)
 
 
 def _metadata(content: bytes) -> dict[str, Any]:

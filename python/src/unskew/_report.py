@@ -1,23 +1,31 @@
-"""What a job found, as figures and as a table."""
+"""What a job found, as figures, as a table and as a page."""
 
 import os
+from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 from typing import Any, Self
 
 from google.protobuf import json_format
 
-from unskew.v1.report_pb2 import Metric
+from unskew import _core
+from unskew._eraser import Eraser
+from unskew._wording import reworded
+from unskew.v1.report_pb2 import Advice, Gate, Metric
 from unskew.v1.report_pb2 import Report as Message
 
 _FIGURES = ("value", "low", "high", "baseline", "delta")
 
 
 class Report:
-    """Prints as a table of metrics by space, and shows as one in a notebook. `proto` is the whole `v1.Report`."""
+    """Prints as a table of metrics by space, then its advice. A notebook shows its page, if it has `unskew-core`.
 
-    def __init__(self, proto: Message) -> None:
+    `proto` is the whole `v1.Report`. From `measure`, `erasers` has the eraser of each method; a job's are in its output.
+    """
+
+    def __init__(self, proto: Message, erasers: Mapping[str, Eraser] | None = None) -> None:
         self.proto = proto
+        self.erasers = dict(erasers or {})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -31,8 +39,13 @@ class Report:
         return cls(proto)
 
     @property
+    def advice(self) -> list[Advice]:
+        """What the figures mean and what to do, harm first. Each has a `code`, a `space` or "", and a `text`."""
+        return [Advice(code=each.code, space=each.space, text=reworded(each.text)) for each in self.proto.advice]
+
+    @property
     def gate_tripped(self) -> bool:
-        """Whether any `fail_if` condition held."""
+        """Whether any `fail_if` condition held, or could not be ruled out."""
         return any(gate.tripped for gate in self.proto.gates)
 
     def metric(self, space: str, name: str) -> float:
@@ -53,6 +66,13 @@ class Report:
             for metric in space.metrics
         ]
 
+    def page(self) -> str:
+        """The HTML of `report.html`, which loads no other file."""
+        _core.require("Report.page")
+        from unskew_core import _native
+
+        return _native.page(self.proto.SerializeToString())
+
     def _grid(self) -> list[list[str]]:
         """The heading, and a line for each metric. Empty if there are none."""
         spaces = [space.name for space in self.proto.spaces]
@@ -64,11 +84,14 @@ class Report:
         return [["metric", *spaces], *lines] if lines else []
 
     def _notes(self) -> list[str]:
-        source, gates = self.proto.source, [gate for gate in self.proto.gates if gate.tripped]
+        source = self.proto.source
+        # What is wrong with the labels is both advice and a warning.
+        advised = {each.text for each in self.proto.advice}
         return [
             *([f"{source.rows:,} rows of {source.dimensions} dimensions"] if source.rows else []),
-            *(f"gate tripped: {gate.condition} is {_number(gate.value)} in {gate.space}" for gate in gates),
-            *(f"warning: {warning}" for warning in self.proto.warnings),
+            *map(_advice_line, self.advice),
+            *(_gate_line(gate) for gate in self.proto.gates if gate.tripped),
+            *(f"warning: {reworded(warning)}" for warning in self.proto.warnings if warning not in advised),
         ]
 
     def __repr__(self) -> str:
@@ -78,6 +101,14 @@ class Report:
         return "\n".join(lines + self._notes())
 
     def _repr_html_(self) -> str:
+        # A job that measured nothing, such as `convert`, has no page.
+        if not (self.proto.spaces and _core.is_installed()):
+            return self._html_table()
+        # The frame keeps the page's styles and the notebook's apart. No script runs in it, so it cannot size itself.
+        style = "width: 100%; height: 720px; border: 0; resize: vertical"
+        return f'<iframe sandbox="" title="unskew report" style="{style}" srcdoc="{escape(self.page())}"></iframe>'
+
+    def _html_table(self) -> str:
         rows = []
         for index, (name, *cells) in enumerate(self._grid()):
             tag = "td" if index else "th"
@@ -86,6 +117,16 @@ class Report:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
         # These classes keep a notebook from typesetting the text between two dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore"><table>{"".join(rows)}</table>{notes}</div>'
+
+
+def _advice_line(advice: Advice) -> str:
+    about = f" ({advice.space})" if advice.space else ""
+    return f"{advice.code}{about}: {advice.text}"
+
+
+def _gate_line(gate: Gate) -> str:
+    doubt = f", but {gate.doubt}" if gate.doubt else ""
+    return f"gate tripped: {gate.condition} is {_number(gate.value)} in {gate.space}{doubt}"
 
 
 def _figure(metric: Metric, name: str) -> float | None:

@@ -7,6 +7,7 @@ from google.rpc.status_pb2 import Status
 from grpc import StatusCode
 
 from unskew._errors import Conflict, Denied, Error, InvalidSpec, NotFound, QueueFull, Unauthenticated, Unavailable
+from unskew._wording import reworded
 
 _REFUSALS = {
     StatusCode.UNAUTHENTICATED: Unauthenticated,
@@ -26,7 +27,7 @@ def typed(call: Any) -> Error:
     if code in _LOST:
         return Unavailable(f"cannot reach the coordinator: {message}")
     if code in (StatusCode.INVALID_ARGUMENT, StatusCode.OUT_OF_RANGE):
-        return InvalidSpec(message, _field(call))
+        return InvalidSpec(reworded(message), _field(call))
     return _REFUSALS.get(code, Error)(message)
 
 

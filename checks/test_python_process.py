@@ -1,0 +1,204 @@
+"""How the compiled part shares a process: its memory, the GIL, Ctrl-C and the screen."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from cluster.processes import PATIENCE, run
+from test_docs import run_notebook
+
+ROWS = """
+import numpy as np
+import unskew
+
+rng = np.random.default_rng(0)
+X = rng.standard_normal((20_000, 512), np.float32)
+labels = rng.integers(2, size=len(X))
+X[:, 0] += labels
+"""
+# Each takes many seconds on one thread.
+LONG_CALLS = {
+    "fit": "unskew.fit(X, labels, 'inlp', rounds=400, threads=1, progress=PROGRESS)",
+    "measure": "unskew.measure(X, labels, 'inlp', rounds=400, threads=1, progress=PROGRESS)",
+    "run": """
+import pyarrow as pa, pyarrow.feather
+table = pa.table({"label": labels, "embedding": pa.FixedSizeListArray.from_arrays(X.ravel(), 512)})
+pyarrow.feather.write_feather(table, "rows.arrow", compression="uncompressed")
+spec = unskew.debias("rows.arrow", "out", methods="inlp", labels=unskew.v1.Labels(label_column="label"))
+spec.debias.rounds = 400
+unskew.run(spec, threads=1, progress=PROGRESS)
+""",
+}
+# Ctrl-C two seconds into a long fit, which is past the time for which progress stays quiet.
+INTERRUPTED_FIT = f"""
+import os, signal, threading
+
+threading.Timer(2, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    {LONG_CALLS["fit"]}
+except KeyboardInterrupt:
+    pass
+"""
+
+
+def test_contiguous_f32_reaches_the_compiled_part_without_a_copy(sdk, monkeypatch):
+    from unskew_core import _native
+
+    X = np.random.default_rng(0).standard_normal((1000, 8), np.float32)
+    lists = pa.FixedSizeListArray.from_arrays(X.reshape(-1), 8)
+    uneven = pa.LargeListArray.from_arrays(np.arange(0, X.size + 1, 8), X.reshape(-1))
+    kinds = [X, X[200:], pd.DataFrame(X, copy=False), lists, lists[200:], uneven, pa.table({"x": lists})]
+    kinds += [pl.Series(lists), pl.Series(uneven), pd.Series(pd.arrays.ArrowExtensionArray(lists))]
+    borrowed = []
+
+    def spy(name, position):
+        real = getattr(_native, name)
+        monkeypatch.setattr(_native, name, lambda *args: borrowed.append(args[position]) or real(*args))
+
+    spy("fit", 0)
+    spy("measure", 0)
+    spy("apply", 1)
+    for given in kinds:
+        labels = np.arange(len(given)) % 2
+        sdk.fit(given, labels).apply(given)
+        sdk.measure(given, labels, metrics="none")
+        sdk.sklearn.Erase().fit_transform(given, labels=labels)
+        assert [np.shares_memory(rows, X) for rows in borrowed] == [True] * 5, type(given)
+        borrowed.clear()
+
+
+PEAKS = """
+import numpy as np
+import unskew, unskew_core._native
+
+def peak():
+    return 1024 * int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+
+X = np.random.default_rng(0).standard_normal((400_000, 256), np.float32)
+labels = np.arange(len(X)) % 2
+start = peak()
+eraser = unskew.fit(X, labels, "leace", threads=2)
+fitted = peak()
+erased = eraser.apply(X, threads=2)
+print((fitted - start) / X.nbytes, (peak() - start) / X.nbytes)
+"""
+
+
+def test_fit_holds_no_second_matrix_and_apply_only_its_result(sdk_env):
+    after_fit, after_apply = map(float, run([sys.executable, "-c", PEAKS], sdk_env).split())
+    assert after_fit < 0.25
+    assert after_apply < 1.25
+
+
+def test_other_threads_run_meanwhile(sdk, tmp_path):
+    X = np.random.default_rng(0).standard_normal((50_000, 256), np.float32)
+    labels = X[:, 0] > 0
+    np.save(tmp_path / "rows.npy", X)
+    (tmp_path / "rows.vocab.txt").write_text("".join(f"w{row}\n" for row in range(len(X))))
+    eraser = sdk.fit(X, labels, "random", rank=200)
+    quiet = {"threads": 1, "progress": False}
+    calls = {
+        "fit": lambda: sdk.fit(X, labels, "inlp", rounds=5, **quiet),
+        "measure": lambda: sdk.measure(X, labels, metrics="linear_probe", **quiet),
+        "apply": lambda: eraser.apply(X, threads=1),
+        "run": lambda: sdk.run(sdk.convert(tmp_path / "rows.npy", tmp_path / "rows.txt"), **quiet),
+    }
+    for name, call in calls.items():
+        results = []
+        worker = threading.Thread(target=lambda call=call, results=results: results.append(call()))
+        ticks = [time.monotonic()]
+        worker.start()
+        while worker.is_alive():
+            time.sleep(0.001)
+            ticks.append(time.monotonic())
+        # With the GIL held, this thread would stand still for nearly the whole call.
+        assert results and len(ticks) > 10, name
+        assert np.diff(ticks).max() < (ticks[-1] - ticks[0]) / 2, name
+
+
+@pytest.mark.parametrize("function", LONG_CALLS)
+def test_ctrl_c_stops_the_work_and_leaves_python_usable(sdk_env, tmp_path, function):
+    script = f"""{ROWS}
+import functools, signal, time
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+# Not Python code, which would notice the signal by itself.
+PROGRESS = functools.partial(print, flush=True)
+try:
+    exec({LONG_CALLS[function]!r})
+except KeyboardInterrupt:
+    before = time.process_time()
+    time.sleep(0.5)
+    is_idle = time.process_time() - before < 0.1
+    print("interrupted", is_idle, unskew.fit(X, labels).method)
+"""
+    command = [sys.executable, "-c", script]
+    with subprocess.Popen(command, cwd=tmp_path, env=sdk_env, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            assert any(line.startswith("fit inlp") for line in child.stdout)
+            child.send_signal(signal.SIGINT)
+            *later, last = child.communicate(timeout=PATIENCE)[0].splitlines()
+        finally:
+            child.kill()
+    assert last == "interrupted True mp"
+    # Progress comes ten times a second, so this is within a few seconds.
+    assert len(later) < 30
+    assert [path for path in (tmp_path / "out").rglob("*") if path.is_file()] == []
+
+
+def test_a_progress_function_is_called_on_this_thread_and_may_stop_the_work(sdk):
+    calls = []
+
+    def stop_in_the_fit(step, done, total):
+        calls.append((threading.get_ident(), 0 <= done <= total))
+        if step == "fit inlp":
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        exec(ROWS + LONG_CALLS["fit"], {"PROGRESS": stop_in_the_fit})  # noqa: S102
+    assert set(calls) == {(threading.get_ident(), True)}
+
+
+def on_a_terminal(script, env):
+    """What a script writes to a standard error that is a terminal."""
+    screen, terminal = pty.openpty()
+    with subprocess.Popen([sys.executable, "-c", script], env=env, stderr=terminal) as child:
+        os.close(terminal)
+        written = b""
+        # Linux ends a terminal's output with an error.
+        with suppress(OSError):
+            while chunk := os.read(screen, 4096):
+                written += chunk
+    os.close(screen)
+    assert child.returncode == 0, written.decode()
+    return written.decode()
+
+
+def test_a_terminal_shows_long_work_only_and_is_left_clean(sdk_env):
+    *_, line, blank, rest = on_a_terminal(f"{ROWS}\nPROGRESS = True\n{INTERRUPTED_FIT}", sdk_env).split("\r")
+    assert line.startswith("fit inlp") and "shards" in line
+    assert blank == " " * len(line.rstrip()) and rest == ""
+
+    assert on_a_terminal(f"{ROWS}\nunskew.fit(X[:2000, :8], labels[:2000])", sdk_env) == ""
+    assert on_a_terminal(f"{ROWS}\nPROGRESS = False\n{INTERRUPTED_FIT}", sdk_env) == ""
+
+
+def test_a_log_gets_no_progress(sdk_env):
+    command = [sys.executable, "-c", f"{ROWS}\nPROGRESS = True\n{INTERRUPTED_FIT}"]
+    done = subprocess.run(command, env=sdk_env, capture_output=True, timeout=PATIENCE, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_a_notebook_shows_progress_in_one_output_that_ends_empty(sdk_env, tmp_path):
+    (output,) = run_notebook([f"{ROWS}\nPROGRESS = True\n{INTERRUPTED_FIT}"], sdk_env, tmp_path)
+    assert (output.output_type, output.data) == ("display_data", {"text/plain": ""})

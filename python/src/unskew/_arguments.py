@@ -1,0 +1,85 @@
+"""The keywords of `fit` and `measure`, checked and put as the compiled part takes them. A new one is added here."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unskew._labels import as_column
+
+if TYPE_CHECKING:
+    from unskew_core._native import Column, Labels, Settings
+
+_MOST_32_BIT = 2**32 - 1
+_MOST_64_BIT = 2**64 - 1
+
+
+def columns(labels: object, *, task: object, group: object, split: object, unit: object = None) -> "Labels":
+    return {
+        "attributes": [as_column("labels", labels)],
+        "task": _optional_column("task", task),
+        "group": _optional_column("group", group),
+        "split": _optional_column("split", split),
+        "unit": _optional_column("unit", unit),
+    }
+
+
+def settings(
+    *,
+    rounds: object,
+    rank: object,
+    normalize: object,
+    within_task: object,
+    refit: object = False,
+    seed: object,
+    threads: object,
+) -> "Settings":
+    return {
+        "rounds": count("rounds", rounds),
+        "rank": count("rank", rank),
+        "normalize": _switch("normalize", normalize),
+        "within_task": _switch("within_task", within_task),
+        "refit": _switch("refit", refit),
+        "seed": _whole_number("seed", seed, 0, _MOST_64_BIT),
+        "threads": count("threads", threads),
+    }
+
+
+def count(argument: str, value: object) -> int | None:
+    """A positive number, or `None` for the default."""
+    return None if value is None else _whole_number(argument, value, 1, _MOST_32_BIT)
+
+
+def size(argument: str, value: object) -> int | None:
+    """A number of bytes, or `None` for the default."""
+    return None if value is None else _whole_number(argument, value, 1, _MOST_64_BIT)
+
+
+def name(argument: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{argument} takes a name as a string, not {value!r}")  # noqa: TRY004
+    return value
+
+
+def names(argument: str, value: object) -> list[str]:
+    """One name, or several."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [name(argument, each) for each in value]
+    return [name(argument, value)]
+
+
+def _optional_column(argument: str, given: object) -> "Column | None":
+    return None if given is None else as_column(argument, given)
+
+
+def _switch(argument: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{argument} must be True or False, not {value!r}")  # noqa: TRY004
+    return bool(value)
+
+
+def _whole_number(argument: str, value: object, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ValueError(f"{argument} must be a whole number from {least} to {most}, not {value!r}")
+    return int(value)

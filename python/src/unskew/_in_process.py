@@ -1,0 +1,129 @@
+"""Fitting, measuring and jobs in this process, by the compiled part."""
+
+import warnings
+from typing import Any
+
+from unskew import _arguments, _core
+from unskew._builders import Names
+from unskew._eraser import Eraser
+from unskew._progress import Progress, shown
+from unskew._report import Report
+from unskew._vectors import as_rows
+from unskew._wording import reworded
+from unskew.v1.report_pb2 import Report as ReportMessage
+from unskew.v1.spec_pb2 import JobSpec
+
+
+def fit(
+    X: Any,
+    labels: Any,
+    method: str = "mp",
+    *,
+    task: Any = None,
+    group: Any = None,
+    split: Any = None,
+    within_task: bool = False,
+    rounds: int | None = None,
+    rank: int | None = None,
+    normalize: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = True,
+) -> Eraser:
+    """Fits an eraser of `labels` on every labelled row of `X`, or with `split` on the train rows.
+
+    `X` is a matrix, a table of numbers or a column of vectors, from NumPy, lists, pandas, polars or Arrow. A contiguous
+    float32 array is read in place. `labels` has a string, number, boolean or category for each row, and `None` or NaN
+    for an unlabelled one. So do `task` (what `splince` keeps), `group` (within which `mp`, `tmp` and `inlp` contrast
+    the classes) and `split` (train, dev or test). With `within_task`, the classes are contrasted within each value of
+    `task`: use it where the task goes with the attribute.
+
+    `rounds` is for `inlp` and `rank` for `random`. With `normalize`, the eraser gives vectors of unit length. The
+    result does not depend on `threads`. `progress` is whether to show long work on a terminal or in a notebook, or a
+    function of the step, the shards done and their total.
+
+    Bad input is a `ValueError`, and what may make the eraser misleading is a `UserWarning`.
+    """
+    _core.require("unskew.fit")
+    from unskew_core import _native
+
+    method = _arguments.name("method", method)
+    settings = _arguments.settings(
+        rounds=rounds, rank=rank, normalize=normalize, within_task=within_task, seed=seed, threads=threads
+    )
+    columns = _arguments.columns(labels, task=task, group=group, split=split)
+    with shown(progress) as on_progress:
+        content, cautions = _native.fit(as_rows("X", X), columns, method, settings, on_progress)
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=2)
+    return Eraser.load(content)
+
+
+def measure(
+    X: Any,
+    labels: Any,
+    methods: Names = "mp",
+    *,
+    task: Any = None,
+    group: Any = None,
+    split: Any = None,
+    unit: Any = None,
+    queries: Any = None,
+    metrics: Names = (),
+    within_task: bool = False,
+    refit: bool = False,
+    rounds: int | None = None,
+    rank: int | None = None,
+    normalize: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = True,
+) -> Report:
+    """Splits the labelled rows, fits each method on the train rows, and measures `X` before and after.
+
+    With `methods=[]`, only `X` as it is. `metrics` names families of metrics, and by default is all that the inputs
+    allow; `task` adds those of what should survive. Without `split`, the rows are split 49%, 21% and 30% by `seed`.
+    Rows with the same `unit`, such as one person's, stay in one split. `queries` are vectors whose nearest rows are
+    audited. The rest is as for `fit`.
+
+    The report has the advice and the warnings. Its `erasers` are those that were measured, or with `refit` the same
+    methods fitted again on every labelled row.
+    """
+    _core.require("unskew.measure")
+    from unskew_core import _native
+
+    methods = _arguments.names("methods", methods)
+    metrics = _arguments.names("metrics", metrics)
+    settings = _arguments.settings(
+        rounds=rounds, rank=rank, normalize=normalize, within_task=within_task, refit=refit, seed=seed, threads=threads
+    )
+    columns = _arguments.columns(labels, task=task, group=group, split=split, unit=unit)
+    rows = as_rows("X", X)
+    query_rows = None if queries is None else as_rows("queries", queries)
+    with shown(progress) as on_progress:
+        encoded, contents = _native.measure(rows, columns, methods, settings, metrics, on_progress, query_rows)
+    erasers = {eraser.method: eraser for eraser in map(Eraser.load, contents)}
+    return Report(ReportMessage.FromString(encoded), erasers)
+
+
+def run(spec: JobSpec, *, threads: int | None = None, memory: int | None = None, progress: Progress = True) -> Report:
+    """Runs any job here, as the command would. `memory` is the bytes that rows may take.
+
+    Bad input is a `ValueError`, and any other failure a `RuntimeError`. A job that fails or is interrupted takes back
+    what it wrote. A tripped gate is no error: see `Report.gate_tripped`.
+    """
+    _core.require("unskew.run")
+    from unskew_core import _native
+
+    if not isinstance(spec, JobSpec):
+        raise ValueError(f"spec must be a v1.JobSpec, as from unskew.debias, not a {type(spec).__name__}")  # noqa: TRY004
+    threads = _arguments.count("threads", threads)
+    memory = _arguments.size("memory", memory)
+    with shown(progress) as on_progress:
+        try:
+            encoded = _native.run(spec.SerializeToString(), threads, memory, on_progress)
+        except (ValueError, RuntimeError) as error:
+            # In place, because the error may be of the caller's own type, from their `progress`.
+            error.args = tuple(reworded(part) if isinstance(part, str) else part for part in error.args)
+            raise
+    return Report(ReportMessage.FromString(encoded))

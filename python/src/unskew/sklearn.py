@@ -1,0 +1,105 @@
+"""An eraser as a step of a scikit-learn pipeline."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unskew._in_process import fit
+from unskew._progress import Progress
+from unskew._vectors import as_array, is_column_of_vectors
+
+try:
+    from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+    from sklearn.utils import Tags
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError("unskew.sklearn needs scikit-learn 1.6 or later: pip install --upgrade scikit-learn") from error
+
+__all__ = ["Erase", "NoLabelsWarning"]
+
+_FLOAT_TYPES = ["float64", "float32", "float16"]
+
+
+class NoLabelsWarning(UserWarning):
+    """`Erase.fit` had no `labels`, and erased `y`."""
+
+
+class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Erases an attribute from the features. The parameters are those of `unskew.fit`, and `eraser_` is its result.
+
+    The attribute is not the `y` of the steps that follow, so it is passed beside it:
+
+        Pipeline([("erase", Erase()), ("model", LogisticRegression())]).fit(X, y, erase__labels=gender)
+
+    With metadata routing, pass `labels=gender`. It is requested by default, as are `task` and `group`.
+    """
+
+    __metadata_request__fit: ClassVar = {"labels": True, "task": True, "group": True}
+
+    def __init__(
+        self,
+        method: str = "mp",
+        *,
+        within_task: bool = False,
+        rounds: int | None = None,
+        rank: int | None = None,
+        normalize: bool = False,
+        seed: int = 0,
+        threads: int | None = None,
+        progress: Progress = True,
+    ) -> None:
+        self.method = method
+        self.within_task = within_task
+        self.rounds = rounds
+        self.rank = rank
+        self.normalize = normalize
+        self.seed = seed
+        self.threads = threads
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any = None, *, labels: Any = None, task: Any = None, group: Any = None) -> Self:
+        """Fits an eraser of `labels`, and ignores `y`. Without `labels` it erases `y`, with a `NoLabelsWarning`."""
+        # Two rows are the fewest that have two classes, and erasing from one feature would leave nothing.
+        rows = self._validated(X, reset=True, ensure_min_samples=2, ensure_min_features=2)
+        if labels is None:
+            if y is None:
+                raise ValueError("Erase needs the attribute to erase: pass labels=, or in a Pipeline STEP__labels=")
+            warnings.warn(
+                "Erase was given no labels, so it erases y, which a later step then cannot predict; "
+                "pass the attribute as labels=, or in a Pipeline as STEP__labels=",
+                NoLabelsWarning,
+                stacklevel=2,
+            )
+            labels = y
+        self.eraser_ = fit(
+            rows,
+            labels,
+            self.method,
+            task=task,
+            group=group,
+            within_task=self.within_task,
+            rounds=self.rounds,
+            rank=self.rank,
+            normalize=self.normalize,
+            seed=self.seed,
+            threads=self.threads,
+            progress=self.progress,
+        )
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.floating[Any]]:
+        """The erased rows, in the float type of `X`."""
+        check_is_fitted(self, "eraser_")
+        return self.eraser_.apply(self._validated(X, reset=False), threads=self.threads)
+
+    def _validated(self, X: Any, **demands: object) -> Any:
+        # scikit-learn reads a table of numbers itself, and keeps its names, but knows no column of vectors.
+        features = as_array(X) if is_column_of_vectors(X) else X
+        return validate_data(self, features, dtype=_FLOAT_TYPES, **demands)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = list(_FLOAT_TYPES)
+        return tags
