@@ -3,13 +3,19 @@
 use std::time::Duration;
 
 use opentelemetry::{KeyValue, global};
-use opentelemetry_otlp::{ExporterBuildError, MetricExporter, SpanExporter};
+use opentelemetry_otlp::{MetricExporter, SpanExporter, WithHttpConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::metrics::SdkMeterProvider;
+use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
+use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
 use opentelemetry_sdk::trace::SdkTracerProvider;
+
+use crate::transport::{Failure, Transport, variable};
 
 /// The most that a collector which does not answer can add to a process's exit.
 const FLUSH_TIME: Duration = Duration::from_millis(500);
+
+/// A report has some hundred figures in each space, and the SDK's own limit is 2,000 series.
+const MOST_EVALUATION_SERIES: usize = 100_000;
 
 /// Flushes what is left when it is dropped.
 #[derive(Default)]
@@ -18,18 +24,21 @@ pub struct Telemetry {
     metrics: Option<SdkMeterProvider>,
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(format!("OTEL_{name}")).ok().filter(|value| !value.is_empty())
+/// The user's `OTEL_SERVICE_NAME` wins over their `OTEL_RESOURCE_ATTRIBUTES`, and both over our own.
+fn resource(service: &'static str) -> Resource {
+    let host = std::env::var("HOSTNAME").unwrap_or_default();
+    let instance = KeyValue::new("service.instance.id", format!("{host}/{}", std::process::id()));
+    Resource::builder_empty()
+        .with_service_name(service)
+        .with_attributes([instance, KeyValue::new("service.version", env!("CARGO_PKG_VERSION"))])
+        .with_detectors(&[Box::new(TelemetryResourceDetector), Box::new(EnvResourceDetector::new())])
+        .with_attributes(variable("SERVICE_NAME").map(|name| KeyValue::new("service.name", name)))
+        .build()
 }
 
-/// Whether `signal` goes over gRPC rather than HTTP, if it is exported at all.
-fn uses_grpc(signal: &str) -> Option<bool> {
-    let setting = |name: &str| {
-        variable(&format!("EXPORTER_OTLP_{signal}_{name}")).or_else(|| variable(&format!("EXPORTER_OTLP_{name}")))
-    };
-    let is_off = variable("SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"))
-        || variable(&format!("{signal}_EXPORTER")).is_some_and(|exporter| exporter == "none");
-    setting("ENDPOINT").filter(|_| !is_off).map(|_| setting("PROTOCOL").is_none_or(|protocol| protocol == "grpc"))
+fn roomy_evaluations(instrument: &Instrument) -> Option<Stream> {
+    let stream = Stream::builder().with_cardinality_limit(MOST_EVALUATION_SERIES);
+    stream.build().ok().filter(|_| instrument.name() == "unskew.evaluation")
 }
 
 impl Telemetry {
@@ -44,37 +53,24 @@ impl Telemetry {
         telemetry
     }
 
-    fn export(&mut self, service: &'static str) -> Result<(), ExporterBuildError> {
-        let resource = || {
-            let host = std::env::var("HOSTNAME").unwrap_or_default();
-            let instance = KeyValue::new("service.instance.id", format!("{host}/{}", std::process::id()));
-            let builder = Resource::builder()
-                .with_attributes([instance, KeyValue::new("service.version", env!("CARGO_PKG_VERSION"))]);
-            if variable("SERVICE_NAME").is_some() {
-                builder.build()
-            } else {
-                builder.with_service_name(service).build()
-            }
-        };
-        if let Some(grpc) = uses_grpc("TRACES") {
-            let exporter = if grpc {
-                SpanExporter::builder().with_tonic().build()
-            } else {
-                SpanExporter::builder().with_http().build()
+    fn export(&mut self, service: &'static str) -> Result<(), Failure> {
+        if let Some(transport) = Transport::of("TRACES")? {
+            let exporter = match transport {
+                Transport::Grpc(None) => SpanExporter::builder().with_tonic().build(),
+                Transport::Grpc(Some(tls)) => SpanExporter::builder().with_tonic().with_tls_config(*tls).build(),
+                Transport::Http(client) => SpanExporter::builder().with_http().with_http_client(client).build(),
             };
-            let provider =
-                SdkTracerProvider::builder().with_resource(resource()).with_batch_exporter(exporter?).build();
-            global::set_tracer_provider(self.traces.insert(provider).clone());
+            let provider = SdkTracerProvider::builder().with_resource(resource(service)).with_batch_exporter(exporter?);
+            global::set_tracer_provider(self.traces.insert(provider.build()).clone());
         }
-        if let Some(grpc) = uses_grpc("METRICS") {
-            let exporter = if grpc {
-                MetricExporter::builder().with_tonic().build()
-            } else {
-                MetricExporter::builder().with_http().build()
+        if let Some(transport) = Transport::of("METRICS")? {
+            let exporter = match transport {
+                Transport::Grpc(None) => MetricExporter::builder().with_tonic().build(),
+                Transport::Grpc(Some(tls)) => MetricExporter::builder().with_tonic().with_tls_config(*tls).build(),
+                Transport::Http(client) => MetricExporter::builder().with_http().with_http_client(client).build(),
             };
-            let provider =
-                SdkMeterProvider::builder().with_resource(resource()).with_periodic_exporter(exporter?).build();
-            global::set_meter_provider(self.metrics.insert(provider).clone());
+            let provider = SdkMeterProvider::builder().with_resource(resource(service)).with_view(roomy_evaluations);
+            global::set_meter_provider(self.metrics.insert(provider.with_periodic_exporter(exporter?).build()).clone());
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 mod export;
 mod logs;
 mod signals;
+mod transport;
 
 pub use export::Telemetry;
 pub use signals::{Span, count, gauge, seconds, trace_parent};
