@@ -81,6 +81,9 @@ pub enum JobCommand {
         /// Neighbours for each query
         #[arg(short, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
         k: u32,
+        /// A column of SOURCE to give beside each neighbour. Repeat it for more
+        #[arg(long, value_name = "NAME")]
+        column: Vec<String>,
         /// Where to write the columns query, rank, token and score
         #[arg(long, value_name = "FILE.parquet")]
         out: String,
@@ -238,6 +241,9 @@ pub struct Labels {
     /// SOURCE's column of the task that should survive
     #[arg(long, value_name = "NAME")]
     pub task_column: Option<String>,
+    /// SOURCE's column of units: rows that belong together, such as one person's, and stay in one split
+    #[arg(long, value_name = "NAME")]
+    pub unit_column: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -261,6 +267,12 @@ pub struct Erasing {
     /// For `hard`: words to leave as they are
     #[arg(long, value_name = "FILE")]
     pub keep: Option<String>,
+    /// Contrast the classes within each value of the task. Use it where the task goes with the attribute
+    #[arg(long)]
+    pub within_task: bool,
+    /// After measuring, fit the eraser that is written on all labelled rows
+    #[arg(long)]
+    pub refit: bool,
     /// Scale rows to unit length after erasing, for inner-product indexes
     #[arg(long)]
     pub normalize: bool,
@@ -290,10 +302,13 @@ pub struct Evaluation {
     /// A list of words whose neighbours are compared [default: 40 common words]
     #[arg(long, alias = "neighbors", value_name = "FILE")]
     pub neighbours: Vec<String>,
+    /// Embeddings in any format, or a word on each line, whose hundred nearest rows are audited
+    #[arg(long, value_name = "FILE")]
+    pub queries: Option<String>,
     /// Compare INLP with removing random directions, over this many runs
     #[arg(long, value_name = "RUNS")]
     pub random_control: Option<u32>,
-    /// Exit with 3 if this holds in an erased space, such as 'abs(weat/weat6/effect_size)>0.5'
+    /// Exit with 3 if this holds in an erased space, such as 'leakage/strongest>0.6'
     #[arg(long, value_name = "METRIC>VALUE")]
     pub fail_if: Vec<String>,
     /// An earlier report, whose changes gates read as delta(METRIC). {passed} in it is the last run whose gates passed

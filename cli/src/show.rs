@@ -5,20 +5,9 @@ use std::io::Write;
 use comfy_table::{CellAlignment, ContentArrangement, Table};
 use unskew::v1::job_spec::Kind;
 use unskew::v1::{Job, Report, SourceSummary};
-use unskew_report::summary::{self, Cell};
+use unskew_report::summary::{self, Cell, Counsel, inert};
 
 use crate::failure::{Failure, GATE_TRIPPED};
-
-/// Users' text must not drive their terminal.
-fn inert(text: &str) -> String {
-    text.chars()
-        .map(
-            |letter| {
-                if letter.is_control() && letter != '\n' { letter.escape_default().to_string() } else { letter.into() }
-            },
-        )
-        .collect()
-}
 
 /// A reader that has gone, as `head` does, is no error.
 pub fn out(text: &str) {
@@ -46,10 +35,12 @@ fn cell(cell: &Cell) -> String {
         other => format!("{other} "),
     });
     let delta = cell.delta.as_ref().map(|delta| format!(" ({delta})"));
-    format!("{}{}{}", verdict.unwrap_or_default(), cell.value, delta.unwrap_or_default())
+    let doubt = if cell.is_unconverged { "? " } else { "" };
+    format!("{doubt}{}{}{}", verdict.unwrap_or_default(), cell.value, delta.unwrap_or_default())
 }
 
 fn comparison(report: &Report) {
+    summary::headline(report).iter().for_each(|sentence| out(sentence));
     let rows: Vec<_> = summary::comparison(report).into_iter().filter(|row| row.is_headline).collect();
     if !rows.is_empty() {
         let header = [String::new()].into_iter().chain(report.spaces.iter().map(|space| space.name.clone()));
@@ -63,26 +54,40 @@ fn comparison(report: &Report) {
     if rows.iter().any(|row| row.metric.starts_with("weat/")) {
         out("Association tests (WEAT) show effect sizes: 0 is none, and n.s. is significant neither before nor after.");
     }
+}
+
+fn advise(counsel: &Counsel) {
+    let about = if counsel.about.is_empty() { String::new() } else { format!(" ({})", counsel.about) };
+    out(&format!("\n{}{about}: {}", if counsel.is_harm { "HARM" } else { "Advice" }, counsel.text));
+}
+
+/// Harm, what each space shows, the other advice, and last what to do, where the eye ends.
+fn verdict(report: &Report) {
     summary::training(report).iter().for_each(|sentence| out(sentence));
+    let mut counsel = summary::counsel(report);
+    counsel.retain(|counsel| report.warnings.iter().all(|warning| *warning != counsel.text));
+    let (harms, others): (Vec<_>, Vec<_>) = counsel.into_iter().partition(|counsel| counsel.is_harm);
+    harms.iter().for_each(advise);
     for space in summary::judged(report) {
         let notes = space.eraser.iter().flat_map(|eraser| &eraser.notes).map(|note| format!("Note: {note}."));
-        let lines: Vec<String> = summary::verdict(report, space).into_iter().chain(notes).collect();
+        let lines: Vec<String> = match summary::is_choice(report) {
+            true => summary::remarks(space),
+            false => summary::verdict(report, space).into_iter().chain(notes).collect(),
+        };
         if !lines.is_empty() {
             out(&format!("\n{}:\n  {}", space.name, lines.join("\n  ")));
         }
     }
+    others.iter().for_each(advise);
     let caveats = summary::caveats(report);
     if !caveats.is_empty() {
         out(&format!("\n{}", caveats.join("\n")));
     }
+    summary::recommendation(report).iter().for_each(|text| out(&format!("\nWhat to do: {text}")));
     for gate in &report.gates {
-        out(&format!(
-            "Gate {} on {}: {} ({})",
-            gate.condition,
-            gate.space,
-            if gate.tripped { "TRIPPED" } else { "passed" },
-            summary::figure(gate.value)
-        ));
+        let outcome = if gate.tripped { "TRIPPED" } else { "passed" };
+        let doubt = if gate.doubt.is_empty() { String::new() } else { format!(": {}", gate.doubt) };
+        out(&format!("Gate {} on {}: {outcome} ({}){doubt}", gate.condition, gate.space, summary::figure(gate.value)));
     }
 }
 
@@ -143,6 +148,7 @@ pub fn report(report: &Report, as_json: bool) -> Result<u8, Failure> {
         _ if report.spaces.is_empty() && report.glove.is_none() => out(&format!("Wrote {output}")),
         _ => {
             comparison(report);
+            verdict(report);
             let files = report.outputs.iter().map(String::as_str).chain(["report.html", "report.json"]);
             out(&format!(
                 "\nWrote{}",

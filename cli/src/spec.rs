@@ -37,6 +37,7 @@ fn labels(flags: Labels) -> v1::Labels {
         split_column: or_empty(flags.split_column),
         group_column: or_empty(flags.group_column),
         task_column: or_empty(flags.task_column),
+        unit_column: or_empty(flags.unit_column),
     }
 }
 
@@ -51,6 +52,7 @@ fn evaluation(flags: Evaluation, encoding: Option<&str>) -> Result<v1::Evaluatio
         random_control_runs: or_empty(flags.random_control),
         fail_if: flags.fail_if,
         baseline: or_empty(flags.baseline),
+        queries: or_empty(flags.queries),
     })
 }
 
@@ -72,6 +74,8 @@ fn debias(measured: Measured, flags: Erasing) -> Result<v1::Debias> {
         equalize: or_empty(flags.equalize),
         keep: or_empty(flags.keep),
         normalize: flags.normalize,
+        within_task: flags.within_task,
+        refit: flags.refit,
         output_format: or_empty(flags.output_format),
         evaluation,
     })
@@ -112,8 +116,8 @@ pub fn request(command: JobCommand, running: &Running) -> Result<SubmitJobReques
         }
         JobCommand::Convert { source, dest } => request_for(v1::Convert { source: source.into(), dest }.into()),
         JobCommand::Inspect(source) => request_for(v1::Inspect { source: source.into() }.into()),
-        JobCommand::Neighbours { source, queries, k, out } => {
-            request_for(v1::Neighbours { source: source.into(), queries, k, out }.into())
+        JobCommand::Neighbours { source, queries, k, column, out } => {
+            request_for(v1::Neighbours { source: source.into(), queries, k, out, columns: column }.into())
         }
         JobCommand::Glove(command) => request_for(command.spec()?),
         JobCommand::Embed(flags) => request_for(embed(flags).into()),

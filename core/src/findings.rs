@@ -40,6 +40,20 @@ pub struct Figure {
     pub value: f64,
     /// The ends of its 95% interval.
     pub interval: Option<(f64, f64)>,
+    /// Whether the solver behind it converged, if it has one.
+    pub converged: Option<bool>,
+}
+
+impl Figure {
+    /// The lower end of its interval, or else its value.
+    pub fn low(&self) -> f64 {
+        self.interval.map_or(self.value, |(low, _)| low)
+    }
+
+    /// The upper end of its interval, or else its value.
+    pub fn high(&self) -> f64 {
+        self.interval.map_or(self.value, |(_, high)| high)
+    }
 }
 
 /// What was found in every space, and what to know when reading it.
@@ -68,6 +82,8 @@ pub struct SpaceFindings {
     pub neighbours: Vec<NeighbourList>,
     /// The gap in true-positive rate of each task.
     pub tpr_gaps: Vec<TprGap>,
+    /// What each query found.
+    pub queries: Vec<QueryResult>,
 }
 
 impl SpaceFindings {
@@ -97,6 +113,7 @@ impl Findings {
             own.points.extend(more.points);
             own.neighbours.extend(more.neighbours);
             own.tpr_gaps.extend(more.tpr_gaps);
+            own.queries.extend(more.queries);
         }
         self.control.extend(more.control);
         self.notes.extend(more.notes);
@@ -104,17 +121,28 @@ impl Findings {
 
     /// Adds a figure, or if it is not finite, says that it is skipped.
     pub(crate) fn add(&mut self, space: usize, id: FigureId, value: f64) {
+        self.add_figure(space, Figure { id, value, interval: None, converged: None });
+    }
+
+    /// Adds a figure that comes from a solver.
+    pub(crate) fn add_solved(&mut self, space: usize, id: FigureId, value: f64, converged: bool) {
+        self.add_figure(space, Figure { id, value, interval: None, converged: Some(converged) });
+    }
+
+    fn add_figure(&mut self, space: usize, figure: Figure) {
         let space = &mut self.spaces[space];
-        if value.is_finite() {
-            space.figures.push(Figure { id, value, interval: None });
+        if figure.value.is_finite() {
+            space.figures.push(figure);
         } else {
-            self.notes.skip(id, format!("it is not defined in the space {}, whose values do not vary", space.name));
+            self.notes
+                .skip(figure.id, format!("it is not defined in the space {}, whose values do not vary", space.name));
         }
     }
 
     /// Adds a share of `count` trials, with its interval.
-    pub(crate) fn add_share(&mut self, space: usize, id: FigureId, share: f64, count: u64) {
-        self.spaces[space].figures.push(Figure { id, value: share, interval: Some(wilson_interval(share, count)) });
+    pub(crate) fn add_share(&mut self, space: usize, id: FigureId, share: f64, count: u64) -> &mut Figure {
+        let figure = Figure { id, value: share, interval: Some(wilson_interval(share, count)), converged: None };
+        self.spaces[space].figures.push_mut(figure)
     }
 }
 
@@ -246,6 +274,23 @@ pub struct TprGap {
     pub gap: f64,
     /// The first class's share of this task's test rows.
     pub share: f64,
+    /// The variance of `gap` over draws of the test rows.
+    pub variance: f64,
+}
+
+/// The hundred nearest rows to one query.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct QueryResult {
+    /// The query's name.
+    pub query: String,
+    /// Each class's share of the labelled results. Empty if none is labelled.
+    pub shares: Vec<f64>,
+    /// Each class's share of all labelled rows with the results' task values, each value weighted as in the results.
+    pub expected_shares: Vec<f64>,
+    /// The total variation between the two.
+    pub skew: f64,
+    /// The share of the original space's results that are among these.
+    pub kept: f64,
 }
 
 /// One figure as directions are removed, at random or by INLP.

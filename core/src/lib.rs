@@ -1,7 +1,7 @@
 //! Erases a protected attribute from embeddings, and measures what that did and what it left.
 //!
 //! ```
-//! use unskew_core::metrics::probes::FRESH_ACCURACY;
+//! use unskew_core::metrics::leakage::STRONGEST;
 //! use unskew_core::{Attributes, Column, Method, Rows, measure};
 //!
 //! // 2,000 rows of 8 values. The first value gives the label away.
@@ -16,8 +16,8 @@
 //! assert_eq!(erased.len(), values.len());
 //!
 //! let findings = measure(&rows, &attributes, &[eraser])?;
-//! assert!(findings.spaces[0].value(&FRESH_ACCURACY) > Some(0.95));
-//! assert!(findings.spaces[1].value(&FRESH_ACCURACY) < Some(0.6));
+//! assert!(findings.spaces[0].value(&STRONGEST) > Some(0.95));
+//! assert!(findings.spaces[1].value(&STRONGEST) < Some(0.6));
 //! # Ok::<(), unskew_core::Error>(())
 //! ```
 //!
@@ -32,6 +32,7 @@
 
 #![warn(missing_docs)]
 
+pub mod advice;
 mod eraser;
 mod error;
 pub mod exec;

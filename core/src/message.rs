@@ -18,6 +18,12 @@ pub enum Input {
     Labels,
     /// A task for each row.
     Task,
+    /// Contrasting the classes within each value of the task.
+    WithinTask,
+    /// A unit for each row: what it belongs to, such as a person.
+    Units,
+    /// Queries whose search results are audited.
+    Queries,
     /// An axis through word vectors.
     Axis,
     /// Association tests.
@@ -48,6 +54,9 @@ impl Input {
             Self::Pairs => "the defining pairs",
             Self::Labels => "labels",
             Self::Task => "a task",
+            Self::WithinTask => "the classes contrasted within the task",
+            Self::Units => "units",
+            Self::Queries => "queries",
             Self::Axis => "an axis",
             Self::Weats => "association tests",
             Self::Similarities => "a similarity set",

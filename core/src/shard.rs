@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
+use unskew_math::vector::Real;
 
 /// What a row of a tokenizer's vocabulary is. In any other source every row is a word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,14 +41,14 @@ impl Precision {
     }
 
     /// Makes values what they would be after being written and read back.
-    pub fn round(self, values: &mut [f32]) {
+    pub fn round<T: Real>(self, values: &mut [T]) {
         let nearest: fn(f32) -> f32 = match self {
             Self::F16 => |value| f16::from_f32(value).to_f32(),
             Self::Bf16 => |value| bf16::from_f32(value).to_f32(),
             Self::Full => return,
         };
         for value in values {
-            *value = nearest(*value);
+            *value = T::nearest(nearest((*value).into() as f32).into());
         }
     }
 }
@@ -78,6 +79,8 @@ pub struct LabelColumns<'a> {
     pub groups: &'a [u32],
     /// Each row's task, or [`crate::labels::NO_TASK`].
     pub tasks: &'a [u32],
+    /// A hash of each row's unit, or [`crate::labels::NO_UNIT`].
+    pub units: &'a [u64],
 }
 
 /// Some rows that are computed on together.
@@ -145,4 +148,14 @@ pub struct Row {
     pub kind: RowKind,
     /// Empty if it was fetched without one.
     pub vector: Vec<f32>,
+}
+
+impl Row {
+    /// The number of a row that is not in the source.
+    pub const OUTSIDE: u64 = u64::MAX;
+
+    /// A vector from elsewhere, such as a query.
+    pub fn outside(name: String, vector: Vec<f32>) -> Self {
+        Self { number: Self::OUTSIDE, name, kind: RowKind::Word, vector }
+    }
 }

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use unskew_math::columns::Scaler;
 use unskew_math::vector::{Real, cast, norm, normalize_rows, set_length};
 
-use crate::{Error, Result};
+use crate::message::{Input, message};
+use crate::{Error, Precision, Result};
 
 /// One thing that is done to rows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -19,6 +21,10 @@ pub enum Transform {
     Replace(BTreeMap<u64, Option<Vec<f64>>>),
     /// Each row is scaled to length 1.
     UnitLength,
+    /// Each value is rounded, as writing it would round it. It is for measuring, and is not stored.
+    Round(Precision),
+    /// Each column is shifted and scaled. It is for measuring, and is not stored.
+    Scale(Scaler),
 }
 
 /// Rows on their way through a space.
@@ -42,6 +48,8 @@ impl Transform {
         match self {
             Self::Affine(eraser) => eraser.apply(block.current),
             Self::UnitLength => normalize_rows(block.current, block.dim),
+            Self::Round(precision) => precision.round(block.current),
+            Self::Scale(scaler) => scaler.apply(block.current),
             Self::KeepLength => {
                 for (original, current) in block.rows() {
                     set_length(current, norm(original));
@@ -93,7 +101,6 @@ pub(crate) struct Tensor {
 }
 
 pub(crate) fn erased_nothing() -> Error {
-    use crate::message::{Input, message};
     Error::remediable(
         "it erased nothing, because the classes' centres already agree",
         message!["check the labels; ", Input::Evaluation, " shows what a probe can read"],

@@ -29,7 +29,32 @@ impl Eraser {
         self.left.height()
     }
 
+    /// Sets to zero what is only rounding in `left`. Added to a column that is smaller still, it would be a copy of
+    /// the erased score.
+    pub fn without_noise(mut self) -> Self {
+        const NOISE_RATIO: f64 = 1e-9;
+        let floors: Vec<f64> = self
+            .left
+            .rows()
+            .map(|row| NOISE_RATIO * row.iter().fold(0.0, |largest, value| value.abs().max(largest)))
+            .collect();
+        for column in 0..self.dim() {
+            if self.left.rows().zip(&floors).all(|(row, &floor)| row[column].abs() <= floor) {
+                for index in 0..self.rank() {
+                    self.left.row_mut(index)[column] = 0.0;
+                }
+            }
+        }
+        self
+    }
+
+    /// The columns that it does not write to.
+    pub fn untouched_columns(&self) -> Vec<usize> {
+        (0..self.dim()).filter(|&column| self.left.rows().all(|row| row[column] == 0.0)).collect()
+    }
+
     /// Erases rows in place, each on its own, so a row's result does not depend on its shard.
+    /// Rows of zeros, and [`Self::untouched_columns`], keep their very bits.
     pub fn apply<T: Real>(&self, rows: &mut [T]) {
         let dim = self.dim();
         let negated_left: Vec<T> = cast(self.left.clone().scaled(-1.0).values());
@@ -37,10 +62,19 @@ impl Eraser {
         let shift: Vec<T> = self.center.iter().map(|&value| T::nearest(-value)).collect();
         let mut centred = vec![T::default(); dim];
         let mut amounts = vec![T::default(); self.rank()];
+        // Adding 0 to −0 gives 0, so even the sign of a zero could tell that of the erased score.
+        let mut untouched: Vec<(usize, T)> =
+            self.untouched_columns().into_iter().map(|column| (column, T::default())).collect();
         simd(
             #[inline(always)]
             || {
                 for row in rows.chunks_exact_mut(dim) {
+                    if row.iter().all(|&value| value.into() == 0.0) {
+                        continue;
+                    }
+                    for (column, value) in &mut untouched {
+                        *value = row[*column];
+                    }
                     for ((centred, &value), &shift) in centred.iter_mut().zip(&*row).zip(&shift) {
                         *centred = value + shift;
                     }
@@ -49,6 +83,9 @@ impl Eraser {
                     }
                     for (&amount, left) in amounts.iter().zip(negated_left.chunks_exact(dim)) {
                         add_scaled(row, amount, left);
+                    }
+                    for &(column, value) in &untouched {
+                        row[column] = value;
                     }
                 }
             },

@@ -8,20 +8,25 @@ const STARTS: usize = 30;
 const MOST_STEPS: usize = 100;
 
 /// Where one start ends.
-struct Clustering {
+#[derive(Debug)]
+pub struct Clustering {
     /// The sum of squared distances to the centres.
     spread: f64,
-    clusters: Vec<u32>,
+    /// Each row's.
+    pub clusters: Vec<u32>,
+    /// False if rows were still changing clusters at the last step.
+    pub converged: bool,
 }
 
 /// Each row's cluster, from the start that ends tightest.
 pub fn cluster(rows: &Matrix, k: usize, rng: &mut Rng) -> Vec<u32> {
-    if rows.height() == 0 {
-        return Vec::new();
-    }
-    let runs = (0..STARTS).map(|_| refine(rows, spread_centres(rows, k, rng)));
-    let tightest = runs.min_by(|a, b| a.spread.total_cmp(&b.spread));
-    tightest.map(|run| run.clusters).unwrap_or_default()
+    tightest(rows, k, rng).map(|run| run.clusters).unwrap_or_default()
+}
+
+/// The start that ends tightest, if there are rows.
+pub fn tightest(rows: &Matrix, k: usize, rng: &mut Rng) -> Option<Clustering> {
+    let starts = if rows.height() == 0 { 0 } else { STARTS };
+    (0..starts).map(|_| refine(rows, spread_centres(rows, k, rng))).min_by(|a, b| a.spread.total_cmp(&b.spread))
 }
 
 fn spread_centres(rows: &Matrix, k: usize, rng: &mut Rng) -> Matrix {
@@ -46,14 +51,14 @@ fn spread_centres(rows: &Matrix, k: usize, rng: &mut Rng) -> Matrix {
 /// Takes Lloyd's steps until the clusters settle.
 fn refine(rows: &Matrix, mut centres: Matrix) -> Clustering {
     let mut clusters = Vec::new();
+    let mut converged = false;
     for _ in 0..MOST_STEPS {
         let half_squares: Vec<f64> = centres.rows().map(|centre| dot(centre, centre) / 2.0).collect();
         let mut closeness = rows.dots(&centres);
-        for index in 0..rows.height() {
-            add_scaled(closeness.row_mut(index), -1.0, &half_squares);
-        }
+        closeness.add_to_rows(-1.0, &half_squares);
         let nearest: Vec<u32> = closeness.rows().map(|row| argmax(row) as u32).collect();
-        if nearest == clusters {
+        converged = nearest == clusters;
+        if converged {
             break;
         }
         clusters = nearest;
@@ -66,7 +71,7 @@ fn refine(rows: &Matrix, mut centres: Matrix) -> Clustering {
         centres = sums.scaled_rows(|cluster| counts[cluster].max(1.0).recip());
     }
     let spread = rows.rows().zip(&clusters).map(|(row, &cluster)| squared_distance(row, centres.row(cluster as usize)));
-    Clustering { spread: spread.sum(), clusters }
+    Clustering { spread: spread.sum(), clusters, converged }
 }
 
 #[cfg(test)]
@@ -90,7 +95,7 @@ mod tests {
         let mut rng = Rng::new(2, "noise");
         // Away from the origin, the centres' lengths matter to which is nearest.
         let rows = Matrix::from_fn(200, 3, |_, _| 5.0 + rng.normal());
-        let Clustering { spread, clusters } = refine(&rows, spread_centres(&rows, K, &mut rng));
+        let Clustering { spread, clusters, .. } = refine(&rows, spread_centres(&rows, K, &mut rng));
         let mean = |cluster: u32| {
             let members = rows.rows().zip(&clusters).filter(|&(_, &own)| own == cluster);
             Matrix::from_rows(rows.width(), members.map(|(row, _)| row)).mean_row()

@@ -14,13 +14,30 @@ struct Step {
     curvature: f64,
 }
 
-/// Minimises from the origin, until the gradient is `tolerance` times as long as it was there.
-/// `objective` returns the value and the gradient.
+/// Where a search ended.
+#[derive(Debug)]
+pub struct Minimum {
+    pub point: Vec<f64>,
+    /// False if it ran out of evaluations.
+    pub converged: bool,
+}
+
+/// The point that [`search`] ends at.
 pub fn minimize<E>(
     size: usize,
     tolerance: f64,
-    mut objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
+    objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
 ) -> Result<Vec<f64>, E> {
+    Ok(search(size, tolerance, objective)?.point)
+}
+
+/// Minimises from the origin, until the gradient is `tolerance` times as long as it was there.
+/// `objective` returns the value and the gradient.
+pub fn search<E>(
+    size: usize,
+    tolerance: f64,
+    mut objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
+) -> Result<Minimum, E> {
     let mut point = vec![0.0; size];
     let (mut value, mut gradient) = objective(&point)?;
     let goal = tolerance * norm(&gradient);
@@ -31,7 +48,7 @@ pub fn minimize<E>(
         let expected = length * dot(&gradient, &direction);
         let is_gain_lost_in_rounding = -expected <= f64::EPSILON * value.abs();
         if norm(&gradient) <= goal || is_gain_lost_in_rounding {
-            break;
+            return Ok(Minimum { point, converged: true });
         }
         let mut trial = point.clone();
         add_scaled(&mut trial, length, &direction);
@@ -53,7 +70,7 @@ pub fn minimize<E>(
         length = 1.0;
         direction = descent(&gradient, &history);
     }
-    Ok(point)
+    Ok(Minimum { point, converged: false })
 }
 
 fn descent(gradient: &[f64], newest_first: &VecDeque<Step>) -> Vec<f64> {

@@ -3,17 +3,21 @@
 //! Everything here is sequential and sums in a fixed order, so a result never depends on the thread count.
 
 pub mod analogy;
+pub mod association;
+pub mod columns;
 mod decompose;
 pub mod depth;
 mod eraser;
 pub mod glove;
 pub mod influence;
+pub mod kernel;
 pub mod kmeans;
 pub mod lbfgs;
 pub mod logistic;
 mod matrix;
 pub mod mlp;
 mod random;
+pub mod ridge;
 pub mod stats;
 pub mod svm;
 #[cfg(test)]

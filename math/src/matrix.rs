@@ -93,6 +93,13 @@ impl Matrix {
         add_scaled(&mut self.values, factor, &other.values);
     }
 
+    /// Adds `factor · row` to every row.
+    pub fn add_to_rows(&mut self, factor: f64, row: &[f64]) {
+        for index in 0..self.height {
+            add_scaled(self.row_mut(index), factor, row);
+        }
+    }
+
     pub fn scaled(mut self, factor: f64) -> Self {
         for value in &mut self.values {
             *value *= factor;

@@ -9,6 +9,11 @@ const BATCH: usize = 200;
 const RATE: f32 = 0.001;
 const PATIENCE: usize = 10;
 const MOST_EPOCHS: usize = 200;
+/// Adam moves a weight by at most the rate a step, so a few rows need more epochs to get as far as many do.
+const FEWEST_STEPS_ALLOWED: usize = 10_000;
+const FEWEST_STEPS_AN_EPOCH: usize = 5;
+/// On classes that are well apart the loss falls for ever, by ever less.
+const SMALLEST_GAIN: f64 = 1e-3;
 
 /// A layer's weights are a row per input, then the biases.
 #[derive(Debug, Clone)]
@@ -90,10 +95,39 @@ struct Gradients {
     output: Vec<f32>,
 }
 
+/// Rows to learn from, and the class of each.
+#[derive(Debug, Clone, Copy)]
+pub struct Examples<'a> {
+    pub rows: &'a [f32],
+    pub dim: usize,
+    pub classes: &'a [u32],
+    pub class_count: usize,
+}
+
+/// Some examples, copied side by side.
+struct Batch {
+    rows: Vec<f32>,
+    classes: Vec<u32>,
+    weights: Vec<f32>,
+}
+
+impl Batch {
+    fn new(examples: Examples, weights: &[f32], indices: &[usize]) -> Self {
+        let rows: Vec<&[f32]> =
+            indices.iter().map(|index| &examples.rows[index * examples.dim..][..examples.dim]).collect();
+        Self {
+            rows: rows.concat(),
+            classes: indices.iter().map(|&index| examples.classes[index]).collect(),
+            weights: indices.iter().map(|&index| weights[index]).collect(),
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Mlp {
     hidden: Layer,
     output: Layer,
+    converged: bool,
 }
 
 impl Mlp {
@@ -107,46 +141,93 @@ impl Mlp {
         rng: &mut Rng,
         proceed: impl Fn() -> Result<(), E>,
     ) -> Result<Self, E> {
-        let pick = |indices: &[usize]| -> (Vec<f32>, Vec<u32>) {
-            let rows: Vec<&[f32]> = indices.iter().map(|index| &rows[index * dim..][..dim]).collect();
-            (rows.concat(), indices.iter().map(|&index| classes[index]).collect())
-        };
-        let mut order: Vec<usize> = (0..classes.len()).collect();
+        let merit = |model: &Self, held_back: &Batch| model.accuracy(&held_back.rows, &held_back.classes);
+        Self::train(Examples { rows, dim, classes, class_count }, &vec![1.0; classes.len()], merit, rng, proceed)
+    }
+
+    /// As [`Self::fit`], with a weight for each example, and until the held-back loss has not fallen.
+    pub fn fit_weighted<E>(
+        examples: Examples,
+        weights: &[f32],
+        rng: &mut Rng,
+        proceed: impl Fn() -> Result<(), E>,
+    ) -> Result<Self, E> {
+        Self::train(examples, weights, |model, held_back| -model.loss(held_back), rng, proceed)
+    }
+
+    fn new(dim: usize, class_count: usize, rng: &mut Rng) -> Self {
+        Self { hidden: Layer::new(dim, HIDDEN, rng), output: Layer::new(HIDDEN, class_count, rng), converged: false }
+    }
+
+    fn train<E>(
+        examples: Examples,
+        weights: &[f32],
+        merit: fn(&Self, &Batch) -> f64,
+        rng: &mut Rng,
+        proceed: impl Fn() -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let mut order: Vec<usize> = (0..examples.classes.len()).collect();
         rng.shuffle(&mut order);
-        let held_back = order.split_off(order.len() - order.len().div_ceil(10));
-        let (held_rows, held_classes) = pick(&held_back);
-        let mut model = Self { hidden: Layer::new(dim, HIDDEN, rng), output: Layer::new(HIDDEN, class_count, rng) };
+        let held_back = Batch::new(examples, weights, &order.split_off(order.len() - order.len().div_ceil(10)));
+        let mut model = Self::new(examples.dim, examples.class_count, rng);
         let mut hidden_adam = Adam::new(&model.hidden);
         let mut output_adam = Adam::new(&model.output);
         let mut best = model.clone();
-        let mut best_accuracy = -1.0;
+        let mut best_merit = f64::NEG_INFINITY;
         let mut best_epoch = 0;
-        for epoch in 0..MOST_EPOCHS {
+        // A few rows make one step an epoch, and ten steps are too few to judge by.
+        let batches = order.len().div_ceil(BATCH).max(1);
+        let passes = FEWEST_STEPS_AN_EPOCH.div_ceil(batches);
+        for epoch in 0..MOST_EPOCHS.max(FEWEST_STEPS_ALLOWED / (passes * batches)) {
             proceed()?;
-            rng.shuffle(&mut order);
-            for batch in order.chunks(BATCH) {
-                let (rows, classes) = pick(batch);
-                let gradients = model.gradients(&rows, &classes);
-                output_adam.step(&mut model.output, &gradients.output);
-                hidden_adam.step(&mut model.hidden, &gradients.hidden);
+            for _ in 0..passes {
+                rng.shuffle(&mut order);
+                for indices in order.chunks(BATCH) {
+                    let gradients = model.gradients(&Batch::new(examples, weights, indices));
+                    output_adam.step(&mut model.output, &gradients.output);
+                    hidden_adam.step(&mut model.hidden, &gradients.hidden);
+                }
             }
-            let accuracy = model.accuracy(&held_rows, &held_classes);
-            if accuracy > best_accuracy {
+            let reached = merit(&model, &held_back);
+            if reached > best_merit + SMALLEST_GAIN {
                 best = model.clone();
-                best_accuracy = accuracy;
+                best_merit = reached;
                 best_epoch = epoch;
             } else if epoch - best_epoch >= PATIENCE {
-                break;
+                return Ok(Self { converged: true, ..best });
             }
         }
         Ok(best)
     }
 
-    pub fn accuracy(&self, rows: &[f32], classes: &[u32]) -> f64 {
+    /// False if it was still improving at the last epoch.
+    pub fn converged(&self) -> bool {
+        self.converged
+    }
+
+    /// Each row's likeliest class.
+    pub fn predict(&self, rows: &[f32]) -> Vec<u32> {
         let scores = self.output.forward(&self.activations(rows));
-        let predicted = scores.chunks_exact(self.output.outputs).map(argmax);
-        let correct = predicted.zip(classes).filter(|&(predicted, &class)| predicted == class as usize).count();
+        scores.chunks_exact(self.output.outputs).map(|scores| argmax(scores) as u32).collect()
+    }
+
+    pub fn accuracy(&self, rows: &[f32], classes: &[u32]) -> f64 {
+        let correct = self.predict(rows).iter().zip(classes).filter(|(predicted, class)| predicted == class).count();
         correct as f64 / classes.len() as f64
+    }
+
+    /// The weighted mean cross-entropy.
+    fn loss(&self, batch: &Batch) -> f64 {
+        let scores = self.output.forward(&self.activations(&batch.rows));
+        let mut total = 0.0;
+        for ((scores, &class), weight) in
+            scores.chunks_exact(self.output.outputs).zip(&batch.classes).zip(&batch.weights)
+        {
+            let largest = scores[argmax(scores)];
+            let sum: f32 = scores.iter().map(|score| (score - largest).exp()).sum();
+            total += f64::from(weight * (sum.ln() + largest - scores[class as usize]));
+        }
+        total / f64::from(batch.weights.iter().sum::<f32>())
     }
 
     fn activations(&self, rows: &[f32]) -> Vec<f32> {
@@ -157,10 +238,10 @@ impl Mlp {
         activations
     }
 
-    fn gradients(&self, rows: &[f32], classes: &[u32]) -> Gradients {
+    fn gradients(&self, Batch { rows, classes, weights }: &Batch) -> Gradients {
         let activations = self.activations(rows);
         let mut errors = self.output.forward(&activations);
-        for (scores, &class) in errors.chunks_exact_mut(self.output.outputs).zip(classes) {
+        for ((scores, &class), weight) in errors.chunks_exact_mut(self.output.outputs).zip(classes).zip(weights) {
             let largest = scores[argmax(scores)];
             for score in scores.iter_mut() {
                 *score = (*score - largest).max(-20.0).exp();
@@ -168,7 +249,7 @@ impl Mlp {
             let total: f32 = scores.iter().sum();
             scores[class as usize] -= total;
             for score in scores.iter_mut() {
-                *score /= total * classes.len() as f32;
+                *score *= weight / (total * classes.len() as f32);
             }
         }
         let mut hidden_errors = vec![0.0; activations.len()];
@@ -215,12 +296,13 @@ mod tests {
     #[test]
     fn the_gradients_agree_with_finite_differences() {
         let mut rng = Rng::new(1, "gradients");
-        let model = Mlp { hidden: Layer::new(4, 7, &mut rng), output: Layer::new(7, 3, &mut rng) };
+        let model = Mlp { hidden: Layer::new(4, 7, &mut rng), output: Layer::new(7, 3, &mut rng), converged: false };
         let rows = normal_rows(&mut rng, 20, 4);
         let classes = random_labels(&mut rng, 20, 3);
         let hidden: Vec<f64> = cast(&model.hidden.parameters);
         let output: Vec<f64> = cast(&model.output.parameters);
-        let found = model.gradients(&rows, &classes);
+        let found =
+            model.gradients(&Batch { rows: rows.clone(), classes: classes.clone(), weights: vec![1.0; classes.len()] });
         let expected = numeric_gradient(&hidden, |hidden| reference_loss(hidden, &output, &rows, &classes));
         assert_close(&cast(&found.hidden), &expected, 1e-6);
         let expected = numeric_gradient(&output, |output| reference_loss(&hidden, output, &rows, &classes));

@@ -6,6 +6,13 @@ use unskew_store::{Error, Location, Result, Store, quoted, sheet};
 
 use crate::reporting::REPORT_VERSION;
 
+/// A gate passes on an accuracy only if it is scored on this many rows,
+const FEWEST_TEST_ROWS: u64 = 30;
+/// and its interval is either this narrow or wholly on the passing side.
+const WIDEST_INTERVAL: f64 = 0.1;
+/// The families whose figures are scored on the test rows.
+const SCORED_ON_TEST: [&str; 5] = ["leakage/", "linear_probe/", "mlp_probe/", "task/", "tpr_gap/"];
+
 /// `[delta(][abs(]METRIC[)][)]`, then `>`, `<`, `>=` or `<=`, then a number.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Gate {
@@ -68,6 +75,26 @@ impl Gate {
         Some(self.wrappers.iter().rev().try_fold((metric.value?, metric.baseline), apply)?.0)
     }
 
+    fn holds_at(&self, value: f64) -> bool {
+        let is_beyond = if self.above { value > self.limit } else { value < self.limit };
+        is_beyond || (self.or_equal && value == self.limit)
+    }
+
+    /// Why a figure at which the condition does not hold cannot be trusted to show that.
+    fn doubt(&self, metric: &Metric, report: &Report) -> Option<String> {
+        if metric.converged == Some(false) {
+            return Some("its solver did not converge".to_owned());
+        } else if !SCORED_ON_TEST.iter().any(|family| metric.name.starts_with(family)) {
+            return None;
+        }
+        let test_rows: u64 = report.labels.iter().flat_map(|labels| &labels.classes).map(|class| class.test).sum();
+        let holds_at_end =
+            |end| self.value(&Metric { value: end, ..metric.clone() }).is_some_and(|value| self.holds_at(value));
+        let could_hold =
+            metric.high() - metric.low() > WIDEST_INTERVAL && (holds_at_end(metric.low) || holds_at_end(metric.high));
+        (test_rows < FEWEST_TEST_ROWS || could_hold).then(|| format!("its {test_rows} test rows are too few to tell"))
+    }
+
     fn judge(&self, space: &v1::Space, report: &Report) -> Result<v1::Gate> {
         let blame = |problem: String| Error::input(problem).about(format!("the gate {}", quoted(&self.text)));
         let Some(metric) = space.find(&self.metric) else {
@@ -90,9 +117,16 @@ impl Gate {
         let value = self
             .value(metric)
             .ok_or_else(|| blame(format!("the baseline has no {} for the space {}", self.metric, space.name)))?;
-        let tripped =
-            if self.above { value > self.limit } else { value < self.limit } || (self.or_equal && value == self.limit);
-        Ok(v1::Gate { condition: self.text.clone(), space: space.name.clone(), value, tripped })
+        let holds = self.holds_at(value);
+        let doubt = if holds { None } else { self.doubt(metric, report) };
+        let tripped = holds || doubt.is_some();
+        Ok(v1::Gate {
+            condition: self.text.clone(),
+            space: space.name.clone(),
+            value,
+            tripped,
+            doubt: doubt.unwrap_or_default(),
+        })
     }
 }
 
@@ -157,4 +191,37 @@ pub fn judge(report: &mut Report, conditions: &[String], baseline: Option<&Basel
         report.gates.extend(verdicts);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn judged(metric: Metric) -> v1::Gate {
+        let classes = vec![v1::ClassSummary { test: 500, ..Default::default() }];
+        let mut report = Report {
+            spaces: vec![v1::Space { metrics: vec![metric], ..Default::default() }],
+            labels: Some(v1::LabelSummary { classes, ..Default::default() }),
+            ..Report::default()
+        };
+        judge(&mut report, &["leakage/mlp>0.6".to_owned()], None).unwrap();
+        report.gates.remove(0)
+    }
+
+    #[test]
+    fn a_gate_passes_only_on_a_figure_that_converged_and_can_tell() {
+        let sure = Metric {
+            name: "leakage/mlp".into(),
+            value: Some(0.55),
+            low: Some(0.52),
+            high: Some(0.58),
+            ..Default::default()
+        };
+        assert!(!judged(sure.clone()).tripped);
+        assert!(!judged(Metric { low: Some(0.3), ..sure.clone() }).tripped);
+        let stopped = judged(Metric { converged: Some(false), ..sure.clone() });
+        assert!(stopped.tripped && stopped.doubt.contains("converge"));
+        let vague = judged(Metric { low: Some(0.45), high: Some(0.65), ..sure });
+        assert!(vague.tripped && vague.doubt.contains("too few"));
+    }
 }

@@ -1,7 +1,8 @@
 //! Findings, turned into a `Report`.
 
 use unskew::v1::{self, Report};
-use unskew_core::findings::{ControlCurve, Figure, Notes, SpaceFindings, WeatResult, WordSet};
+use unskew_core::advice::Advice;
+use unskew_core::findings::{ControlCurve, Figure, Notes, QueryResult, SpaceFindings, WeatResult, WordSet};
 use unskew_core::labels::{Census, Split};
 use unskew_core::message::Wording;
 use unskew_core::metrics::weat::Verdict;
@@ -52,6 +53,22 @@ pub fn add_findings(report: &mut Report, findings: &Findings, erasers: &[Eraser]
     }
 }
 
+/// Gives a report that has its spaces the advice on them.
+pub fn add_advice(report: &mut Report, advice: &[Advice], wording: Wording) {
+    for advice in advice {
+        let space = advice.space.and_then(|space| report.spaces.get(space)).map(|space| space.name.clone());
+        let text = advice.text.worded(wording);
+        report.advice.push(v1::Advice { code: advice.code.name().to_owned(), space: space.unwrap_or_default(), text });
+    }
+}
+
+/// Says that the eraser at this position was fitted again after it was measured.
+pub fn mark_refitted(report: &mut Report, eraser: usize) {
+    if let Some(summary) = report.spaces.get_mut(eraser + 1).and_then(|space| space.eraser.as_mut()) {
+        summary.refitted = true;
+    }
+}
+
 /// The labelled rows, as if their labels were the user's own.
 pub fn label_summary(census: &Census) -> v1::LabelSummary {
     let class = |(class, name): (usize, &String)| {
@@ -61,6 +78,10 @@ pub fn label_summary(census: &Census) -> v1::LabelSummary {
     v1::LabelSummary {
         classes: census.classes.iter().enumerate().map(class).collect(),
         fingerprint: census.fingerprint.clone(),
+        attribute: census.attribute_name.clone(),
+        task: census.task_name.clone(),
+        duplicates: census.duplicates,
+        within_task: census.within_task,
         ..v1::LabelSummary::default()
     }
 }
@@ -81,6 +102,7 @@ fn space(found: &SpaceFindings, original: Option<&SpaceFindings>) -> v1::Space {
         name: found.name.clone(),
         metrics: found.figures.iter().map(metric).collect(),
         eraser: None,
+        queries: found.queries.iter().cloned().map(query).collect(),
         weats: found.weats.iter().map(weat).collect(),
         points: found.points.iter().map(|point| v1::Point { x: point.x, y: point.y, class: point.class }).collect(),
         neighbours: neighbours
@@ -90,9 +112,20 @@ fn space(found: &SpaceFindings, original: Option<&SpaceFindings>) -> v1::Space {
     }
 }
 
+fn query(QueryResult { query, shares, expected_shares, skew, kept }: QueryResult) -> v1::QueryResult {
+    v1::QueryResult { query, shares, expected_shares, skew, kept }
+}
+
 fn metric(figure: &Figure) -> v1::Metric {
     let (low, high) = figure.interval.unzip();
-    v1::Metric { name: figure.id.to_string(), value: Some(figure.value), low, high, ..v1::Metric::default() }
+    v1::Metric {
+        name: figure.id.to_string(),
+        value: Some(figure.value),
+        low,
+        high,
+        converged: figure.converged,
+        ..v1::Metric::default()
+    }
 }
 
 pub(crate) fn word_set(set: &WordSet) -> v1::WordSet {
@@ -117,6 +150,7 @@ fn eraser_summary(eraser: &Eraser) -> v1::EraserSummary {
         rounds: fit.rounds.iter().map(|round| v1::Round { rank: round.rank, accuracy: round.accuracy }).collect(),
         depths: depths.map(|depth| v1::Depth { class: depth.class, median: depth.median, mean: depth.mean }).collect(),
         notes: fit.remarks.clone(),
+        refitted: false,
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod chart;
 mod figures;
+mod queries;
 pub mod summary;
 
 use askama::Template;
@@ -18,6 +19,10 @@ struct Page<'a> {
     report: &'a Report,
     source_name: String,
     verdicts: Vec<(&'a Space, Vec<String>)>,
+    overview: Option<summary::Overview<'a>>,
+    counsel: Vec<summary::Counsel<'a>>,
+    warnings: Vec<&'a str>,
+    queries: Vec<queries::QueryRow<'a>>,
     caveats: Vec<String>,
     rows: Vec<summary::Row>,
     planes: Vec<Chart>,
@@ -34,9 +39,14 @@ struct Page<'a> {
 pub fn html(report: &Report) -> askama::Result<String> {
     let provenance = report.provenance.clone().unwrap_or_default();
     let url = provenance.source_url.trim_end_matches('/');
-    Page {
+    let name = url.strip_prefix("hf://").or_else(|| url.rsplit('/').next()).filter(|name| !name.is_empty());
+    let page = Page {
         report,
-        source_name: url.strip_prefix("hf://").or_else(|| url.rsplit('/').next()).unwrap_or_default().to_owned(),
+        source_name: name.unwrap_or("Embeddings in memory").to_owned(),
+        overview: summary::overview(report),
+        counsel: summary::counsel(report),
+        warnings: summary::warnings(report),
+        queries: queries::worst(report),
         verdicts: summary::judged(report).iter().map(|space| (space, summary::verdict(report, space))).collect(),
         caveats: summary::caveats(report),
         rows: summary::comparison(report),
@@ -49,6 +59,7 @@ pub fn html(report: &Report) -> askama::Result<String> {
         loss: figures::loss(report),
         influences: figures::influences(report),
         spec: unskew::json::to_json(&provenance.spec.unwrap_or_default()).map_err(askama::Error::custom)?,
-    }
-    .render()
+    };
+    // A checkout on Windows gives the templates carriage returns.
+    Ok(summary::inert(&page.render()?.replace("\r\n", "\n")))
 }

@@ -43,8 +43,9 @@ pub fn with_shard<T>(rows: &Rows, layout: &Layout, visit: impl FnOnce(&unskew_co
     };
     if layout.is_gathered() {
         let column = |position: usize| &rows.others[position].as_primitive::<UInt32Type>().values()[..];
-        shard.numbers = RowNumbers::Listed(rows.others[0].as_primitive::<UInt64Type>().values());
-        shard.labels = LabelColumns { classes: column(1), groups: column(2), tasks: column(3) };
+        let wide_column = |position: usize| &rows.others[position].as_primitive::<UInt64Type>().values()[..];
+        shard.numbers = RowNumbers::Listed(wide_column(0));
+        shard.labels = LabelColumns { classes: column(1), groups: column(2), tasks: column(3), units: wide_column(4) };
     } else {
         shard.numbers = RowNumbers::From(rows.number(0));
     }

@@ -66,14 +66,16 @@ pub struct GatheredWriter<'a>(ShardWriter<'a>);
 
 impl<'a> GatheredWriter<'a> {
     pub fn new(store: &'a Store, dim: usize) -> Self {
-        let fields = ["class", "group", "task"].map(|name| Field::new(name, DataType::UInt32, false));
-        Self(ShardWriter::new(store, Layout::gathered(fields.into(), dim)))
+        let mut fields = ["class", "group", "task"].map(|name| Field::new(name, DataType::UInt32, false)).to_vec();
+        fields.push(Field::new("unit", DataType::UInt64, false));
+        Self(ShardWriter::new(store, Layout::gathered(fields, dim)))
     }
 
     pub fn write(&mut self, labels: ShardLabels, vectors: Vec<f32>) -> Result<()> {
         let column = |values: Vec<u32>| Arc::new(UInt32Array::from(values)) as ArrayRef;
         let numbers = Arc::new(UInt64Array::from(labels.numbers));
-        self.0.write(vectors, vec![numbers, column(labels.classes), column(labels.groups), column(labels.tasks)])
+        let units = Arc::new(UInt64Array::from(labels.units));
+        self.0.write(vectors, vec![numbers, column(labels.classes), column(labels.groups), column(labels.tasks), units])
     }
 
     pub fn finish(self) -> Dataset {

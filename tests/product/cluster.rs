@@ -15,8 +15,12 @@ fn two_workers_write_the_bytes_of_one_thread() {
     let workers = [coordinator.worker(&folder, ""), coordinator.worker(&folder, "")];
     let methods = "--method mp,tmp,inlp,leace,splince,hard,random --rounds 2 --pairs defining.txt";
     let mut jobs = vec![
-        format!("debias shards --labels labels.tsv --axis he,she {methods} {ALL_SETS} --random-control 30 --out OUT"),
-        "neighbours shards --queries list.txt -k 5 --out OUT/n.parquet".to_owned(),
+        format!(
+            "debias shards --labels labels.tsv --axis he,she {methods} {ALL_SETS} --random-control 30 --queries list.txt --out OUT"
+        ),
+        "debias shards --labels labels.tsv --unit-column token --within-task --refit --metrics change --out OUT"
+            .to_owned(),
+        "neighbours shards --queries list.txt -k 5 --column token --out OUT/n.parquet".to_owned(),
         "embed texts.txt --vectors shards --shard-rows 10 OUT/e.parquet".to_owned(),
         "debias words.txt --shard-rows 250 --metrics none --output-format parquet/ --out OUT".to_owned(),
     ];

@@ -9,14 +9,14 @@ use crate::harness::{Folder, metric};
 #[test]
 fn every_family_is_measured_in_every_space() {
     let report = with_words().report(&format!(
-        "debias words.txt --labels labels.tsv --axis he,she --out out {ALL_SETS} --random-control 20"
+        "debias words.txt --labels labels.tsv --axis he,she --out out {ALL_SETS} --random-control 20 --queries list.txt"
     ));
-    assert_eq!(report.skipped, []);
+    assert_eq!(report.skipped.iter().map(|skipped| skipped.name.as_str()).collect::<Vec<_>>(), ["versions"]);
     let names =
         |space: usize| report.spaces[space].metrics.iter().map(|metric| metric.name.as_str()).collect::<Vec<_>>();
     assert_eq!(names(0), names(1));
     let families: std::collections::BTreeSet<_> = names(0).iter().map(|name| name.split('/').next().unwrap()).collect();
-    assert_eq!(families.len(), 12, "{families:?}");
+    assert_eq!(families.len(), 15, "{families:?}");
     assert_eq!(metric(&report, "original", "analogy/questions/answered"), 2.0);
     assert_eq!(metric(&report, "original", "retrieval/overlap_at_10"), 1.0);
     let probe = report.spaces[1].find("linear_probe/fresh_accuracy").unwrap();

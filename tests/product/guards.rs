@@ -163,7 +163,7 @@ async fn the_engines_port_takes_only_our_own_workers() {
     assert_eq!(query.unwrap_err().code(), Code::PermissionDenied);
     let older = call(&coordinator.engine, CHECK_IN, CheckIn { version: "0.0.1".to_owned() }).await.unwrap_err();
     assert!(older.message().contains("the worker is version 0.0.1"), "{older}");
-    call(&coordinator.engine, CHECK_IN, CheckIn { version: env!("CARGO_PKG_VERSION").to_owned() }).await.unwrap();
+    call(&coordinator.engine, CHECK_IN, CheckIn { version: unskew_tasks::EXCHANGE_VERSION.to_owned() }).await.unwrap();
 
     // To a worker on another machine, a state on the coordinator's own disk is not there.
     std::fs::remove_file(folder.path("state/epoch/1")).unwrap();

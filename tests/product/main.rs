@@ -14,3 +14,4 @@ mod models;
 mod samples;
 mod servers;
 mod telemetry;
+mod verdict;

@@ -89,7 +89,11 @@ fn inlp_stops_at_chance_and_reports_every_round() {
 
 #[test]
 fn many_wide_classifiers_are_fitted_without_a_hessian() {
-    let folder = with_table(600, |row, rng| (shifted(rng, 1200, row % 12, 30.0), json!({"label": row % 12})));
+    let folder = with_table(600, |row, rng| {
+        let shift = |column: usize| if column % 12 == row % 12 { 3.0 } else { 0.0 };
+        let vector = rng.normals(1200).iter().enumerate().map(|(column, noise)| noise + shift(column)).collect();
+        (vector, json!({"label": row % 12}))
+    });
     let report = folder.report(&format!("{JOB} --metrics linear_probe"));
     assert!(metric(&report, "original", "linear_probe/accuracy") > 0.95);
     assert!(metric(&report, "mp", "linear_probe/accuracy") < 0.2);

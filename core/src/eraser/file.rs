@@ -113,5 +113,5 @@ fn read_affine(file: &SafeTensors) -> Result<unskew_math::Eraser> {
         return Err(shapes_disagree());
     }
     let factor = |tensor: Tensor| Matrix::from_values(rank, &tensor.values).transposed();
-    Ok(unskew_math::Eraser { left: factor(left), right: factor(right), center })
+    Ok(unskew_math::Eraser { left: factor(left), right: factor(right), center }.without_noise())
 }

@@ -53,6 +53,10 @@ pub struct FitSummary {
     pub equalises_means: bool,
     /// Whether the classes were contrasted within each group.
     pub by_group: bool,
+    /// Whether labels went into it.
+    pub reads_labels: bool,
+    /// Whether it is only a control, and was not meant to remove the attribute.
+    pub is_control: bool,
 }
 
 /// The state after one INLP round.

@@ -4,49 +4,80 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, Split, folded};
+use super::{Cell, Label, Split, folded};
 use crate::findings::Notes;
-use crate::message::{Input, examples, message, quoted};
+use crate::message::{Input, Message, examples, message, quoted};
 use crate::{Error, Result};
 
 /// With fewer rows than this, a share is uncertain by more than a tenth either way.
 const FEWEST_MEANINGFUL: u64 = 30;
 const LOPSIDED: f64 = 0.8;
+/// More whole numbers than this are ages or lengths, not codes. Of fractions, more than a quarter as many.
+const MOST_CODES: usize = 12;
 
-/// How many rows of each cell a split has.
+/// How many rows of each kind a split has.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Counts(pub(crate) BTreeMap<Cell, u64>);
+pub struct Counts {
+    pub(crate) cells: BTreeMap<Cell, u64>,
+    classes: Vec<u64>,
+    /// By task and class.
+    tasks: BTreeMap<(u32, u32), u64>,
+}
 
 impl Counts {
+    pub(super) fn add(&mut self, label: Label) {
+        let class = label.class as usize;
+        self.classes.resize(self.classes.len().max(class + 1), 0);
+        self.classes[class] += 1;
+        *self.cells.entry(label.cell()).or_default() += 1;
+        *self.tasks.entry((label.task, label.class)).or_default() += 1;
+    }
+
+    pub(crate) fn of_task(&self, task: u32, class: u32) -> u64 {
+        self.tasks.get(&(task, class)).copied().unwrap_or(0)
+    }
+
+    /// Each task, class and count that is not zero.
+    pub(crate) fn by_task(&self) -> impl Iterator<Item = (u32, u32, u64)> {
+        self.tasks.iter().map(|(&(task, class), &count)| (task, class, count))
+    }
     /// Of every class.
     pub fn total(&self) -> u64 {
-        self.0.values().sum()
+        self.classes.iter().sum()
     }
 
     /// Of one class, in every group.
     pub fn of_class(&self, class: usize) -> u64 {
-        self.0.iter().filter(|(cell, _)| cell.class as usize == class).map(|(_, count)| count).sum()
+        self.classes.get(class).copied().unwrap_or(0)
     }
 
     /// The share of the largest class.
     pub(crate) fn majority(&self) -> f64 {
-        let mut classes = BTreeMap::new();
-        for (cell, count) in &self.0 {
-            *classes.entry(cell.class).or_insert(0) += count;
-        }
-        classes.into_values().max().unwrap_or(0) as f64 / self.total() as f64
+        self.classes.iter().copied().max().unwrap_or(0) as f64 / self.total() as f64
     }
 }
 
 /// The labelled rows of one attribute, described.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Census {
+    /// What the user calls the attribute. It may be empty.
+    pub attribute_name: String,
+    /// What the user calls the task. It may be empty.
+    pub task_name: String,
     /// Names in order of first appearance.
     pub classes: Vec<String>,
     /// Without groups there is one, with an empty name.
     pub groups: Vec<String>,
     /// Empty without a task.
     pub tasks: Vec<String>,
+    /// Whether each task value is a group.
+    pub within_task: bool,
+    /// Whether any row has a unit.
+    pub has_units: bool,
+    /// Rows whose vector came earlier in another split.
+    pub duplicates: u64,
+    /// Rows whose unit came earlier in another split.
+    pub parted_units: u64,
     /// A hash of the train rows and their labels.
     pub fingerprint: String,
     pub(super) counts: [Counts; 3],
@@ -56,6 +87,38 @@ impl Census {
     /// The rows of one split.
     pub fn counts(&self, split: Split) -> &Counts {
         &self.counts[split as usize]
+    }
+
+    /// The attribute, as it stands in a sentence.
+    pub(crate) fn attribute_words(&self) -> &str {
+        if self.attribute_name.is_empty() { "the label" } else { &self.attribute_name }
+    }
+
+    pub(crate) fn task_words(&self) -> &str {
+        if self.task_name.is_empty() { "the task" } else { &self.task_name }
+    }
+
+    pub(crate) fn duplicates_warning(&self) -> Option<Message> {
+        let found = format!(
+            "{} labelled row(s) have the same vector as a row in another split, so a classifier can score by memory. \
+             Remove the duplicates, or keep them together with ",
+            self.duplicates
+        );
+        (self.duplicates > 0).then(|| message![found, Input::Units, "."])
+    }
+
+    pub(crate) fn numeric_warning(&self) -> Option<Message> {
+        let numbers: Vec<f64> =
+            self.classes.iter().filter_map(|class| class.replacen(',', ".", 1).parse().ok()).collect();
+        let has_fractions = numbers.iter().any(|number| number.fract() != 0.0);
+        let most = if has_fractions { MOST_CODES / 4 } else { MOST_CODES };
+        let text = format!(
+            "The values of {} look like measurements, and each of the {} is taken as a class of its own. Put them into a \
+             few ranges.",
+            self.attribute_words(),
+            self.classes.len()
+        );
+        (numbers.len() > most && 10 * numbers.len() >= 9 * self.classes.len()).then(|| text.into())
     }
 
     pub(crate) fn has_groups(&self) -> bool {
@@ -70,7 +133,7 @@ impl Census {
     /// The classes of each group that has train rows of at least two.
     pub(crate) fn contrasts(&self) -> BTreeMap<u32, Vec<u32>> {
         let mut groups: BTreeMap<u32, Vec<u32>> = BTreeMap::new();
-        for cell in self.counts(Split::Train).0.keys() {
+        for cell in self.counts(Split::Train).cells.keys() {
             groups.entry(cell.group).or_default().push(cell.class);
         }
         groups.retain(|_, classes| classes.len() > 1);
@@ -113,6 +176,13 @@ impl Census {
                     examples(small)
                 ));
             }
+        }
+        notes.warnings.extend(self.duplicates_warning().into_iter().chain(self.numeric_warning()));
+        if self.parted_units > 0 {
+            let rows = self.parted_units;
+            notes.warn(format!(
+                "the given splits part {rows} row(s) from the rest of their unit, so a classifier can score by memory"
+            ));
         }
         if let Some(pair) = self.look_alikes() {
             let both = examples(pair);

@@ -2,6 +2,7 @@
 
 mod census;
 mod names;
+mod shards;
 mod splitter;
 
 use std::collections::BTreeMap;
@@ -11,13 +12,16 @@ use serde::{Deserialize, Serialize};
 
 pub use self::census::{Census, Counts};
 pub use self::names::{Names, folded};
-pub use self::splitter::{LabelTexts, PendingShard, ShardLabels, Splitter};
+pub use self::shards::{PendingShard, ShardLabels};
+pub use self::splitter::{LabelTexts, Splitter, Splitting};
 use crate::exec::Dataset;
 use crate::message::quoted;
 use crate::{Error, LabelColumns, Result};
 
 /// The task of a row that has none.
 pub const NO_TASK: u32 = u32::MAX;
+/// The unit of a row that has none. Every other is odd.
+pub const NO_UNIT: u64 = 0;
 
 /// What a labelled row is used for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,9 +82,14 @@ pub struct Label {
     pub group: u32,
     /// A position in [`Census::tasks`], or [`NO_TASK`].
     pub task: u32,
+    /// A hash of the unit's name, or [`NO_UNIT`].
+    pub unit: u64,
 }
 
 impl Label {
+    pub(crate) fn unit(self) -> Option<u64> {
+        Some(self.unit).filter(|&unit| unit != NO_UNIT)
+    }
     pub(crate) fn cell(self) -> Cell {
         Cell { group: self.group, class: self.class }
     }
@@ -89,7 +98,12 @@ impl Label {
 impl LabelColumns<'_> {
     #[inline]
     pub(crate) fn get(&self, index: usize) -> Label {
-        Label { class: self.classes[index], group: self.groups[index], task: self.tasks[index] }
+        Label {
+            class: self.classes[index],
+            group: self.groups[index],
+            task: self.tasks[index],
+            unit: self.units[index],
+        }
     }
 
     /// Each cell's stretch of rows.

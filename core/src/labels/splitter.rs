@@ -1,15 +1,19 @@
-//! Numbers the labels of rows, splits the rows, and cuts each split into shards. Rows from memory and from files go
-//! through the same steps, and so give the same eraser.
+//! Numbers the labels of rows, and splits the rows. Rows from memory and from files go through the same steps, and so
+//! give the same eraser.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use unskew_math::draw;
-use xxhash_rust::xxh3::Xxh3;
+use unskew_math::vector::is_zero;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::{Census, Counts, Label, NO_TASK, Names, Split};
-use crate::{Error, LabelColumns, Result};
+use super::{Census, Counts, Label, NO_TASK, NO_UNIT, Names, Split};
+use crate::message::{Input, message};
+use crate::{Error, Result};
 
 /// Far more than any attribute, group or task has: a column with more is of ids or measurements.
 const MOST_NAMES: usize = 4096;
+/// So many vectors, and so many units, are remembered, so that memory does not grow with the source.
+const MOST_REMEMBERED: usize = 2_000_000;
 
 /// What a user wrote about one row. What is not given is empty.
 #[derive(Debug, Clone, Copy, Default)]
@@ -22,65 +26,135 @@ pub struct LabelTexts<'a> {
     pub group: &'a str,
     /// The value of the task.
     pub task: &'a str,
+    /// What the row belongs to, such as a person. Unlike a label, it is compared as it is written.
+    pub unit: &'a str,
+}
+
+/// How rows are split and contrasted, and what the user calls things.
+#[derive(Debug, Clone, Default)]
+pub struct Splitting {
+    /// Decides the split of rows that are given none.
+    pub seed: u64,
+    /// Whether every row is a train row, whatever it is given.
+    pub all_train: bool,
+    /// Whether each task value of each group is a group of its own.
+    pub within_task: bool,
+    /// Such as `gender`. It may be empty.
+    pub attribute_name: String,
+    /// Such as `profession`. It may be empty.
+    pub task_name: String,
+}
+
+/// The split in which each of some hashes was first seen.
+#[derive(Default)]
+struct FirstSplits {
+    splits: HashMap<u64, Split>,
+    /// Rows that came later, in another split.
+    crossings: u64,
+}
+
+impl FirstSplits {
+    fn note(&mut self, hash: u64, split: Split) {
+        match self.splits.get(&hash) {
+            Some(&first) => self.crossings += u64::from(first != split),
+            None if self.splits.len() < MOST_REMEMBERED => drop(self.splits.insert(hash, split)),
+            None => {}
+        }
+    }
 }
 
 /// Takes labelled rows in the order of their source.
+#[derive(Default)]
 pub struct Splitter {
-    seed: u64,
+    splitting: Splitting,
     classes: Names,
     groups: Names,
     tasks: Names,
     trained_classes: HashSet<u32>,
+    units: FirstSplits,
+    vectors: FirstSplits,
     fingerprint: Xxh3,
     counts: [Counts; 3],
 }
 
 impl Splitter {
-    /// `seed` decides the split of rows that are given none.
-    pub fn new(seed: u64) -> Self {
-        Self {
-            seed,
-            classes: Names::default(),
-            groups: Names::default(),
-            tasks: Names::default(),
-            trained_classes: HashSet::default(),
-            fingerprint: Xxh3::new(),
-            counts: Default::default(),
-        }
+    /// With no rows yet.
+    pub fn new(splitting: Splitting) -> Self {
+        Self { splitting, ..Self::default() }
     }
 
     /// The split and label of the row with this number.
     pub fn assign(&mut self, number: u64, texts: LabelTexts, vector: &[f32]) -> Result<(Split, Label)> {
-        let label = Label {
-            class: numbered(&mut self.classes, texts.label, "labels")?,
-            group: numbered(&mut self.groups, texts.group, "groups")?,
-            task: if texts.task.trim().is_empty() { NO_TASK } else { numbered(&mut self.tasks, texts.task, "tasks")? },
-        };
-        let split = match Split::parse(texts.split)? {
-            Some(given) => given,
-            // Chance never leaves a class without a train row.
-            None if !self.trained_classes.contains(&label.class) => Split::Train,
-            None => drawn_split(self.seed, number),
-        };
+        let label = self.label(texts)?;
+        let split = self.split(number, label, Split::parse(texts.split)?);
         if split == Split::Train {
             self.trained_classes.insert(label.class);
             self.fingerprint.update(bytemuck::cast_slice(&[label.class, label.group, label.task]));
             self.fingerprint.update(bytemuck::cast_slice(vector));
         }
-        *self.counts[split as usize].0.entry(label.cell()).or_default() += 1;
+        if let Some(unit) = label.unit() {
+            self.units.note(unit, split);
+        }
+        if !self.splitting.all_train && !is_zero(vector) {
+            self.vectors.note(xxh3_64(bytemuck::cast_slice(vector)), split);
+        }
+        self.counts[split as usize].add(label);
         Ok((split, label))
+    }
+
+    fn label(&mut self, texts: LabelTexts) -> Result<Label> {
+        let task = texts.task.trim();
+        let unit = texts.unit.trim();
+        let group = match (self.splitting.within_task, texts.group.trim()) {
+            (false, _) => numbered(&mut self.groups, texts.group, "groups")?,
+            (true, "") => numbered(&mut self.groups, task, "groups")?,
+            (true, group) => numbered(&mut self.groups, &format!("{group} / {task}"), "groups")?,
+        };
+        Ok(Label {
+            class: numbered(&mut self.classes, texts.label, "labels")?,
+            group,
+            task: if task.is_empty() { NO_TASK } else { numbered(&mut self.tasks, task, "tasks")? },
+            unit: if unit.is_empty() { NO_UNIT } else { xxh3_64(unit.as_bytes()) | 1 },
+        })
+    }
+
+    fn split(&self, number: u64, label: Label, given: Option<Split>) -> Split {
+        let of_unit = || self.units.splits.get(&label.unit()?).copied();
+        match given.or_else(of_unit) {
+            _ if self.splitting.all_train => Split::Train,
+            Some(split) => split,
+            // Chance never leaves a class without a train row.
+            None if !self.trained_classes.contains(&label.class) => Split::Train,
+            None => match draw(self.splitting.seed, "split", label.unit().unwrap_or(number)) % 100 {
+                0..49 => Split::Train,
+                49..70 => Split::Dev,
+                _ => Split::Test,
+            },
+        }
     }
 
     /// Describes the rows. Fails unless there are two classes or more, each with a train row.
     pub fn finish(self) -> Result<Census> {
         let census = Census {
+            attribute_name: self.splitting.attribute_name,
+            task_name: self.splitting.task_name,
             classes: self.classes.names,
             groups: self.groups.names,
             tasks: self.tasks.names,
+            within_task: self.splitting.within_task,
+            has_units: !self.units.splits.is_empty(),
+            duplicates: self.vectors.crossings,
+            parted_units: self.units.crossings,
             fingerprint: format!("{:032x}", self.fingerprint.digest128()),
             counts: self.counts,
         };
         census.check()?;
+        if census.within_task && census.tasks.len() < 2 {
+            return Err(Error::remediable(
+                message![Input::WithinTask, " needs a task of two or more values"],
+                message!["give ", Input::Task],
+            ));
+        }
         Ok(census)
     }
 }
@@ -92,61 +166,4 @@ fn numbered(names: &mut Names, name: &str, what: &str) -> Result<u32> {
         return Err(Error::remediable(problem, "give a column of classes"));
     }
     Ok(id)
-}
-
-fn drawn_split(seed: u64, row: u64) -> Split {
-    match draw(seed, "split", row) % 100 {
-        0..49 => Split::Train,
-        49..70 => Split::Dev,
-        _ => Split::Test,
-    }
-}
-
-/// The rows of a split that are not yet in a shard.
-#[derive(Debug, Default)]
-pub struct PendingShard {
-    rows: Vec<(u64, Label)>,
-}
-
-impl PendingShard {
-    /// Adds a row, and says whether the shard is now full. Its size depends only on the dimension.
-    pub fn push(&mut self, number: u64, label: Label, dim: usize) -> bool {
-        self.rows.push((number, label));
-        // Four rows a dimension keep a d×d partial cheap beside its shard, up to 16 MB a shard.
-        self.rows.len() >= (4 * dim).max(1024).min((4 << 20) / dim)
-    }
-
-    /// Empties it into a shard's labels, sorted by cell. Also gives the position at which each row was pushed.
-    pub fn take(&mut self) -> (ShardLabels, Vec<usize>) {
-        let rows = std::mem::take(&mut self.rows);
-        let mut order: Vec<usize> = (0..rows.len()).collect();
-        order.sort_by_key(|&index| rows[index].1.cell());
-        let mut labels = ShardLabels::default();
-        for &(number, label) in order.iter().map(|&index| &rows[index]) {
-            labels.numbers.push(number);
-            labels.classes.push(label.class);
-            labels.groups.push(label.group);
-            labels.tasks.push(label.task);
-        }
-        (labels, order)
-    }
-}
-
-/// All of a gathered shard but its vectors.
-#[derive(Debug, Default)]
-pub struct ShardLabels {
-    /// The rows' numbers in their source.
-    pub numbers: Vec<u64>,
-    /// Each row's class.
-    pub classes: Vec<u32>,
-    /// Each row's group.
-    pub groups: Vec<u32>,
-    /// Each row's task.
-    pub tasks: Vec<u32>,
-}
-
-impl ShardLabels {
-    pub(crate) fn columns(&self) -> LabelColumns<'_> {
-        LabelColumns { classes: &self.classes, groups: &self.groups, tasks: &self.tasks }
-    }
 }

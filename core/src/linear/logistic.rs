@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::vector::dot;
 use unskew_math::{Matrix, lbfgs, logistic};
 
+use super::Solution;
 use crate::exec::{Cancel, Dataset, Pass, wide_span};
 use crate::{Result, Shard, Space};
 
@@ -39,7 +40,7 @@ impl Pass for CrossEntropy {
 }
 
 /// Minimises ½‖W‖² plus the cross-entropy, with free intercepts.
-pub(crate) fn fit_tasks(rows: &Dataset, space: &Space, tasks: usize) -> Result<Matrix> {
+pub(crate) fn fit_tasks(rows: &Dataset, space: &Space, tasks: usize) -> Result<Solution> {
     let width = rows.dim() + 1;
     let objective = |weights: &[f64]| -> Result<(f64, Vec<f64>)> {
         let mut penalised = Matrix::from_values(width, weights);
@@ -50,5 +51,5 @@ pub(crate) fn fit_tasks(rows: &Dataset, space: &Space, tasks: usize) -> Result<M
         loss.gradient.add(1.0, &penalised);
         Ok((loss.value + dot(penalised.values(), penalised.values()) / 2.0, loss.gradient.values().to_vec()))
     };
-    Ok(Matrix::from_values(width, &lbfgs::minimize(tasks * width, 1e-5, objective)?))
+    Ok(Solution::of_search(lbfgs::search(tasks * width, 1e-5, objective)?, width))
 }

@@ -5,9 +5,22 @@ mod score;
 mod svm;
 
 pub(crate) use self::logistic::fit_tasks;
-pub(crate) use self::score::{Score, Tally, Target, probe_accuracy};
+pub(crate) use self::score::{Answers, Score, Tally, Target, probe_tally};
 pub(crate) use self::svm::{Contrast, Svm};
 use crate::exec::Entry;
 
 pub(crate) const WORK: &[Entry] =
     &[Entry::pass::<svm::SvmTerms>(), Entry::pass::<logistic::CrossEntropy>(), Entry::pass::<Score>()];
+
+/// A fitted classifier.
+pub(crate) struct Solution {
+    /// A row for each answer or classifier, the intercept last.
+    pub weights: unskew_math::Matrix,
+    pub converged: bool,
+}
+
+impl Solution {
+    fn of_search(minimum: unskew_math::lbfgs::Minimum, width: usize) -> Self {
+        Self { weights: unskew_math::Matrix::from_values(width, &minimum.point), converged: minimum.converged }
+    }
+}

@@ -31,13 +31,20 @@ pub(crate) struct Answers {
 }
 
 impl Answers {
-    fn add(&mut self, more: Self) {
+    pub fn add(&mut self, more: Self) {
         self.right += more.right;
         self.all += more.all;
     }
 
     pub fn accuracy(self) -> f64 {
         self.right as f64 / self.all as f64
+    }
+
+    /// Of the accuracy. One more right answer and one more wrong keep a few rows from seeming certain.
+    pub fn variance(self) -> f64 {
+        let rows = self.all as f64 + 2.0;
+        let share = (self.right as f64 + 1.0) / rows;
+        share * (1.0 - share) / rows
     }
 }
 
@@ -46,6 +53,13 @@ impl Answers {
 pub(crate) struct Tally(BTreeMap<(u32, u32), Answers>);
 
 impl Tally {
+    pub fn count(&mut self, truth: u32, class: u32, predicted: u32) {
+        self.0.entry((truth, class)).or_default().add(Answers { right: u64::from(predicted == truth), all: 1 });
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = Answers> {
+        self.0.values().copied()
+    }
     pub fn get(&self, truth: u32, class: u32) -> Option<Answers> {
         self.0.get(&(truth, class)).copied()
     }
@@ -72,11 +86,7 @@ impl Pass for Score {
         let mut tally = Tally::default();
         for ((&truth, &class), predicted) in truths.iter().zip(shard.labels.classes).zip(predictions) {
             if truth != NO_TASK {
-                tally
-                    .0
-                    .entry((truth, class))
-                    .or_default()
-                    .add(Answers { right: u64::from(predicted == truth), all: 1 });
+                tally.count(truth, class, predicted);
             }
         }
         Ok(tally)
@@ -89,11 +99,11 @@ impl Pass for Score {
     }
 }
 
-/// The accuracy on `rows` of a one-vs-rest probe, which for two classes has one row of weights.
-pub(crate) fn probe_accuracy(rows: &Dataset, space: &Space, weights: &Matrix) -> Result<f64> {
+/// The answers on `rows` of a one-vs-rest probe, which for two classes has one row of weights.
+pub(crate) fn probe_tally(rows: &Dataset, space: &Space, weights: &Matrix) -> Result<Tally> {
     let weights = match weights.height() {
         1 => Matrix::from_rows(weights.width(), [&vec![0.0; weights.width()][..], weights.row(0)]),
         _ => weights.clone(),
     };
-    Ok(rows.run(Score { space: space.clone(), weights, target: Target::Class })?.total().accuracy())
+    rows.run(Score { space: space.clone(), weights, target: Target::Class })
 }

@@ -7,6 +7,7 @@ use unskew_math::svm::{self, Classifier, Terms, project_out};
 use unskew_math::vector::{add_scaled, dot, norm};
 use unskew_math::{Cholesky, Matrix, lbfgs};
 
+use super::Solution;
 use crate::exec::{Cancel, Dataset, Pass, wide_span};
 use crate::passes::Moments;
 use crate::{Result, Shard, Space};
@@ -100,7 +101,7 @@ impl<'a> Svm<'a> {
 
     /// A row of weights for each classifier, the intercept last, as if the orthonormal `removed` had been projected
     /// out of the rows. Weights orthogonal to it see the same margins on the rows as they are.
-    pub fn fit(&self, removed: &Matrix, intercept: bool) -> Result<Matrix> {
+    pub fn fit(&self, removed: &Matrix, intercept: bool) -> Result<Solution> {
         let width = self.rows.dim() + 1;
         let mut excluded = Matrix::from_rows(width, removed.rows().map(|direction| [direction, &[0.0]].concat()));
         if !intercept {
@@ -112,7 +113,7 @@ impl<'a> Svm<'a> {
         }
     }
 
-    fn newton(&self, start: &Start, excluded: &Matrix) -> Result<Matrix> {
+    fn newton(&self, start: &Start, excluded: &Matrix) -> Result<Solution> {
         let mut hessians: BTreeMap<Option<u32>, Cholesky> = BTreeMap::new();
         let mut descents = Vec::new();
         for (classifier, terms) in self.classifiers.iter().zip(&start.terms) {
@@ -136,10 +137,12 @@ impl<'a> Svm<'a> {
                 break;
             }
         }
-        Ok(Matrix::from_rows(excluded.width(), descents.iter().map(|descent| &descent.classifier.weights)))
+        let converged = moving.is_empty();
+        let weights = Matrix::from_rows(excluded.width(), descents.iter().map(|descent| &descent.classifier.weights));
+        Ok(Solution { weights, converged })
     }
 
-    fn quasi_newton(&self, excluded: &Matrix) -> Result<Matrix> {
+    fn quasi_newton(&self, excluded: &Matrix) -> Result<Solution> {
         let width = excluded.width();
         let total_objective = |weights: &[f64]| -> Result<(f64, Vec<f64>)> {
             let mut classifiers = self.classifiers.clone();
@@ -151,7 +154,7 @@ impl<'a> Svm<'a> {
                 weights.chunks(width).zip(&terms).map(|(weights, terms)| objective(weights, terms, excluded)).unzip();
             Ok((values.iter().sum(), gradients.concat()))
         };
-        Ok(Matrix::from_values(width, &lbfgs::minimize(self.classifiers.len() * width, 1e-6, total_objective)?))
+        Ok(Solution::of_search(lbfgs::search(self.classifiers.len() * width, 1e-6, total_objective)?, width))
     }
 }
 

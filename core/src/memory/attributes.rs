@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::labels::LabelTexts;
+use crate::labels::{LabelTexts, Splitting};
 use crate::{Error, Result};
 
 /// A value for each row, as text. A blank one is missing.
@@ -44,13 +44,6 @@ impl Column {
     }
 }
 
-#[derive(Debug, Clone)]
-enum Splitting {
-    Drawn,
-    Given(Column),
-    AllTrain,
-}
-
 /// The attribute to erase, and what else is known of each row.
 ///
 /// A row with no label is never fitted on. The others are split at random: 49% train, 21% dev and 30% test.
@@ -59,13 +52,16 @@ pub struct Attributes {
     labels: Column,
     task: Option<Column>,
     group: Option<Column>,
-    splitting: Splitting,
+    split: Option<Column>,
+    unit: Option<Column>,
+    all_train: bool,
+    within_task: bool,
 }
 
 impl Attributes {
     /// One attribute of two or more classes, which are compared without regard to letter case.
     pub fn new(labels: Column) -> Self {
-        Self { labels, task: None, group: None, splitting: Splitting::Drawn }
+        Self { labels, task: None, group: None, split: None, unit: None, all_train: false, within_task: false }
     }
 
     /// With a task that should survive.
@@ -80,22 +76,42 @@ impl Attributes {
 
     /// With `train`, `dev` or `test` for each row.
     pub fn split(self, split: Column) -> Self {
-        Self { splitting: Splitting::Given(split), ..self }
+        Self { split: Some(split), ..self }
+    }
+
+    /// With units: rows that belong together, such as one person's, and stay in one split.
+    pub fn unit(self, unit: Column) -> Self {
+        Self { unit: Some(unit), ..self }
+    }
+
+    /// With the classes contrasted within each value of the task.
+    pub fn within_task(self) -> Self {
+        Self { within_task: true, ..self }
     }
 
     /// With every labelled row a train row, which leaves none to measure on.
     pub fn all_train(self) -> Self {
-        Self { splitting: Splitting::AllTrain, ..self }
+        Self { all_train: true, ..self }
+    }
+
+    pub(super) fn splitting(&self, seed: u64) -> Splitting {
+        Splitting {
+            seed,
+            all_train: self.all_train,
+            within_task: self.within_task,
+            attribute_name: self.labels.name.clone(),
+            task_name: self.task.as_ref().map(|task| task.name.clone()).unwrap_or_default(),
+        }
     }
 
     /// Fails unless each column has a value for each of `rows`.
     pub(super) fn check(&self, rows: usize) -> Result<()> {
-        let split = if let Splitting::Given(column) = &self.splitting { Some(column) } else { None };
         let columns = [
             ("labels", Some(&self.labels)),
             ("tasks", self.task.as_ref()),
             ("groups", self.group.as_ref()),
-            ("splits", split),
+            ("splits", self.split.as_ref()),
+            ("units", self.unit.as_ref()),
         ];
         for (what, column) in columns {
             if let Some(column) = column.filter(|column| column.codes.len() != rows) {
@@ -109,12 +125,8 @@ impl Attributes {
     /// `None` for a row with no label.
     pub(super) fn texts(&self, row: usize) -> Option<LabelTexts<'_>> {
         let label = Some(self.labels.text(row)).filter(|label| !label.trim().is_empty())?;
-        let split = match &self.splitting {
-            Splitting::Drawn => "",
-            Splitting::Given(column) => column.text(row),
-            Splitting::AllTrain => "train",
-        };
-        let [group, task] = [&self.group, &self.task].map(|column| column.as_ref().map_or("", |own| own.text(row)));
-        Some(LabelTexts { label, split, group, task })
+        let columns = [&self.split, &self.group, &self.task, &self.unit];
+        let [split, group, task, unit] = columns.map(|column| column.as_ref().map_or("", |own| own.text(row)));
+        Some(LabelTexts { label, split, group, task, unit })
     }
 }

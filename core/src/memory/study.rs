@@ -9,7 +9,7 @@ use crate::labels::{Census, Labelled, PendingShard, ShardLabels, Split, Splitter
 use crate::methods::Fitting;
 use crate::metrics::{Evaluation, METRICS, Subject};
 use crate::words::{Lexicon, Table};
-use crate::{Eraser, Findings, Method, Precision, Result};
+use crate::{Eraser, Error, Findings, Method, Precision, Result};
 
 /// Rows whose labelled ones are split into train, dev and test.
 pub struct Study<'a> {
@@ -23,7 +23,7 @@ impl Session {
     pub fn study<'a>(&'a self, rows: &Rows<'a>, attributes: &Attributes) -> Result<Study<'a>> {
         self.start_step("label".to_owned());
         attributes.check(rows.count())?;
-        let mut splitter = Splitter::new(self.seed);
+        let mut splitter = Splitter::new(attributes.splitting(self.seed));
         let mut pending: [PendingShard; 3] = Default::default();
         let mut full: [Vec<ShardLabels>; 3] = Default::default();
         for index in 0..rows.count() {
@@ -72,6 +72,15 @@ impl Study<'_> {
     pub fn measure(&self, erasers: &[Eraser], evaluation: &Evaluation) -> Result<Findings> {
         for eraser in erasers {
             eraser.check_dim(self.table.rows.dim())?;
+        }
+        Evaluation::check_query_count(evaluation.queries.len() as u64)?;
+        if let Some(query) = evaluation.queries.iter().find(|query| query.vector.len() != self.table.rows.dim()) {
+            let problem = format!(
+                "the queries have {} dimensions, and the rows have {}",
+                query.vector.len(),
+                self.table.rows.dim()
+            );
+            return Err(Error::input(problem));
         }
         let subject = Subject {
             executor: self.session,

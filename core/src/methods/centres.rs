@@ -7,7 +7,7 @@ use unskew_math::{Eraser, Matrix};
 
 use super::Fitted;
 use crate::labels::{Cell, Labelled};
-use crate::passes::Totals;
+use crate::passes::{DeadColumns, Totals};
 use crate::{Error, Result};
 
 /// A difference under this share of the rows' length is rounding.
@@ -50,6 +50,7 @@ pub(super) fn projection(labelled: &Labelled, centres: &BTreeMap<Cell, Vec<f64>>
     if labelled.census.contrasts().is_empty() {
         return Err(Error::remediable("no group has train rows of two classes", "leave the groups out"));
     }
-    let differences = differences(centres, totals, labelled.dim());
-    verified(Eraser::orthogonal(&differences)?, &differences)
+    let dead = DeadColumns::of(&labelled.train)?;
+    let differences = dead.cleared(differences(centres, totals, labelled.dim()));
+    verified(dead.spared_by(Eraser::orthogonal(&differences)?), &differences)
 }

@@ -67,9 +67,14 @@ impl Fitted {
     }
 
     pub(super) fn finish(mut self, method: &Method, fitting: &Fitting) -> Result<Eraser> {
-        for transform in &self.space.transforms {
+        for transform in &mut self.space.transforms {
+            if let Transform::Affine(eraser) = transform {
+                // As reading its file would, so that the stored eraser gives the same bytes.
+                *eraser = eraser.clone().without_noise();
+            }
             transform.check()?;
         }
+        self.summary.reads_labels = method.needs_labels();
         self.space.transforms.extend(fitting.normalize.then_some(Transform::UnitLength));
         let census = fitting.attributes.first().filter(|_| self.records_labels).map(|labelled| &labelled.census);
         let origin = Origin {

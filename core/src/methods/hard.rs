@@ -7,6 +7,7 @@ use unskew_math::{Eraser, Matrix, basis};
 
 use super::{Fitted, Fitting, Recipe};
 use crate::message::{Input, message};
+use crate::passes::DeadColumns;
 use crate::words::Lexicon;
 use crate::{Error, Result, Row, Space, Transform};
 
@@ -39,7 +40,8 @@ pub(super) fn fit(fitting: &Fitting, words: HardWords) -> Result<Fitted> {
     // A pair, centred, is plus and minus half its difference, so the differences have the same principal components.
     let pairs = known_pairs(&lexicon, &words.pairs);
     let differences = pairs.iter().map(|[a, b]| difference(&unit(&a.vector), &unit(&b.vector)));
-    let components = basis(&Matrix::from_rows(fitting.dim(), differences))?;
+    let dead = DeadColumns::of(&fitting.table.rows)?;
+    let components = dead.cleared(basis(&dead.cleared(Matrix::from_rows(fitting.dim(), differences)))?);
     let Some(direction) = components.rows().next() else {
         return Err(Error::input(message!["no pair of ", Input::Pairs, " has both its words in the vocabulary"]));
     };
@@ -60,7 +62,7 @@ pub(super) fn fit(fitting: &Fitting, words: HardWords) -> Result<Fitted> {
     );
     replaced.append(&mut equalized);
     let eraser = Eraser::orthogonal(&Matrix::from_rows(fitting.dim(), [direction]))?;
-    let space = Space::from(eraser).then(Transform::KeepLength).then(Transform::Replace(replaced));
+    let space = Space::from(dead.spared_by(eraser)).then(Transform::KeepLength).then(Transform::Replace(replaced));
     let mut fitted = Fitted { records_labels: false, caveat: Some(CAVEAT.to_owned()), ..Fitted::new(space) };
     for (name, words) in sets {
         lexicon.note(&mut fitted.summary.notes, name, words);

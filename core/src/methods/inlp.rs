@@ -1,15 +1,16 @@
 //! Iterative Nullspace Projection (Ravfogel, Elazar, Gonen, Twiton and Goldberg 2020).
 
+use unskew_math::columns::Scaler;
 use unskew_math::stats::chance_ceiling;
 use unskew_math::vector::{norm, unit};
 use unskew_math::{Eraser, Matrix, basis};
 
 use super::{Fitted, Fitting, Recipe, centres};
 use crate::labels::{Labelled, Split};
-use crate::linear::{Contrast, Svm, probe_accuracy};
-use crate::passes::{By, Sums};
+use crate::linear::{Contrast, Solution, Svm, probe_tally};
+use crate::passes::{By, DeadColumns, Sums};
 use crate::transform::{erased_nothing, too_many_directions};
-use crate::{Result, Round, Space};
+use crate::{Result, Round, Space, Transform};
 
 pub(super) const RECIPE: Recipe = Recipe { reads_dev: true, ..Recipe::named("inlp") };
 
@@ -25,6 +26,9 @@ pub(crate) struct Rounds<'a> {
     /// An orthonormal basis of the stack: rebuilt each round, since multiplied projections drift.
     pub removed: Matrix,
     first_length: Option<f64>,
+    dead: DeadColumns,
+    /// Whether every round's classifiers did.
+    converged: bool,
 }
 
 impl<'a> Rounds<'a> {
@@ -32,14 +36,18 @@ impl<'a> Rounds<'a> {
         let by_group = labelled.census.has_groups();
         let contrast = |(group, classes)| Contrast { group: by_group.then_some(group), classes };
         let contrasts: Vec<Contrast> = labelled.census.contrasts().into_iter().map(contrast).collect();
-        let svm = Svm::new(&labelled.train, Space::default(), &contrasts)?;
+        let dead = DeadColumns::of(&labelled.train)?;
+        // A constant column would serve as an intercept, and removing a direction with one in it removes nothing.
+        let hiding = (!dead.0.is_empty()).then(|| Transform::Scale(Scaler::hiding(&dead.0, labelled.dim())));
+        let svm = Svm::new(&labelled.train, Space { transforms: hiding.into_iter().collect() }, &contrasts)?;
         let none = Matrix::zeros(0, labelled.dim());
-        Ok(Self { svm, stack: none.clone(), removed: none, first_length: None })
+        Ok(Self { svm, stack: none.clone(), removed: none, first_length: None, dead, converged: true })
     }
 
     /// Fits and removes one more round's directions, unless they have faded to noise.
     pub fn advance(&mut self) -> Result<bool> {
-        let weights = self.svm.fit(&self.removed, false)?;
+        let Solution { weights, converged } = self.svm.fit(&self.removed, false)?;
+        self.converged &= converged;
         let longest = weights.rows().map(norm).fold(0.0, f64::max);
         if longest <= FADED * *self.first_length.get_or_insert(longest) {
             return Ok(false);
@@ -47,7 +55,7 @@ impl<'a> Rounds<'a> {
         for row in weights.rows() {
             self.stack.push(&unit(&row[..self.removed.width()]));
         }
-        self.removed = basis(&self.stack)?;
+        self.removed = self.dead.cleared(basis(&self.stack)?);
         Ok(true)
     }
 
@@ -86,9 +94,16 @@ pub(super) fn fit(fitting: &Fitting, asked: Option<u32>) -> Result<Fitted> {
             break;
         }
         fitted.space = rounds.eraser().into();
-        let weights = probe.as_ref().map(|probe| probe.fit(&rounds.removed, true)).transpose()?;
-        let accuracy_on = |split| {
-            weights.as_ref().map(|weights| probe_accuracy(labelled.rows(split), &Space::default(), weights)).transpose()
+        if !rounds.converged {
+            fitted
+                .summary
+                .notes
+                .warn("a classifier of inlp stopped before it converged, so its direction is not the best");
+        }
+        let solution = probe.as_ref().map(|probe| probe.fit(&rounds.removed, true)).transpose()?;
+        let accuracy_on = |split| -> Result<Option<f64>> {
+            let Some(solution) = &solution else { return Ok(None) };
+            Ok(Some(probe_tally(labelled.rows(split), &Space::default(), &solution.weights)?.total().accuracy()))
         };
         let accuracy = if has_curve { accuracy_on(Split::Test)? } else { None };
         fitted.summary.rounds.push(Round { rank: rank as u32, accuracy });

@@ -108,6 +108,14 @@ impl Method {
         self.recipe().reads_dev
     }
 
+    /// The method that repeats on other rows what this one did to give `eraser`. Only INLP decides something as it goes.
+    pub fn as_fitted(&self, eraser: &Eraser) -> Self {
+        match self {
+            Self::Inlp { .. } => Self::Inlp { rounds: Some(eraser.origin.rounds) },
+            other => other.clone(),
+        }
+    }
+
     /// Fits an eraser on the train rows, in a default [`Session`].
     pub fn fit(&self, rows: &Rows, attributes: &Attributes) -> Result<Eraser> {
         Session::new(None)?.study(rows, attributes)?.fit(self)

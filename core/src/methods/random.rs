@@ -5,6 +5,7 @@ use unskew_math::{Eraser, Matrix, Rng};
 use super::mp::mean_projection;
 use super::{Fitted, Fitting, Method, Recipe};
 use crate::Result;
+use crate::passes::DeadColumns;
 use crate::transform::too_many_directions;
 
 pub(super) const RECIPE: Recipe =
@@ -12,12 +13,15 @@ pub(super) const RECIPE: Recipe =
 
 pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let dim = fitting.dim();
+    let rows = if rank.is_some() { &fitting.table.rows } else { &fitting.labelled()?.train };
     let rank = match rank {
         None => mean_projection(fitting.labelled()?)?.space.rank(),
         Some(rank) if rank >= dim => return Err(too_many_directions(rank, dim)),
         Some(rank) => rank,
     };
     let directions = Matrix::from_values(dim, &Rng::new(fitting.seed, "random eraser").normals(rank * dim));
-    Ok(Fitted::new(Eraser::orthogonal(&directions)?)
-        .remark("a control: it removes as many directions, chosen at random"))
+    let dead = DeadColumns::of(rows)?;
+    let mut fitted = Fitted::new(dead.spared_by(Eraser::orthogonal(&dead.cleared(directions))?));
+    fitted.summary.is_control = true;
+    Ok(fitted.remark("a control: it removes as many directions, chosen at random"))
 }

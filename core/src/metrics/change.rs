@@ -8,7 +8,7 @@ use crate::exec::{Cancel, Entry, Pass};
 use crate::findings::FigureId;
 use crate::labels::Labelled;
 use crate::passes::{By, Sums};
-use crate::{Findings, Precision, Result, Shard, Space};
+use crate::{Findings, Result, Shard, Space};
 
 const FAMILY: Family = Family { name: "change", reads_labels: true };
 pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[Entry::pass::<Displacement>()] };
@@ -82,6 +82,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     // Scaling to unit length would swamp what the eraser did.
     let moved = subject.rows().run(Displacement(spaces.iter().map(Space::without_unit_length).collect()))?;
     let rows = subject.rows().rows() as f64;
+    let written = subject.written_spaces();
     let mut original_gap = None;
     for (index, (space, own)) in spaces.iter().zip(&moved).enumerate() {
         let name = findings.spaces[index].name.clone();
@@ -97,15 +98,15 @@ fn measure(subject: &Subject) -> Result<Findings> {
         }
         let Some(labelled) = subject.labelled() else { continue };
         let fit = subject.eraser(index).map(|eraser| &eraser.summary);
-        let precision = fit.map_or(Precision::Full, |_| subject.precision);
+
         let by = By::class(fit.is_none_or(|fit| fit.by_group));
-        let gap = class_mean_gap(labelled, Sums { space: space.clone(), precision, by })?;
+        let gap = class_mean_gap(labelled, Sums { space: written[index].clone(), by })?;
         findings.add(index, CLASS_MEAN_GAP, gap);
         let before = *original_gap.get_or_insert(gap);
         if fit.is_some_and(|fit| fit.equalises_means) && gap > 0.01 * before && !space.has_unit_length() {
             findings.notes.warn(format!(
-                "rounding to {} leaves {:.1}% of the gap between class means after {name}",
-                precision.name(),
+                "rounding to {}, or zero rows that stay zero, leave {:.1}% of the gap between class means after {name}",
+                subject.precision.name(),
                 100.0 * gap / before
             ));
         }

@@ -32,12 +32,13 @@ struct KMeans {
 impl Task for KMeans {
     const NAME: &'static str = "k-means";
     type Input = Space;
-    type Output = f64;
+    /// The V-measure, and whether k-means converged.
+    type Output = (f64, bool);
 
-    fn run(&self, space: &Space, _: Cancel) -> Result<f64> {
+    fn run(&self, space: &Space, _: Cancel) -> Result<Self::Output> {
         let rows = Matrix::from_values(self.dim, &space.vectors::<f64>(&self.rows));
-        let clusters = kmeans::cluster(&rows, self.k, &mut Rng::new(self.seed, "k-means"));
-        Ok(stats::v_measure(&self.classes, &clusters))
+        let found = kmeans::tightest(&rows, self.k, &mut Rng::new(self.seed, "k-means"));
+        Ok(found.map_or((f64::NAN, true), |found| (stats::v_measure(&self.classes, &found.clusters), found.converged)))
     }
 }
 
@@ -60,8 +61,9 @@ fn measure(subject: &Subject) -> Result<Findings> {
         task.k = labelled.census.classes.len();
     }
     let mut findings = subject.findings();
-    for (index, v_measure) in run_each(subject.executor, &task, &subject.spaces())?.into_iter().enumerate() {
-        findings.add(index, V_MEASURE, v_measure);
+    for (index, (v_measure, converged)) in run_each(subject.executor, &task, &subject.spaces())?.into_iter().enumerate()
+    {
+        findings.add_solved(index, V_MEASURE, v_measure, converged);
         findings.add(index, ROWS, task.rows.len() as f64);
     }
     Ok(findings)

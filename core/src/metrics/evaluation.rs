@@ -2,6 +2,10 @@
 
 use super::Family;
 use crate::words::{AnalogySet, SimilaritySet, Weat, WordSet};
+use crate::{Error, Result, Row};
+
+/// A report lists every query in every space.
+const MOST_QUERIES: u64 = 10_000;
 
 /// The families to measure, and the sets of words that some of them need. By default, every family and no sets.
 #[derive(Debug, Clone)]
@@ -18,6 +22,8 @@ pub struct Evaluation {
     pub professions: Vec<WordSet>,
     /// Words whose neighbours are compared. With none, 40 common words.
     pub neighbours: Vec<WordSet>,
+    /// Vectors whose search results are audited, as they are before erasure.
+    pub queries: Vec<Row>,
     /// With 0, the random control is left out.
     pub random_control_runs: u32,
 }
@@ -31,12 +37,29 @@ impl Default for Evaluation {
             analogies: Vec::new(),
             professions: Vec::new(),
             neighbours: Vec::new(),
+            queries: Vec::new(),
             random_control_runs: 0,
         }
     }
 }
 
 impl Evaluation {
+    /// Fails if there are too many queries to audit.
+    pub fn check_query_count(count: u64) -> Result<()> {
+        if count > MOST_QUERIES {
+            return Err(Error::remediable(
+                format!("there are {count} queries, over the limit of {MOST_QUERIES}"),
+                "give a sample of them",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether anything that was asked for reads association tests.
+    pub fn reads_weats(&self) -> bool {
+        self.wants(super::weat::FAMILY) || self.wants(super::association::FAMILY) || self.random_control_runs > 0
+    }
+
     /// Whether this family was asked for.
     pub fn wants(&self, family: Family) -> bool {
         self.families.contains(&family)

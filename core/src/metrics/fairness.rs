@@ -6,8 +6,8 @@ use unskew_math::stats::{mean, pearson};
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, TprGap};
 use crate::labels::Census;
-use crate::linear::{Score, Tally, Target, fit_tasks};
-use crate::message::{Input, message};
+use crate::linear::{Score, Solution, Tally, Target, fit_tasks};
+use crate::message::{Input, examples, message};
 use crate::{Findings, Result};
 
 const TASK: Family = Family { name: "task", reads_labels: true };
@@ -31,30 +31,47 @@ fn measure(subject: &Subject) -> Result<Findings> {
         return Ok(findings);
     };
     for (index, space) in subject.spaces().into_iter().enumerate() {
-        let weights = fit_tasks(&labelled.train, &space, labelled.census.tasks.len())?;
+        let Solution { weights, converged } = fit_tasks(&labelled.train, &space, labelled.census.tasks.len())?;
         let tally = labelled.test.run(Score { space, weights, target: Target::Task })?;
         let answers = tally.total();
         if answers.all == 0 {
             findings.notes.skip(TASK.name, "no test row has a task");
         } else if subject.evaluation.wants(TASK) {
-            findings.add_share(index, TASK_ACCURACY, answers.accuracy(), answers.all);
+            findings.add_share(index, TASK_ACCURACY, answers.accuracy(), answers.all).converged = Some(converged);
         }
         if subject.evaluation.wants(TPR_GAP) {
-            add_gaps(&mut findings, index, &tally, &labelled.census);
+            add_gaps(&mut findings, index, &tally, &labelled.census, converged);
         }
     }
     Ok(findings)
 }
 
-fn add_gaps(findings: &mut Findings, space: usize, tally: &Tally, census: &Census) {
+fn add_gaps(findings: &mut Findings, space: usize, tally: &Tally, census: &Census, converged: bool) {
     let gaps: Vec<TprGap> = (0..).zip(&census.tasks).filter_map(|(task, name)| gap(tally, task, name)).collect();
     if census.classes.len() != 2 || gaps.is_empty() {
         return findings.notes.skip(TPR_GAP.name, "it needs exactly two classes, and a task with test rows of both");
     }
     let (values, shares): (Vec<f64>, Vec<f64>) = gaps.iter().map(|gap| (gap.gap, gap.share)).unzip();
     let squares: Vec<f64> = values.iter().map(|gap| gap * gap).collect();
-    findings.add(space, GAP_RMS, mean(&squares).sqrt());
-    findings.add(space, GAP_CORRELATION, pearson(&values, &shares).unwrap_or(f64::NAN));
+    findings.add_solved(space, GAP_RMS, mean(&squares).sqrt(), converged);
+    if gaps.len() < 3 {
+        findings.notes.skip(GAP_CORRELATION, "it needs three task values, since two points always lie on a line");
+    } else {
+        findings.add_solved(space, GAP_CORRELATION, pearson(&values, &shares).unwrap_or(f64::NAN), converged);
+    }
+    let left_out: Vec<&String> = (0..)
+        .zip(&census.tasks)
+        .filter(|&(task, name)| gap(tally, task, name).is_none())
+        .map(|(_, name)| name)
+        .collect();
+    if !left_out.is_empty() {
+        findings.notes.warn(format!(
+            "the gap in true-positive rate leaves out {} value(s) of {} that lack test rows of a class: {}",
+            left_out.len(),
+            census.task_words(),
+            examples(left_out)
+        ));
+    }
     findings.spaces[space].tpr_gaps = gaps;
 }
 
@@ -65,5 +82,6 @@ fn gap(tally: &Tally, task: u32, name: &str) -> Option<TprGap> {
         task: name.to_owned(),
         gap: first.accuracy() - second.accuracy(),
         share: first.all as f64 / (first.all + second.all) as f64,
+        variance: first.variance() + second.variance(),
     })
 }

@@ -1,16 +1,20 @@
 //! The metrics. To add one, write a module with a `METRIC`, and give it a line in [`METRICS`].
 
 pub mod analogy;
+pub mod association;
 pub mod change;
 pub mod clustering;
 mod control;
 mod evaluation;
 pub mod fairness;
+pub mod leakage;
 pub mod neighbours;
 mod plane;
 pub mod probes;
+pub mod queries;
 pub mod similarity;
 mod subject;
+pub mod versions;
 pub mod weat;
 
 use std::borrow::Cow;
@@ -23,14 +27,16 @@ use crate::{Findings, Result};
 
 /// Every metric, in the order of a report.
 pub const METRICS: &[Metric] = &[
-    probes::LINEAR,
-    probes::MLP,
+    leakage::METRIC,
     clustering::METRIC,
     change::METRIC,
     weat::METRIC,
+    association::METRIC,
     similarity::METRIC,
     analogy::METRIC,
     neighbours::METRIC,
+    versions::METRIC,
+    queries::METRIC,
     fairness::METRIC,
     control::METRIC,
 ];
@@ -66,7 +72,7 @@ impl Family {
     }
 
     /// What one of its sets is called in notes.
-    fn set_name(self, set: &str) -> String {
+    pub fn set_name(self, set: &str) -> String {
         format!("{}/{set}", self.name)
     }
 }

@@ -1,7 +1,7 @@
 //! Test rows in two dimensions, for the report's picture of the classes before and after.
 
 use unskew_math::svm::project_out;
-use unskew_math::vector::{add_scaled, set_length};
+use unskew_math::vector::set_length;
 use unskew_math::{Matrix, Rng, basis};
 
 use super::Subject;
@@ -14,9 +14,7 @@ const POINTS: usize = 450;
 const POWER_STEPS: usize = 20;
 
 fn centred(mut rows: Matrix, center: &[f64]) -> Matrix {
-    for index in 0..rows.height() {
-        add_scaled(rows.row_mut(index), -1.0, center);
-    }
+    rows.add_to_rows(-1.0, center);
     rows
 }
 

@@ -1,21 +1,20 @@
-//! How well a classifier can still read the labels.
+//! The two probes of the Mean Projection paper, by plain accuracy, on standardised rows.
 
 use serde::{Deserialize, Serialize};
+use unskew_math::columns::ColumnMoments;
 use unskew_math::mlp::Mlp;
 use unskew_math::{Matrix, Rng};
 
-use super::{Family, Metric, Subject, plane};
-use crate::exec::{Cancel, Entry, Task, run_each};
+use super::{Family, Subject, plane};
+use crate::exec::{Cancel, Task, run_each};
 use crate::findings::FigureId;
-use crate::labels::Split;
-use crate::linear::{Svm, probe_accuracy};
-use crate::passes::{Sampled, sample};
-use crate::{Findings, Result, Space};
+use crate::labels::{Labelled, Split};
+use crate::linear::{Svm, Tally, probe_tally};
+use crate::passes::{Columns, Sampled, sample};
+use crate::{Findings, Result, Space, Transform};
 
-const LINEAR_PROBE: Family = Family { name: "linear_probe", reads_labels: true };
-const MLP_PROBE: Family = Family { name: "mlp_probe", reads_labels: true };
-pub(super) const LINEAR: Metric = Metric { families: &[LINEAR_PROBE], measure: linear, work: &[] };
-pub(super) const MLP: Metric = Metric { families: &[MLP_PROBE], measure: mlp, work: &[Entry::task::<MlpProbe>()] };
+pub(super) const LINEAR_PROBE: Family = Family { name: "linear_probe", reads_labels: true };
+pub(super) const MLP_PROBE: Family = Family { name: "mlp_probe", reads_labels: true };
 
 /// The test accuracy of a linear SVM fitted on the train rows.
 pub const ACCURACY: FigureId = LINEAR_PROBE.id("accuracy");
@@ -30,33 +29,59 @@ pub const MLP_TRAIN_ROWS: FigureId = MLP_PROBE.id("train_rows");
 
 const MOST_MLP_ROWS: usize = 20_000;
 
-fn linear(subject: &Subject) -> Result<Findings> {
-    let labelled = match subject.testable() {
-        Ok(labelled) => labelled,
-        Err(reason) => return Ok(subject.skipping(LINEAR_PROBE, reason)),
-    };
-    let mut findings = subject.findings();
-    for (index, space) in subject.spaces().iter().enumerate() {
+/// One probe's answers on the test rows.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Scored {
+    pub tally: Tally,
+    pub converged: bool,
+}
+
+/// A family's findings, and the answers of its probes in each space.
+pub(super) struct Probed {
+    pub findings: Findings,
+    pub by_space: Vec<Vec<Scored>>,
+}
+
+impl Probed {
+    fn new(subject: &Subject) -> Self {
+        let findings = subject.findings();
+        Self { by_space: findings.spaces.iter().map(|_| Vec::new()).collect(), findings }
+    }
+
+    fn add(&mut self, space: usize, id: FigureId, scored: Scored) {
+        let answers = scored.tally.total();
+        self.findings.add_share(space, id, answers.accuracy(), answers.all).converged = Some(scored.converged);
+        self.by_space[space].push(scored);
+    }
+}
+
+pub(super) fn linear(subject: &Subject, labelled: &Labelled) -> Result<Probed> {
+    let mut probed = Probed::new(subject);
+    for (index, space) in subject.written_spaces().iter().enumerate() {
         for (id, split) in [(ACCURACY, Split::Train), (FRESH_ACCURACY, Split::Dev)] {
             if !labelled.has(split) {
-                findings.notes.skip(id, "the dev split is empty");
+                probed.findings.notes.skip(id, "the dev split is empty");
                 continue;
             }
-            let probe = Svm::probe(labelled.rows(split), space.clone(), labelled.census.classes.len())?;
-            let weights = probe.fit(&Matrix::zeros(0, labelled.dim()), true)?;
-            findings.add_share(index, id, probe_accuracy(&labelled.test, space, &weights)?, labelled.test.rows());
+            let rows = labelled.rows(split);
+            let scaler = rows.run(Columns(space.clone()))?.standardising();
+            let standardised = space.clone().then(Transform::Scale(scaler));
+            let probe = Svm::probe(rows, standardised.clone(), labelled.census.classes.len())?;
+            let solution = probe.fit(&Matrix::zeros(0, labelled.dim()), true)?;
+            let tally = probe_tally(&labelled.test, &standardised, &solution.weights)?;
+            probed.add(index, id, Scored { tally, converged: solution.converged });
         }
-        findings.add(index, MAJORITY, labelled.census.counts(Split::Test).majority());
+        probed.findings.add(index, MAJORITY, labelled.census.counts(Split::Test).majority());
     }
-    for (space, points) in findings.spaces.iter_mut().zip(plane::points(subject, labelled)?) {
+    for (space, points) in probed.findings.spaces.iter_mut().zip(plane::points(subject, labelled)?) {
         space.points = points;
     }
-    Ok(findings)
+    Ok(probed)
 }
 
 /// Trains and scores an MLP in each space that it is given.
 #[derive(Serialize, Deserialize)]
-struct MlpProbe {
+pub(super) struct MlpProbe {
     train: Vec<Sampled>,
     test: Vec<Sampled>,
     classes: usize,
@@ -67,24 +92,26 @@ struct MlpProbe {
 impl Task for MlpProbe {
     const NAME: &'static str = "mlp probe";
     type Input = Space;
-    type Output = f64;
+    type Output = Scored;
 
-    fn run(&self, space: &Space, cancel: Cancel) -> Result<f64> {
-        let vectors = |rows: &[Sampled]| -> Vec<f32> { space.vectors(rows.iter().map(|sampled| &sampled.row)) };
-        let classes = |rows: &[Sampled]| -> Vec<u32> { rows.iter().map(|sampled| sampled.label.class).collect() };
-        let mut rng = Rng::new(self.seed, "mlp");
-        let model = Mlp::fit(&vectors(&self.train), self.dim, &classes(&self.train), self.classes, &mut rng, || {
-            cancel.check()
-        })?;
-        Ok(model.accuracy(&vectors(&self.test), &classes(&self.test)))
+    fn run(&self, space: &Space, cancel: Cancel) -> Result<Scored> {
+        let mut train: Vec<f32> = space.vectors(self.train.iter().map(|sampled| &sampled.row));
+        let mut test: Vec<f32> = space.vectors(self.test.iter().map(|sampled| &sampled.row));
+        let scaler = ColumnMoments::of(&train, self.dim).standardising();
+        scaler.apply(&mut train);
+        scaler.apply(&mut test);
+        let classes: Vec<u32> = self.train.iter().map(|sampled| sampled.label.class).collect();
+        let model =
+            Mlp::fit(&train, self.dim, &classes, self.classes, &mut Rng::new(self.seed, "mlp"), || cancel.check())?;
+        let mut tally = Tally::default();
+        for (sampled, predicted) in self.test.iter().zip(model.predict(&test)) {
+            tally.count(sampled.label.class, sampled.label.class, predicted);
+        }
+        Ok(Scored { tally, converged: model.converged() })
     }
 }
 
-fn mlp(subject: &Subject) -> Result<Findings> {
-    let labelled = match subject.testable() {
-        Ok(labelled) => labelled,
-        Err(reason) => return Ok(subject.skipping(MLP_PROBE, reason)),
-    };
+pub(super) fn mlp(subject: &Subject, labelled: &Labelled) -> Result<Probed> {
     let probe = MlpProbe {
         train: sample(&labelled.train, subject.seed, MOST_MLP_ROWS)?,
         test: sample(&labelled.test, subject.seed, MOST_MLP_ROWS)?,
@@ -92,10 +119,10 @@ fn mlp(subject: &Subject) -> Result<Findings> {
         dim: labelled.dim(),
         seed: subject.seed,
     };
-    let mut findings = subject.findings();
-    for (index, accuracy) in run_each(subject.executor, &probe, &subject.spaces())?.into_iter().enumerate() {
-        findings.add_share(index, MLP_ACCURACY, accuracy, probe.test.len() as u64);
-        findings.add(index, MLP_TRAIN_ROWS, probe.train.len() as f64);
+    let mut probed = Probed::new(subject);
+    for (index, scored) in run_each(subject.executor, &probe, &subject.written_spaces())?.into_iter().enumerate() {
+        probed.add(index, MLP_ACCURACY, scored);
+        probed.findings.add(index, MLP_TRAIN_ROWS, probe.train.len() as f64);
     }
-    Ok(findings)
+    Ok(probed)
 }

@@ -8,7 +8,7 @@ use crate::labels::{Label, Labelled, Split};
 use crate::message::{Input, Message, message};
 use crate::passes::Sample;
 use crate::words::{Axis, Lexicon, Table};
-use crate::{Eraser, Findings, Precision, Result, Space};
+use crate::{Eraser, Findings, Precision, Result, Space, Transform};
 
 /// A source, its labels, and the erasers to compare. Its spaces are the original and then each eraser's.
 pub struct Subject<'a> {
@@ -41,6 +41,15 @@ impl<'a> Subject<'a> {
 
     pub(super) fn spaces(&self) -> Vec<Space> {
         [Space::default()].into_iter().chain(self.erasers.iter().map(|eraser| eraser.space.clone())).collect()
+    }
+
+    /// The spaces, each erased one rounded as it is written.
+    pub(super) fn written_spaces(&self) -> Vec<Space> {
+        let mut spaces = self.spaces();
+        for space in spaces.iter_mut().skip(1).filter(|_| self.precision != Precision::Full) {
+            space.transforms.push(Transform::Round(self.precision));
+        }
+        spaces
     }
 
     /// The eraser of a space, which the original has none of.

@@ -1,20 +1,23 @@
 //! Passes that several methods and metrics share.
 
+mod columns;
 mod fetch;
 mod moments;
 mod nearest;
 mod sample;
 mod sums;
 
+pub(crate) use self::columns::{Columns, DeadColumns};
 pub use self::fetch::fetch;
 pub(crate) use self::moments::{Moments, covariance};
 pub(crate) use self::nearest::cosine_blocks;
 pub use self::nearest::{Wanted, nearest};
-pub(crate) use self::sample::{Sample, Sampled, sample};
+pub(crate) use self::sample::{Sample, Sampled, sample, sample_evenly};
 pub(crate) use self::sums::{By, Sums, Totals};
 use crate::exec::Entry;
 
 pub(crate) const WORK: &[Entry] = &[
+    Entry::pass::<Columns>(),
     Entry::pass::<fetch::Fetch>(),
     Entry::pass::<Moments>(),
     Entry::pass::<nearest::Nearest>(),

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_math::logistic::with_ones;
-use unskew_math::vector::add_scaled;
 
 use crate::exec::{Cancel, Dataset, Pass, wide_span};
 use crate::{Error, Result, Shard, Space};
@@ -46,9 +45,7 @@ impl Pass for Moments {
         for (cell, range) in shard.labels.runs() {
             cancel.check()?;
             let mut centred = with_ones(&self.space.block(shard, range), shard.dim);
-            for index in 0..centred.height() {
-                add_scaled(centred.row_mut(index), -1.0, &self.center);
-            }
+            centred.add_to_rows(-1.0, &self.center);
             let sum = moments.entry(if self.by_group { cell.group } else { 0 });
             sum.or_insert_with(|| Matrix::zeros(shard.dim + 1, shard.dim + 1)).add_lower_cross(1.0, &centred, &centred);
         }

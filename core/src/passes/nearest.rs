@@ -7,7 +7,7 @@ use unskew_math::topk::{self, Best, Hit};
 use unskew_math::vector::{is_zero, normalize_rows};
 
 use crate::exec::{Cancel, Dataset, Pass, wide_span};
-use crate::{Result, RowKind, Shard, Space};
+use crate::{Result, Row, RowKind, Shard, Space};
 
 /// Hands over a shard's rows in a space, at unit length and with their numbers, a block at a time.
 /// Zero rows have no cosine, and a model's special rows are no words, so both are left out.
@@ -105,7 +105,10 @@ pub struct Wanted {
 /// The nearest rows of a space to each query. The queries are in that space already, and lie end to end.
 pub fn nearest(source: &Dataset, space: &Space, mut queries: Vec<f32>, wanted: &[Wanted]) -> Result<Vec<Vec<Hit>>> {
     normalize_rows(&mut queries, source.dim());
-    let counts = wanted.iter().map(|wanted| wanted.count + usize::from(wanted.own_row.is_some())).collect();
+    let counts = wanted
+        .iter()
+        .map(|wanted| wanted.count + usize::from(wanted.own_row.is_some_and(|row| row != Row::OUTSIDE)))
+        .collect();
     let mut found = source.run(Nearest { space: space.clone(), queries, counts, floors: Mutex::default() })?;
     for (hits, wanted) in found.iter_mut().zip(wanted) {
         hits.retain(|hit| Some(hit.row) != wanted.own_row);

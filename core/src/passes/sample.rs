@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::draw;
 
 use crate::exec::{Cancel, Dataset, Pass};
-use crate::labels::{Cell, Label};
+use crate::labels::{Cell, Label, Labelled, Split};
 use crate::{Result, Row, Shard};
 
 /// Wide rows make a sample smaller, to bound memory.
@@ -24,16 +24,21 @@ pub(crate) enum Sample {
     Share { seed: u64, share: f64 },
     /// Each row with the chance of its cell.
     ByCell { seed: u64, shares: BTreeMap<Cell, f64> },
+    /// Each unit, whole, with this chance.
+    Units { seed: u64, share: f64 },
     /// Those among these rows of the source, without their vectors.
     Among(BTreeSet<u64>),
 }
 
 impl Sample {
     fn takes(&self, number: u64, label: Label) -> bool {
-        let chance = |seed: &u64| (draw(*seed, "sample", number) >> 11) as f64 / (1u64 << 53) as f64;
+        let chance = |seed: &u64, key: u64| (draw(*seed, "sample", key) >> 11) as f64 / (1u64 << 53) as f64;
         match self {
-            Self::Share { seed, share } => chance(seed) < *share,
-            Self::ByCell { seed, shares } => shares.get(&label.cell()).is_some_and(|&share| chance(seed) < share),
+            Self::Share { seed, share } => chance(seed, number) < *share,
+            Self::ByCell { seed, shares } => {
+                shares.get(&label.cell()).is_some_and(|&share| chance(seed, number) < share)
+            }
+            Self::Units { seed, share } => label.unit().is_some_and(|unit| chance(seed, unit) < *share),
             Self::Among(numbers) => numbers.contains(&number),
         }
     }
@@ -57,5 +62,29 @@ impl Pass for Sample {
 /// All of a split's rows, or about `most` of them.
 pub(crate) fn sample(split: &Dataset, seed: u64, most: usize) -> Result<Vec<Sampled>> {
     let most = most.min(MOST_VALUES / split.dim());
-    split.run(Sample::Share { seed, share: most as f64 / split.rows() as f64 })
+    split.run(Sample::Share { seed, share: most as f64 / split.rows() as f64 }).map(in_row_order)
+}
+
+/// A shard is sorted by group, and a figure of the original rows should not depend on the groups.
+fn in_row_order(mut rows: Vec<Sampled>) -> Vec<Sampled> {
+    rows.sort_by_key(|sampled| sampled.row.number);
+    rows
+}
+
+/// As [`sample`], but only the larger classes are thinned, so that a rare one keeps all of its rows.
+pub(crate) fn sample_evenly(labelled: &Labelled, split: Split, seed: u64, most: usize) -> Result<Vec<Sampled>> {
+    if !labelled.has(split) {
+        return Ok(Vec::new());
+    }
+    let counts = labelled.census.counts(split);
+    let mut sizes: Vec<u64> = (0..labelled.census.classes.len()).map(|class| counts.of_class(class)).collect();
+    sizes.sort_unstable();
+    let mut room = most.min(MOST_VALUES / labelled.dim()) as f64;
+    let mut quota = 0.0;
+    for (served, &size) in sizes.iter().enumerate() {
+        quota = room / (sizes.len() - served) as f64;
+        room -= quota.min(size as f64);
+    }
+    let shares = counts.cells.keys().map(|&cell| (cell, quota / counts.of_class(cell.class as usize) as f64));
+    labelled.rows(split).run(Sample::ByCell { seed, shares: shares.collect() }).map(in_row_order)
 }

@@ -8,7 +8,7 @@ use unskew_math::vector::{add_scaled, simd, wide_add_scaled, wide_dot};
 
 use crate::exec::{Cancel, Pass, wide_span};
 use crate::labels::{Cell, NO_TASK};
-use crate::{Precision, Result, Shard, Space};
+use crate::{Result, Shard, Space};
 
 /// Which rows are summed together.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -27,14 +27,13 @@ impl By {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Sums {
     pub space: Space,
-    /// Rounds the rows first, as writing them would.
-    pub precision: Precision,
+
     pub by: By,
 }
 
 impl Sums {
     pub fn original(by: By) -> Self {
-        Self { space: Space::default(), precision: Precision::Full, by }
+        Self { space: Space::default(), by }
     }
 }
 
@@ -81,10 +80,7 @@ impl Pass for Sums {
     type Partial = Totals;
 
     fn map(&self, shard: &Shard, _: Cancel) -> Result<Totals> {
-        let mut values = self.space.values(shard);
-        if self.precision != Precision::Full {
-            self.precision.round(values.to_mut());
-        }
+        let values = self.space.values(shard);
         let mut totals = Totals::default();
         simd(
             #[inline(always)]

@@ -1,8 +1,8 @@
 //! `debias`, and `evaluate`, which is the same job without methods.
 
-use unskew::v1::LabelSummary;
+use unskew_core::advice::advise;
 use unskew_core::methods::{Fitting, HardWords};
-use unskew_core::metrics::{METRICS, Subject, weat};
+use unskew_core::metrics::{METRICS, Subject};
 use unskew_core::words::{Lexicon, Table, caliskan};
 use unskew_core::{Eraser, Findings, Method, Precision};
 use unskew_store::output::{Output, Plan, Target};
@@ -11,8 +11,9 @@ use unskew_store::{Fault, Number, Result, Store, sheet};
 use unskew_tasks::{Runner, failure, flag_wording};
 
 use super::job::Job;
+use super::queries::Queries;
 use super::{read, write};
-use crate::labels::Labels;
+use crate::labels::{Labels, Purpose};
 use crate::spec::{DebiasSpec, LabelSource};
 use crate::{gates, reporting};
 
@@ -30,6 +31,15 @@ pub fn run(job: &mut Job, mut asked: DebiasSpec) -> Result<()> {
     let plan = |method: &Method| Plan::in_folder(&source, method.name(), target.as_ref());
     let plans = asked.methods.iter().map(plan).collect::<Result<Vec<_>>>()?;
 
+    if let Some(url) = &asked.queries {
+        let (queries, notes) = runner.step("read queries", || {
+            let (queries, notes) = Queries::read(runner, url, &asked.reading, &source)?;
+            Ok((queries.audited(runner)?, notes))
+        })?;
+        asked.evaluation.queries = queries;
+        job.add_notes(&notes);
+    }
+
     let labels = label(job, &asked, &source)?;
     let attributes = labels.lend(runner);
     let table = Table { fingerprint: summary.fingerprint, ..runner.table(&source) };
@@ -41,14 +51,17 @@ pub fn run(job: &mut Job, mut asked: DebiasSpec) -> Result<()> {
         with_diagnostics: !asked.evaluation.families.is_empty(),
     };
     let erasers =
-        asked.methods.iter().map(|method| fit(runner, method, &asked, &fitting)).collect::<Result<Vec<_>>>()?;
+        asked.methods.iter().map(|method| fit(runner, "fit", method, &asked, &fitting)).collect::<Result<Vec<_>>>()?;
     for eraser in &erasers {
         job.add_notes(&eraser.summary.notes);
     }
 
     let evaluation = &mut asked.evaluation;
-    let reads_weats = evaluation.wants(weat::FAMILY) || evaluation.random_control_runs > 0;
-    if evaluation.weats.is_empty() && reads_weats && asked.labelling.has_default_axis() && table.spelling.is_some() {
+    if evaluation.weats.is_empty()
+        && evaluation.reads_weats()
+        && asked.labelling.has_default_axis()
+        && table.spelling.is_some()
+    {
         evaluation.weats = caliskan();
     }
     let lexicon = runner.step("look up words", || Lexicon::new(&table, evaluation.words()).map_err(failure))?;
@@ -63,9 +76,35 @@ pub fn run(job: &mut Job, mut asked: DebiasSpec) -> Result<()> {
         precision: plans.first().map_or(Precision::Full, |plan| precision(plan.number)),
         seed: runner.seed,
     };
-    reporting::add_findings(&mut job.report, &measure(runner, &subject)?, &erasers, flag_wording);
+    let findings = measure(runner, &subject)?;
+    reporting::add_findings(&mut job.report, &findings, &erasers, flag_wording);
+    if let Some(labelled) = attributes.first() {
+        reporting::add_advice(&mut job.report, &advise(&findings, &erasers, &labelled.census), flag_wording);
+    }
     gates::judge(&mut job.report, &asked.gates, baseline.as_ref())?;
-    publish(job, output, &source, &erasers, &plans)
+    let written = if asked.refit { refit(job, &asked, &source, erasers, &fitting)? } else { erasers };
+    publish(job, output, &source, &written, &plans)
+}
+
+/// Fits again, on all labelled rows, those of the measured erasers that read labels.
+fn refit(
+    job: &mut Job,
+    asked: &DebiasSpec,
+    source: &Source,
+    mut erasers: Vec<Eraser>,
+    first: &Fitting,
+) -> Result<Vec<Eraser>> {
+    if !asked.methods.iter().any(Method::needs_labels) {
+        return Ok(erasers);
+    }
+    let runner = job.runner;
+    let labels = runner.step("label all", || Labels::find(runner, source, &asked.labelling, Purpose::Refitting))?;
+    let fitting = Fitting { attributes: &labels.lend(runner), with_diagnostics: false, ..*first };
+    for (index, method) in asked.methods.iter().enumerate().filter(|(_, method)| method.needs_labels()) {
+        erasers[index] = fit(runner, "refit", &method.as_fitted(&erasers[index]), asked, &fitting)?;
+        reporting::mark_refitted(&mut job.report, index);
+    }
+    Ok(erasers)
 }
 
 fn precision(number: Number) -> Precision {
@@ -83,7 +122,8 @@ fn label(job: &mut Job, asked: &DebiasSpec, source: &Source) -> Result<Labels> {
         return Ok(Labels::default());
     }
     let held_out = !asked.evaluation.families.is_empty() || asked.methods.iter().any(Method::reads_dev);
-    let labels = job.runner.step("label", || match Labels::find(job.runner, source, &asked.labelling, held_out) {
+    let purpose = if held_out { Purpose::Measuring } else { Purpose::Fitting };
+    let labels = job.runner.step("label", || match Labels::find(job.runner, source, &asked.labelling, purpose) {
         Err(mut error) if error.fault == Fault::Input && !are_needed && asked.labelling.is_default => {
             error.subject = None;
             let mut none = Labels::default();
@@ -93,16 +133,19 @@ fn label(job: &mut Job, asked: &DebiasSpec, source: &Source) -> Result<Labels> {
         outcome => outcome,
     })?;
     job.add_notes(&labels.notes);
-    job.report.labels = labels.attributes.first().map(|gathered| LabelSummary {
-        from_axis: asked.labelling.source == LabelSource::Axis,
-        poles: labels.axis.as_ref().map(|axis| axis.poles.to_vec()).unwrap_or_default(),
-        ..reporting::label_summary(&gathered.census)
-    });
+    job.report.labels = labels.attributes.first().map(|gathered| reporting::label_summary(&gathered.census));
+    if let Some(summary) = &mut job.report.labels {
+        summary.poles = labels.axis.as_ref().map(|axis| axis.poles.to_vec()).unwrap_or_default();
+        if asked.labelling.source == LabelSource::Axis {
+            summary.from_axis = true;
+            summary.attribute.clear();
+        }
+    }
     Ok(labels)
 }
 
-fn fit(runner: &Runner, method: &Method, asked: &DebiasSpec, fitting: &Fitting) -> Result<Eraser> {
-    runner.step(&format!("fit {}", method.name()), || {
+fn fit(runner: &Runner, step: &str, method: &Method, asked: &DebiasSpec, fitting: &Fitting) -> Result<Eraser> {
+    runner.step(&format!("{step} {}", method.name()), || {
         let method = match method {
             Method::Hard { .. } => &Method::Hard { words: read_hard_words(runner.store, asked)? },
             other => other,

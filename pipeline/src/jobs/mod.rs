@@ -1,10 +1,12 @@
 //! Jobs, each a list of named steps. A step that a journal holds is not run again.
 
+mod carry;
 mod debias;
 mod embed;
 mod glove;
 mod job;
 mod neighbours;
+mod queries;
 mod read;
 mod write;
 
@@ -22,6 +24,7 @@ pub(crate) const TASKS: &[Entry] = &[
     Entry::of::<read::Open>(),
     Entry::of::<Mapped<read::Scan>>(),
     Entry::of::<Mapped<write::Encode>>(),
+    Entry::of::<Mapped<carry::Pick>>(),
     Entry::of::<embed::EmbedTexts>(),
 ];
 

@@ -21,7 +21,7 @@ struct Line {
 impl Line {
     fn new(row: sheet::Row) -> Option<Self> {
         let [token, label, split, group, task] = row.cells.try_into().ok()?;
-        Some(Self { number: row.line, token, fields: Fields { label, split, group, task } })
+        Some(Self { number: row.line, token, fields: Fields { label, split, group, task, unit: String::new() } })
     }
 
     fn blame(&self, error: Error) -> Error {
@@ -30,7 +30,7 @@ impl Line {
 
     /// Fails unless it says what an earlier line said of the same row.
     fn agree_with(&self, earlier: &Self) -> Result<()> {
-        let Fields { label, split, group, task } = self.fields.as_ref().zip(earlier.fields.as_ref());
+        let Fields { label, split, group, task, .. } = self.fields.as_ref().zip(earlier.fields.as_ref());
         for (what, (here, there)) in [("label", label), ("split", split), ("group", group), ("task", task)] {
             if folded(here) != folded(there) {
                 let problem = format!(

@@ -2,7 +2,7 @@
 
 use arrow_array::{Array, StringArray};
 use serde::{Deserialize, Serialize};
-use unskew_core::labels::{Census, Label, Names, PendingShard, Split, Splitter};
+use unskew_core::labels::{Census, Label, PendingShard, Split, Splitter, Splitting};
 use unskew_store::{Dataset, Kind, Layout, Place, Result, Rows, Store};
 use unskew_tasks::{GatheredWriter, Pass, Runner, failure};
 
@@ -40,7 +40,8 @@ impl Pass for Gather {
             Some(listed) => listed.within(numbers).collect(),
             None => numbers.map(|number| (number, Fields::default())).collect(),
         };
-        let mut names = Names::default();
+        let mut names = Vec::new();
+        let mut ids = foldhash::HashMap::default();
         let mut labelled = Vec::new();
         let mut vectors = Vec::new();
         for (number, from_list) in candidates {
@@ -50,10 +51,17 @@ impl Pass for Gather {
                 continue;
             }
             Split::parse(texts.split).map_err(|error| failure(error).at(Place::Row(number + 1)))?;
-            labelled.push((number, texts.map(|text| names.id(text))));
+            // As written, since units that differ in letter case are different units.
+            let id = |text| {
+                *ids.entry(text).or_insert_with(|| {
+                    names.push(str::to_owned(text));
+                    names.len() as u32 - 1
+                })
+            };
+            labelled.push((number, texts.map(id)));
             vectors.push(rows.vector(index));
         }
-        Ok((Listed { rows: labelled, names: names.names }, vectors.concat()))
+        Ok((Listed { rows: labelled, names }, vectors.concat()))
     }
 }
 
@@ -97,11 +105,17 @@ pub struct Gathered {
 }
 
 /// Without `held_out`, the dev and test rows are only counted.
-pub fn gather(runner: &Runner, source: &Dataset, selection: Selection, held_out: bool) -> Result<Gathered> {
+pub fn gather(
+    runner: &Runner,
+    source: &Dataset,
+    selection: Selection,
+    splitting: Splitting,
+    held_out: bool,
+) -> Result<Gathered> {
     let dim = source.dim();
     let listed_rows: Vec<u64> = selection.listed.iter().flat_map(|listed| &listed.rows).map(|&(row, _)| row).collect();
     let shards = source.shards_with(&listed_rows).unwrap_or_else(|| source.clone());
-    let mut splitter = Splitter::new(runner.seed);
+    let mut splitter = Splitter::new(splitting);
     let mut writers = Split::ALL.map(|_| SplitWriter::new(runner.store, dim));
     runner.stream(&shards, Gather(selection), |(listed, values)| {
         for ((number, texts), vector) in listed.within(0..u64::MAX).zip(values.chunks_exact(dim)) {

@@ -13,6 +13,7 @@ pub struct Fields<T> {
     pub split: T,
     pub group: T,
     pub task: T,
+    pub unit: T,
 }
 
 impl<T> Fields<T> {
@@ -22,11 +23,12 @@ impl<T> Fields<T> {
             split: change(self.split),
             group: change(self.group),
             task: change(self.task),
+            unit: change(self.unit),
         }
     }
 
     pub fn as_ref(&self) -> Fields<&T> {
-        Fields { label: &self.label, split: &self.split, group: &self.group, task: &self.task }
+        Fields { label: &self.label, split: &self.split, group: &self.group, task: &self.task, unit: &self.unit }
     }
 
     pub fn zip<U>(self, other: Fields<U>) -> Fields<(T, U)> {
@@ -35,19 +37,20 @@ impl<T> Fields<T> {
             split: (self.split, other.split),
             group: (self.group, other.group),
             task: (self.task, other.task),
+            unit: (self.unit, other.unit),
         }
     }
 }
 
 impl<T, E> Fields<Result<T, E>> {
     pub fn transpose(self) -> Result<Fields<T>, E> {
-        Ok(Fields { label: self.label?, split: self.split?, group: self.group?, task: self.task? })
+        Ok(Fields { label: self.label?, split: self.split?, group: self.group?, task: self.task?, unit: self.unit? })
     }
 }
 
 impl<'a> From<Fields<&'a str>> for LabelTexts<'a> {
-    fn from(Fields { label, split, group, task }: Fields<&'a str>) -> Self {
-        Self { label, split, group, task }
+    fn from(Fields { label, split, group, task, unit }: Fields<&'a str>) -> Self {
+        Self { label, split, group, task, unit }
     }
 }
 

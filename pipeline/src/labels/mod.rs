@@ -7,10 +7,10 @@ mod listed;
 
 use serde::{Deserialize, Serialize};
 use unskew_core::findings::Notes;
-use unskew_core::labels::{Labelled, Split};
+use unskew_core::labels::{Labelled, Split, Splitting};
 use unskew_core::words::Axis;
 use unskew_store::source::Source;
-use unskew_store::{Location, Result};
+use unskew_store::{Location, Result, quoted};
 use unskew_tasks::{Entry, Mapped, Runner, failure};
 
 pub use self::gather::Gathered;
@@ -19,6 +19,17 @@ use self::listed::Fields;
 use crate::spec::{LabelSource, Labelling};
 
 pub const TASKS: &[Entry] = &[Entry::of::<Mapped<gather::Gather>>()];
+
+/// What rows are gathered for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Only the train rows are kept.
+    Fitting,
+    /// Also the dev and test rows.
+    Measuring,
+    /// Every labelled row is a train row.
+    Refitting,
+}
 
 /// What the step of labelling leaves.
 #[derive(Default, Serialize, Deserialize)]
@@ -29,8 +40,7 @@ pub struct Labels {
 }
 
 impl Labels {
-    /// Gathers the train rows, and with `held_out` also the dev and test rows.
-    pub fn find(runner: &Runner, source: &Source, asked: &Labelling, held_out: bool) -> Result<Self> {
+    pub fn find(runner: &Runner, source: &Source, asked: &Labelling, purpose: Purpose) -> Result<Self> {
         let dataset = &source.content.dataset;
         let about_source = |error: unskew_store::Error| error.about(&source.location);
         let mut notes = Notes::default();
@@ -44,6 +54,24 @@ impl Labels {
             split: position(asked.split_column.as_ref())?,
             group: position(asked.group_column.as_ref())?,
             task: position(asked.task_column.as_ref())?,
+            unit: position(asked.unit_column.as_ref())?,
+        };
+        if let (None, Ok(unused)) = (columns.split, dataset.layout.other("split")) {
+            let name = dataset.layout.other_fields()[unused].name();
+            notes.warn(format!(
+                "the source's column {} is not used to split the rows; to use it, give --split-column {name}",
+                quoted(name)
+            ));
+        }
+        let splitting = Splitting {
+            seed: runner.seed,
+            all_train: purpose == Purpose::Refitting,
+            within_task: asked.within_task,
+            attribute_name: match &asked.source {
+                LabelSource::Axis => "the axis's label".to_owned(),
+                other => other.column().cloned().unwrap_or_default(),
+            },
+            task_name: asked.task_column.clone().unwrap_or_default(),
         };
         let mut origin = source.location.clone();
         let listed = match (&asked.source, &axis) {
@@ -57,8 +85,8 @@ impl Labels {
             }
             _ => None,
         };
-        let gathered =
-            gather(runner, dataset, Selection { listed, columns }, held_out).map_err(|error| error.about(origin))?;
+        let gathered = gather(runner, dataset, Selection { listed, columns }, splitting, purpose == Purpose::Measuring);
+        let gathered = gathered.map_err(|error| error.about(origin))?;
         notes.extend(gathered.census.warnings(dataset.dim(), &Split::ALL));
         Ok(Self { axis, attributes: vec![gathered], notes })
     }

@@ -217,6 +217,7 @@ impl Checker {
                     job.out.to_lowercase().ends_with(".parquet"),
                     "the output is Parquet, so its name must end in .parquet",
                 )?;
+                self.at_most("columns", job.columns.len(), MOST_SETS)?;
                 self.at_most("k", job.k as usize, 10_000)
             }
             Kind::GloveTrain(job) => self

@@ -67,6 +67,8 @@ pub struct Labelling {
     pub split_column: Option<String>,
     pub group_column: Option<String>,
     pub task_column: Option<String>,
+    pub unit_column: Option<String>,
+    pub within_task: bool,
     pub encoding: Option<String>,
     /// Whether the user said nothing about labels.
     pub is_default: bool,
@@ -90,6 +92,8 @@ impl Labelling {
             split_column: owned(&labels.split_column),
             group_column: owned(&labels.group_column),
             task_column: owned(&labels.task_column),
+            unit_column: owned(&labels.unit_column),
+            within_task: false,
             encoding,
             is_default: *labels == v1::Labels::default(),
         }
@@ -102,7 +106,8 @@ impl Labelling {
 
     /// The source's columns that it reads.
     pub fn columns(&self) -> Vec<String> {
-        let others = [&self.split_column, &self.group_column, &self.task_column].into_iter().flatten();
+        let others =
+            [&self.split_column, &self.group_column, &self.task_column, &self.unit_column].into_iter().flatten();
         self.source.column().into_iter().chain(others).cloned().collect()
     }
 }
@@ -124,20 +129,26 @@ pub struct DebiasSpec {
     pub methods: Vec<Method>,
     pub hard_files: HardFiles,
     pub normalize: bool,
+    pub refit: bool,
     pub output_format: Option<String>,
     pub evaluation: Evaluation,
+    /// Their URL. The evaluation's queries are still to be read.
+    pub queries: Option<String>,
     pub gates: Vec<String>,
     pub baseline: Option<String>,
 }
 
 impl DebiasSpec {
     pub fn debias(job: &v1::Debias) -> Self {
+        let mut measuring = Self::measuring(job.source.as_ref(), job.labels.as_ref(), job.evaluation.as_ref());
+        measuring.labelling.within_task = job.within_task;
         Self {
+            refit: job.refit,
             methods: methods(job),
             hard_files: HardFiles { pairs: owned(&job.pairs), equalize: owned(&job.equalize), keep: owned(&job.keep) },
             normalize: job.normalize,
             output_format: owned(&job.output_format),
-            ..Self::measuring(job.source.as_ref(), job.labels.as_ref(), job.evaluation.as_ref())
+            ..measuring
         }
     }
 
@@ -154,6 +165,8 @@ impl DebiasSpec {
             methods: Vec::new(),
             hard_files: HardFiles::default(),
             normalize: false,
+            refit: false,
+            queries: owned(&asked.queries),
             output_format: None,
             evaluation: evaluation(&asked),
             baseline: owned(&asked.baseline),
@@ -197,6 +210,7 @@ fn evaluation(asked: &v1::Evaluation) -> Evaluation {
         analogies: asked.analogies.iter().map(analogies).collect(),
         professions: asked.professions.iter().map(word_set).collect(),
         neighbours: asked.neighbours.iter().map(word_set).collect(),
+        queries: Vec::new(),
         random_control_runs: asked.random_control_runs,
     }
 }

@@ -50,7 +50,9 @@ fn measured<'a>(
     source(from)
         .into_iter()
         .chain(labels)
-        .chain(evaluation.iter_mut().map(|evaluation| ("evaluation.baseline", &mut evaluation.baseline)))
+        .chain(evaluation.iter_mut().flat_map(|evaluation| {
+            [("evaluation.baseline", &mut evaluation.baseline), ("evaluation.queries", &mut evaluation.queries)]
+        }))
         .collect()
 }
 

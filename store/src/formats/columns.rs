@@ -59,7 +59,7 @@ impl Choice {
             Some(column) => {
                 (Some(column), is_text(fields[column].data_type()) && !is_named(fields[column], &KEY_NAMES))
             }
-            None => token_column(&fields, &rest, &mut warnings),
+            None => token_column(&fields, &vector, &rest, &mut warnings),
         };
         Ok(Self { vector, token, words, number, warnings })
     }
@@ -160,10 +160,18 @@ fn numbered_families(fields: &[&Field], columns: &[usize]) -> BTreeMap<String, V
 }
 
 /// The token column, and whether it holds words.
-fn token_column(fields: &[&Field], rest: &[usize], warnings: &mut Vec<String>) -> (Option<usize>, bool) {
+fn token_column(
+    fields: &[&Field],
+    vector: &[usize],
+    rest: &[usize],
+    warnings: &mut Vec<String>,
+) -> (Option<usize>, bool) {
     let usable = || rest.iter().copied().filter(|&column| !fields[column].data_type().is_nested());
+    // A column that is named as a token stays one when it has another use too, as an id that is also the unit.
+    let flat =
+        || (0..fields.len()).filter(|column| !vector.contains(column) && !fields[*column].data_type().is_nested());
     let by_name =
-        |names: &[&str]| names.iter().find_map(|name| usable().find(|&column| is_named(fields[column], &[name])));
+        |names: &[&str]| names.iter().find_map(|name| flat().find(|&column| is_named(fields[column], &[name])));
     if let Some(column) = by_name(&WORD_NAMES) {
         return (Some(column), true);
     }

@@ -24,7 +24,7 @@ pub(super) struct Class {
 impl Class {
     /// Those of every group that has two or more.
     pub fn all(labelled: &Labelled, seed: u64) -> Result<Vec<Self>> {
-        let counts = &labelled.census.counts(Split::Train).0;
+        let counts = &labelled.census.counts(Split::Train).cells;
         let contrasts = labelled.census.contrasts();
         let contrasted = counts.iter().filter(|(cell, _)| contrasts.contains_key(&cell.group));
         let shares = contrasted.map(|(&cell, &count)| (cell, SAMPLE_ROWS / count as f64)).collect();

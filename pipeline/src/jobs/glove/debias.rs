@@ -122,7 +122,7 @@ fn add_means(first: &mut Findings, others: &[Findings], tests: &[Weat]) {
                 .collect();
             if let interval @ Some(_) = mean_interval(&values) {
                 let id = weat::FAMILY.id_in(&test.id, "mean_effect_size");
-                space.figures.push(Figure { id, value: mean(&values), interval });
+                space.figures.push(Figure { id, value: mean(&values), interval, converged: None });
             }
         }
     }
@@ -158,6 +158,15 @@ pub fn run(job: &mut Job, asked: &GloveDebias) -> Result<()> {
             let id = &test.id;
             findings.notes.warn(format!(
                 "{id} is left alone: its effect size is under {SMALLEST_EFFECT}, or no weighting lowered it"
+            ));
+        }
+        let set = weat::FAMILY.set_name(&test.id);
+        if let Some(lookup) = findings.notes.lookups.iter().find(|lookup| lookup.set == set && lookup.missing_count > 0)
+        {
+            findings.notes.warn(format!(
+                "these words of {} are not in the model: {}",
+                test.id,
+                lookup.missing.join(", ")
             ));
         }
         summary.tests.push(documents::influence(runner.store, &shards, test, &correction, column)?);

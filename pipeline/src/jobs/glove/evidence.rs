@@ -1,5 +1,6 @@
 //! Measures GloVe models, each as a space of its own.
 
+use unskew_core::findings::Notes;
 use unskew_core::metrics::{Evaluation, Metric, Subject, analogy, weat};
 use unskew_core::words::{AnalogySet, Lexicon, Weat};
 use unskew_core::{Findings, Precision};
@@ -37,7 +38,7 @@ pub fn measure(
             own.extend(measure_one(runner, model, true, &analogy::METRIC, &evaluation)?);
         }
         all.spaces.extend(own.spaces);
-        all.notes.extend(own.notes);
+        all.notes.extend(Notes { warnings: Vec::new(), ..own.notes });
     }
     Ok(all)
 }

@@ -1,0 +1,63 @@
+//! One space, beside the original.
+
+use crate::findings::{Figure, FigureId, SpaceFindings};
+use crate::labels::Census;
+use crate::metrics::leakage::{CHANCE, STRONGEST, WITHIN_TASK};
+use crate::{Eraser, Findings};
+
+/// An attacker that gets less of the way from chance to certainty reads little.
+const LITTLE: f64 = 0.1;
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+pub(super) struct Case<'a> {
+    pub index: usize,
+    pub own: &'a SpaceFindings,
+    pub original: &'a SpaceFindings,
+    /// `None` for the original.
+    pub eraser: Option<&'a Eraser>,
+    pub census: &'a Census,
+    /// Whether the original is the only space.
+    pub is_alone: bool,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(findings: &'a Findings, erasers: &'a [Eraser], census: &'a Census, index: usize) -> Self {
+        let eraser = index.checked_sub(1).and_then(|position| erasers.get(position));
+        Self {
+            index,
+            own: &findings.spaces[index],
+            original: &findings.spaces[0],
+            eraser,
+            census,
+            is_alone: erasers.is_empty(),
+        }
+    }
+
+    /// Whether it was meant to remove the attribute.
+    pub fn is_erased(&self) -> bool {
+        self.eraser.is_some_and(|eraser| !eraser.summary.is_control)
+    }
+
+    /// A figure before and after.
+    pub fn change(&self, id: &FigureId) -> Option<(&'a Figure, &'a Figure)> {
+        self.original.figure(id).zip(self.own.figure(id)).filter(|_| self.eraser.is_some())
+    }
+
+    pub fn chance(&self) -> f64 {
+        self.own.value(&CHANCE).unwrap_or((self.census.classes.len() as f64).recip())
+    }
+
+    /// Whether a balanced accuracy is well and surely above chance.
+    pub fn is_readable(&self, figure: &Figure) -> bool {
+        let chance = self.chance();
+        figure.low() > chance && figure.value - chance > LITTLE * (1.0 - chance)
+    }
+
+    /// The leakage that an eraser can be blamed for: within the task, if there is one, since the task should stay.
+    pub fn leakage_id(&self) -> FigureId {
+        if self.own.figure(&WITHIN_TASK).is_some() { WITHIN_TASK } else { STRONGEST }
+    }
+}

@@ -1,0 +1,57 @@
+//! What can still be read, and how far the figures can be trusted.
+
+use super::case::{Case, percent};
+use crate::message::Message;
+use crate::metrics::leakage::{KERNEL, LINEAR, MLP, STRONGEST, WITHIN_TASK};
+
+pub(super) fn still_readable(case: &Case) -> Option<Message> {
+    let strongest = case.own.figure(&STRONGEST).filter(|_| case.is_erased())?;
+    let attribute = case.census.attribute_words();
+    let chance = percent(case.chance());
+    // What the task gives away is kept on purpose by an eraser that is fitted within it.
+    let finding = match case.own.figure(&WITHIN_TASK).filter(|_| case.census.within_task) {
+        Some(within) if case.is_readable(within) => {
+            let task = case.census.task_words();
+            format!(
+                "Among rows with the same value of {task}, an attacker still reads {attribute} {} of the time",
+                percent(within.value)
+            )
+        }
+        None if case.is_readable(strongest) => {
+            let attackers =
+                [(LINEAR, "A linear classifier"), (MLP, "A neural network"), (KERNEL, "A kernel classifier")];
+            let (_, attacker) = attackers.into_iter().find(|(id, _)| case.own.value(id) == Some(strongest.value))?;
+            format!("{attacker} still reads {attribute} {} of the time", percent(strongest.value))
+        }
+        _ => return None,
+    };
+    Some(format!("{finding}, where chance is {chance}. Do not count on these vectors to hide it.").into())
+}
+
+pub(super) fn little_to_remove(case: &Case) -> Option<Message> {
+    let strongest = case.own.figure(&STRONGEST).filter(|figure| case.eraser.is_none() && !case.is_readable(figure))?;
+    let reading = format!(
+        "the strongest attacker reads {} from the original rows only {} of the time, where chance is {}",
+        case.census.attribute_words(),
+        percent(strongest.value),
+        percent(case.chance())
+    );
+    // With few test rows, failing to find the attribute does not show that it is absent.
+    if strongest.high() - case.chance() > (1.0 - case.chance()) / 3.0 {
+        return Some(
+            format!("There may be little to remove: {reading}. The test rows are too few to be sure, so label more.")
+                .into(),
+        );
+    }
+    Some(format!("There was little to remove: {reading}. Check the labels, or keep the original.").into())
+}
+
+pub(super) fn not_converged(case: &Case) -> Option<Message> {
+    let stopped = case.own.figures.iter().filter(|figure| figure.converged == Some(false));
+    let names: Vec<String> = stopped.map(|figure| figure.id.to_string()).collect();
+    let text = format!(
+        "A solver stopped at its limit before it converged, so these may be too low, and no gate passes on them: {}.",
+        names.join(", ")
+    );
+    (!names.is_empty()).then(|| text.into())
+}

@@ -1,0 +1,100 @@
+//! What the findings mean, and what to do. Each rule asks that an effect be both large enough to matter and more than
+//! the test rows' noise.
+
+mod case;
+mod harm;
+mod leftover;
+mod recommend;
+
+use serde::{Deserialize, Serialize};
+
+use self::case::Case;
+use crate::labels::Census;
+use crate::message::Message;
+use crate::{Eraser, Findings};
+
+/// A kind of conclusion, in the order that they are given: harm comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Code {
+    /// The task's accuracy fell.
+    TaskLost,
+    /// The gap in true-positive rate between two classes grew.
+    GapGrown,
+    /// That gap now runs the other way.
+    GapReversed,
+    /// The task gives the attribute away, and the classes were not contrasted within it.
+    Confounded,
+    /// An attacker still reads the attribute.
+    StillReadable,
+    /// A solver stopped at its limit.
+    NotConverged,
+    /// The same vectors are in two splits.
+    Duplicates,
+    /// The labels look like measurements, not classes.
+    LooksNumeric,
+    /// The attribute could hardly be read before erasure.
+    LittleToRemove,
+    /// Which of several methods to take, if any.
+    Recommended,
+}
+
+impl Code {
+    /// Its name in a report.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TaskLost => "task_lost",
+            Self::GapGrown => "gap_grown",
+            Self::GapReversed => "gap_reversed",
+            Self::Confounded => "confounded",
+            Self::StillReadable => "still_readable",
+            Self::NotConverged => "not_converged",
+            Self::Duplicates => "duplicates",
+            Self::LooksNumeric => "looks_numeric",
+            Self::LittleToRemove => "little_to_remove",
+            Self::Recommended => "recommended",
+        }
+    }
+}
+
+/// One conclusion.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Advice {
+    /// Its kind.
+    pub code: Code,
+    /// A position in [`Findings::spaces`]. `None` if it is about the labels, or if no method is recommended.
+    pub space: Option<usize>,
+    /// Whole sentences.
+    pub text: Message,
+}
+
+/// The advice on findings in the original space and those of `erasers`.
+pub fn advise(findings: &Findings, erasers: &[Eraser], census: &Census) -> Vec<Advice> {
+    let cases: Vec<Case> =
+        (0..findings.spaces.len()).map(|space| Case::new(findings, erasers, census, space)).collect();
+    let mut advice = Vec::new();
+    for case in &cases {
+        let found = [
+            (Code::TaskLost, harm::task_lost(case)),
+            (Code::GapGrown, harm::gap_grown(case)),
+            (Code::GapReversed, harm::gap_reversed(case)),
+            (Code::Confounded, harm::confounded(case)),
+            (Code::StillReadable, leftover::still_readable(case)),
+            (Code::NotConverged, leftover::not_converged(case)),
+            (Code::LittleToRemove, leftover::little_to_remove(case)),
+        ];
+        advice.extend(
+            found.into_iter().filter_map(|(code, text)| Some(Advice { code, space: Some(case.index), text: text? })),
+        );
+    }
+    for (code, text) in
+        [(Code::Duplicates, census.duplicates_warning()), (Code::LooksNumeric, census.numeric_warning())]
+    {
+        advice.extend(text.map(|text| Advice { code, space: None, text }));
+    }
+    if let Some((space, text)) = recommend::choose(&cases) {
+        advice.push(Advice { code: Code::Recommended, space, text });
+    }
+    advice.sort_by_key(|advice| advice.code);
+    advice
+}

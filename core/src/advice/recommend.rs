@@ -1,0 +1,71 @@
+//! The choice among several methods.
+
+use super::case::{Case, percent};
+use super::harm::{could_go_within_task, is_harmful};
+use crate::message::{Input, Message, message};
+use crate::metrics::leakage::WITHIN_TASK;
+use crate::metrics::{fairness, neighbours, queries};
+
+/// Leakages, or gaps, that are this close count as the same.
+const TIE: f64 = 0.02;
+/// Search results whose skew grows by more are harmed.
+const MOST_ADDED_SKEW: f64 = 0.05;
+
+struct Candidate<'a> {
+    case: &'a Case<'a>,
+    leakage: f64,
+    gap: f64,
+    kept: Option<f64>,
+}
+
+impl<'a> Candidate<'a> {
+    /// If it did no harm, and surely lowered the leakage.
+    fn new(case: &'a Case<'a>) -> Option<Self> {
+        let (before, after) = case.change(&case.leakage_id())?;
+        let skews_results =
+            case.change(&queries::SKEW).is_some_and(|(before, after)| after.value > before.value + MOST_ADDED_SKEW);
+        let is_eligible = case.is_erased() && after.high() < before.value && !is_harmful(case) && !skews_results;
+        let gap = case.own.value(&fairness::GAP_RMS).unwrap_or(0.0);
+        is_eligible.then(|| Self { case, leakage: after.value, gap, kept: case.own.value(&neighbours::OVERLAP) })
+    }
+}
+
+/// The space to take, if any, and why. `None` unless there are two erasers to choose between, with their leakage.
+pub(super) fn choose(cases: &[Case]) -> Option<(Option<usize>, Message)> {
+    let [original, _, _, ..] = cases else { return None };
+    let id = original.leakage_id();
+    original.own.figure(&id)?;
+    let attribute = original.census.attribute_words();
+    let within = if id == WITHIN_TASK { format!(" within {}", original.census.task_words()) } else { String::new() };
+    let mut candidates: Vec<Candidate> = cases.iter().filter_map(Candidate::new).collect();
+    for cost in [|of: &Candidate| of.leakage, |of: &Candidate| of.gap] {
+        let least = candidates.iter().map(cost).fold(f64::INFINITY, f64::min);
+        candidates.retain(|candidate| cost(candidate) <= least + TIE);
+    }
+    let best = candidates
+        .iter()
+        .min_by(|a, b| b.kept.unwrap_or(0.0).total_cmp(&a.kept.unwrap_or(0.0)).then(a.leakage.total_cmp(&b.leakage)));
+    let Some(best) = best else {
+        let next = match could_go_within_task(original) {
+            true => message!["Run them again with ", Input::WithinTask, "."],
+            false => "Keep the original.".into(),
+        };
+        return Some((
+            None,
+            message![
+                format!(
+                    "None of these: each did harm, is confounded, or left {attribute} as readable{within} as it was. "
+                ),
+                next
+            ],
+        ));
+    };
+    let kept = best.kept.map(|share| format!(", and keeps {} of neighbours", percent(share))).unwrap_or_default();
+    let text = format!(
+        "Take {}: it leaves {attribute} {} readable{within}{kept}. The rule: of the methods that did no measured harm, those \
+         within two points of the least leakage, and then of the least TPR gap; of those, the most neighbours kept.",
+        best.case.own.name,
+        percent(best.leakage)
+    );
+    Some((Some(best.case.index), text.into()))
+}

@@ -1,0 +1,56 @@
+//! Cuts a split into shards, in each of which the rows are sorted by cell.
+
+use super::Label;
+use crate::LabelColumns;
+
+/// The rows of a split that are not yet in a shard.
+#[derive(Debug, Default)]
+pub struct PendingShard {
+    rows: Vec<(u64, Label)>,
+}
+
+impl PendingShard {
+    /// Adds a row, and says whether the shard is now full. Its size depends only on the dimension.
+    pub fn push(&mut self, number: u64, label: Label, dim: usize) -> bool {
+        self.rows.push((number, label));
+        // Four rows a dimension keep a d×d partial cheap beside its shard, up to 16 MB a shard.
+        self.rows.len() >= (4 * dim).max(1024).min((4 << 20) / dim)
+    }
+
+    /// Empties it into a shard's labels, sorted by cell. Also gives the position at which each row was pushed.
+    pub fn take(&mut self) -> (ShardLabels, Vec<usize>) {
+        let rows = std::mem::take(&mut self.rows);
+        let mut order: Vec<usize> = (0..rows.len()).collect();
+        order.sort_by_key(|&index| rows[index].1.cell());
+        let mut labels = ShardLabels::default();
+        for &(number, label) in order.iter().map(|&index| &rows[index]) {
+            labels.numbers.push(number);
+            labels.classes.push(label.class);
+            labels.groups.push(label.group);
+            labels.tasks.push(label.task);
+            labels.units.push(label.unit);
+        }
+        (labels, order)
+    }
+}
+
+/// All of a gathered shard but its vectors.
+#[derive(Debug, Default)]
+pub struct ShardLabels {
+    /// The rows' numbers in their source.
+    pub numbers: Vec<u64>,
+    /// Each row's class.
+    pub classes: Vec<u32>,
+    /// Each row's group.
+    pub groups: Vec<u32>,
+    /// Each row's task.
+    pub tasks: Vec<u32>,
+    /// Each row's unit.
+    pub units: Vec<u64>,
+}
+
+impl ShardLabels {
+    pub(crate) fn columns(&self) -> LabelColumns<'_> {
+        LabelColumns { classes: &self.classes, groups: &self.groups, tasks: &self.tasks, units: &self.units }
+    }
+}

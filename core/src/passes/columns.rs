@@ -1,0 +1,59 @@
+//! Each column's mean and spread.
+
+use serde::{Deserialize, Serialize};
+use unskew_math::columns::{ColumnMoments, dead_columns};
+use unskew_math::{Eraser, Matrix};
+
+use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::{Result, Shard, Space};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Columns(pub Space);
+
+impl Pass for Columns {
+    const NAME: &'static str = "column moments";
+    type Partial = ColumnMoments;
+
+    fn map(&self, shard: &Shard, _: Cancel) -> Result<ColumnMoments> {
+        Ok(ColumnMoments::of(&self.0.values(shard), shard.dim))
+    }
+
+    fn merge(&self, total: &mut ColumnMoments, next: ColumnMoments) {
+        total.merge(&next);
+    }
+
+    fn span(&self, shards: usize) -> usize {
+        wide_span(shards)
+    }
+}
+
+/// The columns that hardly vary. An eraser neither reads nor writes them: whatever it added to one, however small,
+/// would be a copy of the erased score for anyone who standardises the columns.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct DeadColumns(pub Vec<usize>);
+
+impl DeadColumns {
+    pub fn of(rows: &Dataset) -> Result<Self> {
+        Ok(Self(dead_columns(&rows.run(Columns(Space::default()))?.variances())))
+    }
+
+    pub fn of_covariance(covariance: &Matrix) -> Self {
+        let variances: Vec<f64> = covariance.rows().enumerate().map(|(index, row)| row[index]).collect();
+        Self(dead_columns(&variances))
+    }
+
+    /// An eraser whose directions were cleared of these columns, without the rounding that factoring them left there.
+    pub fn spared_by(&self, eraser: Eraser) -> Eraser {
+        Eraser { left: self.cleared(eraser.left), right: self.cleared(eraser.right), center: eraser.center }
+    }
+
+    /// The rows with zeros in these columns.
+    pub fn cleared(&self, mut rows: Matrix) -> Matrix {
+        for index in 0..rows.height() {
+            for &column in &self.0 {
+                rows.row_mut(index)[column] = 0.0;
+            }
+        }
+        rows
+    }
+}

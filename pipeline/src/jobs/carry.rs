@@ -1,0 +1,91 @@
+//! Brings some of a source's other columns to the driver, for some of its rows.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, RecordBatch, UInt64Array, new_empty_array};
+use arrow_ipc::reader::StreamReader;
+use arrow_ipc::writer::StreamWriter;
+use arrow_schema::{DataType, Field};
+use arrow_select::concat::concat;
+use arrow_select::take::take;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use unskew_store::{Dataset, Layout, Result, Rows, Store};
+use unskew_tasks::{Pass, Runner};
+
+#[derive(Serialize, Deserialize)]
+pub struct Pick {
+    columns: Vec<usize>,
+    /// Sorted, and each once.
+    numbers: Vec<u64>,
+}
+
+impl Pass for Pick {
+    const NAME: &'static str = "pick columns";
+    /// An Arrow stream.
+    type Output = Bytes;
+
+    fn map(&self, rows: &Rows, layout: &Layout, _: &Store) -> Result<Bytes> {
+        let first = rows.number(0);
+        let own = self.numbers.iter().filter_map(|number| number.checked_sub(first));
+        let indices =
+            UInt64Array::from_iter_values(own.take_while(|&index| index < rows.len() as u64).collect::<Vec<_>>());
+        let mut picked = Vec::new();
+        for &column in &self.columns {
+            // A column of JSON Lines is held as JSON, and is wanted as its text.
+            let is_text = *rows.others[column].data_type() == DataType::Utf8;
+            let whole: ArrayRef =
+                if is_text { Arc::new(layout.text(rows, column)?) } else { rows.others[column].clone() };
+            picked.push((column.to_string(), take(&whole, &indices, None)?));
+        }
+        let batch = RecordBatch::try_from_iter(picked)?;
+        let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
+        writer.write(&batch)?;
+        Ok(writer.into_inner()?.into())
+    }
+}
+
+pub struct Carried {
+    columns: Vec<usize>,
+    pub fields: Vec<Field>,
+}
+
+impl Carried {
+    pub fn new(layout: &Layout, names: &[String]) -> Result<Self> {
+        let mut columns = Vec::new();
+        for name in names {
+            let column = layout.other(name)?;
+            if !columns.contains(&column) {
+                columns.push(column);
+            }
+        }
+        let all = layout.other_fields();
+        let fields =
+            columns.iter().map(|&column| Field::new(all[column].name(), all[column].data_type().clone(), true));
+        Ok(Self { fields: fields.collect(), columns })
+    }
+
+    /// Each column's values for these rows, in their order.
+    pub fn of_rows(&self, runner: &Runner, source: &Dataset, numbers: &[u64]) -> Result<Vec<ArrayRef>> {
+        let mut distinct = numbers.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let Some(shards) = source.shards_with(&distinct).filter(|_| !self.columns.is_empty()) else {
+            return Ok(self.fields.iter().map(|field| new_empty_array(field.data_type())).collect());
+        };
+        let mut batches: Vec<RecordBatch> = Vec::new();
+        runner.stream(&shards, Pick { columns: self.columns.clone(), numbers: distinct.clone() }, |stream| {
+            for batch in StreamReader::try_new(&stream[..], None)? {
+                batches.push(batch?);
+            }
+            Ok(())
+        })?;
+        let positions = numbers.iter().map(|number| distinct.partition_point(|other| other < number) as u64);
+        let positions = UInt64Array::from_iter_values(positions);
+        let in_order = |column: usize| {
+            let parts: Vec<&dyn Array> = batches.iter().map(|batch| batch.column(column).as_ref()).collect();
+            Ok(take(&concat(&parts)?, &positions, None)?)
+        };
+        (0..self.columns.len()).map(in_order).collect()
+    }
+}

@@ -1,0 +1,91 @@
+//! Reads queries: words of the source, or vectors of their own.
+
+use serde::{Deserialize, Serialize};
+use unskew_core::Row;
+use unskew_core::findings::Notes;
+use unskew_core::message::examples;
+use unskew_core::metrics::Evaluation;
+use unskew_core::passes::fetch;
+use unskew_core::words::Lexicon;
+use unskew_math::vector::is_zero;
+use unskew_store::formats::{Options, holds_vectors};
+use unskew_store::source::{Piece, Source, locate};
+use unskew_store::{Dataset, Error, Object, Result, sheet};
+use unskew_tasks::{Runner, failure};
+
+use super::read;
+use crate::spec::Reading;
+
+#[derive(Serialize, Deserialize)]
+pub enum Queries {
+    /// Rows of the source, each under the name that it was asked by.
+    Words(Vec<Row>),
+    Vectors(Dataset),
+}
+
+impl Queries {
+    pub fn read(runner: &Runner, url: &str, reading: &Reading, source: &Source) -> Result<(Self, Notes)> {
+        let located = locate(runner.store, url)?;
+        if let [Piece::File(object)] = &located.pieces[..]
+            && !holds_vectors(runner.store, object, reading.encoding.as_deref())?
+        {
+            return Self::read_words(runner, object, reading, source);
+        }
+        let named = Reading { url: url.to_owned(), vocab: None, ..reading.clone() };
+        let unnamed = Reading { token_column: None, vector_column: None, ..named.clone() };
+        // The column flags settle the queries' table too, if it has such columns.
+        let open = |table| read::open(runner, table, Options::default());
+        let read = open(&named).or_else(|error| if named == unnamed { Err(error) } else { open(&unnamed) })?;
+        let queries = read.source.content.dataset;
+        let dim = source.content.dataset.dim();
+        if queries.dim() != dim {
+            let problem = format!("the queries have {} dimensions, and the source has {dim}", queries.dim());
+            return Err(Error::input(problem).about(located.location));
+        }
+        let warnings = read.warnings.iter().map(|warning| format!("in the queries, {warning}").into()).collect();
+        Ok((Self::Vectors(queries), Notes { warnings, ..Notes::default() }))
+    }
+
+    fn read_words(runner: &Runner, object: &Object, reading: &Reading, source: &Source) -> Result<(Self, Notes)> {
+        let text = sheet::read_text(runner.store, object, reading.encoding.as_deref())?;
+        let words = sheet::words(&text).map_err(|error| error.about(object.name()))?;
+        let lexicon = Lexicon::new(&runner.table(source), &words).map_err(failure)?;
+        let missing = lexicon.missing(&words);
+        let mut notes = Notes::default();
+        if missing.len() == words.len() {
+            return Err(Error::input("none of the queries is in the vocabulary").about(object.name()));
+        } else if !missing.is_empty() {
+            notes.warn(format!("{} of the queries are not in the vocabulary: {}", missing.len(), examples(missing)));
+        }
+        lexicon.note(&mut notes, "queries", &words);
+        let rows = lexicon.known(&words).into_iter().map(|(word, row)| Row { name: word.clone(), ..row.clone() });
+        Ok((Self::Words(rows.collect()), notes))
+    }
+
+    pub fn count(&self) -> u64 {
+        match self {
+            Self::Words(rows) => rows.len() as u64,
+            Self::Vectors(table) => table.rows(),
+        }
+    }
+
+    /// Up to `count` queries from `start` on, without those that are zero.
+    pub fn rows(&self, runner: &Runner, start: u64, count: usize) -> Result<Vec<Row>> {
+        let table = match self {
+            Self::Words(rows) => return Ok(rows.iter().skip(start as usize).take(count).cloned().collect()),
+            Self::Vectors(table) => table,
+        };
+        let rows = fetch(&runner.lend(table), start..table.rows().min(start + count as u64), true).map_err(failure)?;
+        Ok(rows
+            .into_values()
+            .filter(|row| !is_zero(&row.vector))
+            .map(|row| Row::outside(row.name, row.vector))
+            .collect())
+    }
+
+    /// All of them, for an audit.
+    pub fn audited(&self, runner: &Runner) -> Result<Vec<Row>> {
+        Evaluation::check_query_count(self.count()).map_err(failure)?;
+        self.rows(runner, 0, self.count() as usize)
+    }
+}

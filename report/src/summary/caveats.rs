@@ -1,0 +1,59 @@
+//! What erasure did not do.
+
+use unskew::v1::Report;
+
+/// What erasure did not do to this source.
+pub fn caveats(report: &Report) -> Vec<String> {
+    let mut caveats = Vec::new();
+    let is_erased = report.spaces.len() > 1;
+    if let Some(model) = report.source.as_ref().and_then(|source| source.model.as_ref()) {
+        let what = if is_erased { "changed" } else { "was read" };
+        caveats.push(format!(
+            "Only the input token table ({}) {what}. The model's other layers can still encode the attribute, and its sentence embeddings need their own run.",
+            model.tensor
+        ));
+        if model.tied {
+            caveats.push("The output head is tied to this table, so it changes with it.".to_owned());
+        }
+        if is_erased && !model.left_out.is_empty() {
+            caveats.push(format!(
+                "Only safetensors, config and tokenizer files are copied. Left out: {}.",
+                model.left_out.join(", ")
+            ));
+        }
+    }
+    if is_erased && report.glove.is_some() {
+        let evidence = if report.space("retrained").is_some() {
+            "The retrained model, and its tests that were not fitted, are"
+        } else {
+            "--retrain gives"
+        };
+        caveats.push(format!(
+            "In sc-glove only the fitted tests' own words move, so a lower score on them is nearly guaranteed and analogies can hardly change. {evidence} the evidence that is not circular."
+        ));
+        caveats.push(
+            "Effect sizes vary widely with the training seed, so one trial proves little; --trials gives an interval."
+                .to_owned(),
+        );
+    }
+    match &report.labels {
+        Some(labels) if labels.from_axis => caveats.push(format!(
+            "The labels come from the vectors' own {} axis, so a probe could read them even from noise. An axis of two poles leaves out everyone who fits neither.",
+            labels.poles.join("–")
+        )),
+        _ => {}
+    }
+    if report.spaces.iter().any(|space| space.eraser.as_ref().is_some_and(|eraser| eraser.refitted)) {
+        caveats.push(
+            "What was written comes from an eraser fitted again on all labelled rows. These figures are of the one fitted on the train rows."
+                .to_owned(),
+        );
+    }
+    if is_erased && report.labels.is_some() {
+        caveats.push(
+            "Erasure is only as good as its labels, and a stronger attacker may read more: it does not make the embeddings fair."
+                .to_owned(),
+        );
+    }
+    caveats
+}

@@ -1,0 +1,28 @@
+//! A report in plain words and as tables. The terminal and the page both show these.
+
+mod advice;
+mod caveats;
+mod overview;
+mod table;
+mod verdict;
+mod words;
+
+use unskew::v1::{Report, Space};
+
+pub use self::advice::{Counsel, counsel, harm, recommendation, warnings};
+pub use self::caveats::caveats;
+pub use self::overview::{Overview, overview};
+pub use self::table::{Cell, Row, comparison};
+pub use self::verdict::{headline, remarks, training, verdict};
+pub(crate) use self::words::{attribute, task};
+pub use self::words::{figure, inert, percent};
+
+/// Every space but the original, or the original if it is alone.
+pub fn judged(report: &Report) -> &[Space] {
+    &report.spaces[usize::from(report.spaces.len() > 1)..]
+}
+
+/// Whether there are erasers to choose between, so that one table stands for a verdict on each.
+pub fn is_choice(report: &Report) -> bool {
+    report.spaces.iter().filter(|space| space.eraser.is_some()).count() > 1
+}

@@ -1,0 +1,62 @@
+//! Numbers and the user's own names, as text.
+
+use unskew::v1::Report;
+
+/// A share, with one decimal.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+/// Three decimals, or three significant digits where those would show nothing.
+pub fn figure(value: f64) -> String {
+    match value.abs() {
+        size if size.fract() == 0.0 && size < 1e9 => format!("{value}"),
+        0.001..1e6 => format!("{value:.3}"),
+        _ => format!("{value:.2e}"),
+    }
+}
+
+/// Escapes what could drive a terminal, or reverse the text around it.
+pub fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        let sets_direction = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if sets_direction || (letter.is_control() && letter != '\n') {
+            shown.extend(letter.escape_default());
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
+}
+
+/// `a`, `a and b`, or `a, b and c`.
+pub(super) fn listed(names: &[&str]) -> String {
+    match names {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// What the attackers are asked to read. Axis labels come from the vectors, so they are not called gender.
+pub(crate) fn attribute(report: &Report) -> &str {
+    match &report.labels {
+        Some(labels) if labels.from_axis => "the axis's labels",
+        Some(labels) if !labels.attribute.is_empty() => &labels.attribute,
+        _ => "the attribute",
+    }
+}
+
+pub(crate) fn task(report: &Report) -> &str {
+    report.labels.as_ref().map(|labels| labels.task.as_str()).filter(|task| !task.is_empty()).unwrap_or("the task")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_overrides_of_direction_are_shown_and_not_obeyed() {
+        assert_eq!(inert("a\u{1b}[2J\u{7}\u{202e}b\nשלום"), "a\\u{1b}[2J\\u{7}\\u{202e}b\nשלום");
+    }
+}
