@@ -5,7 +5,7 @@
 FROM rust:1.95-bookworm AS builder
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked --workspace --exclude unskew-python && deploy/gather target/release /image
+RUN cargo build --release --locked --workspace --exclude unskew-python --exclude unskew-fuzz && deploy/gather target/release /image
 
 FROM scratch
 COPY --from=builder /image /

@@ -18,7 +18,7 @@ x-unskew: &unskew
 
 services:
   minio:
-    image: ${MINIO_IMAGE:-minio/minio}
+    image: ${MINIO_IMAGE:-quay.io/minio/minio:RELEASE.2025-09-07T16-13-09Z}
     # A folder that is there at the start becomes a bucket.
     entrypoint: [sh, -c, "mkdir -p /data/unskew && exec minio server /data --console-address :9001"]
     environment:

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use backon::{ConstantBuilder, Retryable};
+use futures::TryFutureExt;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use tonic::{Code, Request, Response, Status};
@@ -170,12 +172,9 @@ impl Client {
         F: Future<Output = Result<Response<T>, Status>>,
     {
         let start = Instant::now();
-        loop {
-            match call(self.jobs.clone()).await.map(Response::into_inner).map_err(Error::from) {
-                Err(Error::Unavailable(_)) if start.elapsed() < patience => tokio::time::sleep(RETRY_PAUSE).await,
-                outcome => return outcome,
-            }
-        }
+        let attempt = || call(self.jobs.clone()).map_ok(Response::into_inner).map_err(Error::from);
+        let pauses = ConstantBuilder::new().with_delay(RETRY_PAUSE).with_jitter().without_max_times();
+        attempt.retry(pauses).when(|error| matches!(error, Error::Unavailable(_)) && start.elapsed() < patience).await
     }
 
     /// Submits a job once, even if the reply is lost: without a `request_id`, one is made up for the retries.

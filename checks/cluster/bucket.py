@@ -96,6 +96,9 @@ class Bucket:
         pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=prefix)
         return [entry["Key"] for page in pages for entry in page.get("Contents", [])]
 
+    def pending_uploads(self) -> list[str]:
+        return [upload["Key"] for upload in self._client.list_multipart_uploads(Bucket=BUCKET).get("Uploads", [])]
+
     def drain(self, folder: str) -> Iterator[tuple[str, bytes]]:
         """Like `files`, for a folder too large to hold or keep: each file is removed as it is read."""
         for key in self.keys(f"{folder}/"):

@@ -36,14 +36,14 @@ fn run(Cli { command, running }: Cli) -> Result<u8, Failure> {
         Command::Jobs(command) => runtime.block_on(remote::manage(command, &running)),
         Command::Job(command) => run_job(*command, &running, &runtime),
     };
-    span.end(outcome)
+    span.end(outcome.and_then(|status| show::check_written().map(|()| status)))
 }
 
 fn run_job(command: JobCommand, running: &Running, runtime: &Runtime) -> Result<u8, Failure> {
     let request = spec::request(command, running)?;
     let checked = CheckedSpec::new(request.spec.clone().unwrap_or_default(), SystemTime::now())?;
     if running.print_job {
-        show::out(&unskew::json::to_json(&request)?);
+        show::json(&unskew::json::to_json(&request)?);
         return Ok(0);
     } else if running.cluster.coordinator.as_ref().is_some_and(|url| !url.is_empty()) || running.cluster.detach {
         return runtime.block_on(remote::submit(request, running));

@@ -45,7 +45,7 @@ pub async fn submit(request: SubmitJobRequest, running: &Running) -> Result<u8, 
     let request_id = Some(request.request_id.as_str()).filter(|id| !id.is_empty());
     let job = client.submit(request.spec.clone().unwrap_or_default(), request_id).await?;
     if running.cluster.detach {
-        show::out(&if running.json { unskew::json::to_full_json(&job)? } else { job.id });
+        show::json(&if running.json { unskew::json::to_full_json(&job)? } else { job.id });
         return Ok(0);
     }
     show::note(&format!("job {}", job.id));
@@ -70,7 +70,7 @@ pub async fn manage(command: JobsCommand, running: &Running) -> Result<u8, Failu
                 all.next_page_token = page.next_page_token;
             }
             if running.json {
-                show::out(&unskew::json::to_full_json(&all)?)
+                show::json(&unskew::json::to_full_json(&all)?)
             } else {
                 show::jobs(&all.jobs)
             }
@@ -78,7 +78,7 @@ pub async fn manage(command: JobsCommand, running: &Running) -> Result<u8, Failu
         }
     };
     if running.json {
-        show::out(&unskew::json::to_full_json(&job)?);
+        show::json(&unskew::json::to_full_json(&job)?);
         return Ok(0);
     }
     show::jobs(std::slice::from_ref(&job));

@@ -1,6 +1,7 @@
 //! Results on standard output; warnings and errors on standard error.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
+use std::sync::OnceLock;
 
 use comfy_table::{CellAlignment, ContentArrangement, Table};
 use unskew::v1::job_spec::Kind;
@@ -9,9 +10,33 @@ use unskew_report::summary::{self, Cell, Counsel, inert};
 
 use crate::failure::{Failure, GATE_TRIPPED};
 
-/// A reader that has gone, as `head` does, is no error.
+/// Why standard output could not be written, the first time that it could not.
+static UNWRITTEN: OnceLock<String> = OnceLock::new();
+
+fn print(text: &str) {
+    match writeln!(std::io::stdout(), "{text}") {
+        // A reader that has gone, as `head` does, is no error.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => drop(UNWRITTEN.set(error.to_string())),
+        _ => {}
+    }
+}
+
+/// Fails if any result was lost, as on a full disk.
+pub fn check_written() -> Result<(), Failure> {
+    UNWRITTEN.get().map_or(Ok(()), |cause| Err(Failure::system(format!("cannot write to standard output: {cause}"))))
+}
+
 pub fn out(text: &str) {
-    writeln!(std::io::stdout(), "{}", inert(text)).ok();
+    print(&inert(text));
+}
+
+/// As [`out`], with JSON's own escapes.
+pub fn json(text: &str) {
+    let escaped = |letter: char| match summary::is_active(letter) {
+        true => format!("\\u{:04x}", u32::from(letter)),
+        false => letter.to_string(),
+    };
+    print(&text.chars().map(escaped).collect::<String>());
 }
 
 pub fn note(text: &str) {
@@ -143,7 +168,7 @@ pub fn report(report: &Report, as_json: bool) -> Result<u8, Failure> {
         .filter(|path| !path.is_empty())
         .unwrap_or(&output);
     match &report.source {
-        _ if as_json => out(&unskew::json::to_full_json(report)?),
+        _ if as_json => json(&unskew::json::to_full_json(report)?),
         Some(source) if is_inspection => inspection(source),
         _ if report.spaces.is_empty() && report.glove.is_none() => out(&format!("Wrote {output}")),
         _ => {

@@ -247,10 +247,13 @@ impl Queue {
             }
         }
         // Until its end is on record a restart would resume the job, so nobody may be told.
-        while let Err(error) = self.records.end(&job, outcome.as_ref().ok()) {
-            tracing::error!(job = id, %error, "cannot record the end of a job; will keep trying");
-            std::thread::sleep(Duration::from_secs(2));
-        }
+        let record = || {
+            self.records.end(&job, outcome.as_ref().ok()).map_err(|error| {
+                tracing::error!(job = id, %error, "cannot record the end of a job; will keep trying");
+                Error::new(Fault::Transient, error)
+            })
+        };
+        unskew_store::retrying(None, record).ok();
         let state = if job.gate_tripped {
             "gate_tripped".to_owned()
         } else {

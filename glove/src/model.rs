@@ -49,7 +49,7 @@ impl Settings {
     pub fn counter(&self) -> CountWords {
         let longest = if self.max_length == 0 { usize::MAX } else { self.max_length as usize };
         CountWords {
-            splitting: Splitting { unicode: self.tokenize, lower_case: self.tokenize },
+            splitting: Splitting { unicode: self.tokenize, lower_case: self.tokenize, with_compounds: false },
             lengths: self.min_length as usize..=longest,
         }
     }

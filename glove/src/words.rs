@@ -9,18 +9,52 @@ use unskew_store::{Result, Store};
 
 use unskew_tasks::{Runner, Task};
 
+/// In bytes. A longer stretch is a sentence of a script without blanks, or an address.
+const LONGEST_COMPOUND: usize = 48;
+
 /// How a text is cut into words.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Splitting {
     /// By Unicode's rules, which drop punctuation, and not only on white space.
     pub unicode: bool,
     pub lower_case: bool,
+    /// Whether compounds count as words too, beside their parts.
+    pub with_compounds: bool,
+}
+
+/// Each stretch of a text between blanks, without the punctuation around it.
+fn stretches(text: &str) -> impl Iterator<Item = &str> {
+    text.split_whitespace().filter_map(|stretch| {
+        let mut words = stretch.unicode_word_indices();
+        let first = words.next()?;
+        let (start, word) = words.next_back().unwrap_or(first);
+        Some(&stretch[first.0..start + word.len()])
+    })
+}
+
+/// The stretches that Unicode's rules would cut, such as `co-pilot` or a word of segmented Chinese.
+fn compounds(text: &str) -> impl Iterator<Item = &str> {
+    stretches(text).filter(|stretch| is_compound(stretch) && stretch.len() <= LONGEST_COMPOUND)
+}
+
+pub fn is_compound(word: &str) -> bool {
+    word.unicode_words().nth(1).is_some()
+}
+
+/// Each word by Unicode's rules, but a compound whole if it `is_known`.
+pub fn each_word_or_compound(text: &str, is_known: impl Fn(&str) -> bool, mut visit: impl FnMut(&str)) {
+    for stretch in stretches(text) {
+        if is_known(stretch) { visit(stretch) } else { stretch.unicode_words().for_each(&mut visit) }
+    }
 }
 
 impl Splitting {
-    pub fn each_word(self, text: &str, visit: impl FnMut(&str)) {
+    pub fn each_word(self, text: &str, mut visit: impl FnMut(&str)) {
         let lowered = self.lower_case.then(|| text.to_lowercase());
         let text = lowered.as_deref().unwrap_or(text);
+        if self.with_compounds {
+            compounds(text).for_each(&mut visit);
+        }
         if self.unicode { text.unicode_words().for_each(visit) } else { text.split_ascii_whitespace().for_each(visit) }
     }
 }

@@ -20,20 +20,31 @@ pub struct Clustering {
 
 /// Each row's cluster, from the start that ends tightest.
 pub fn cluster(rows: &Matrix, k: usize, rng: &mut Rng) -> Vec<u32> {
-    tightest(rows, k, rng).map(|run| run.clusters).unwrap_or_default()
+    let Ok(found) = tightest(rows, k, rng, || Ok::<_, std::convert::Infallible>(()));
+    found.map(|run| run.clusters).unwrap_or_default()
 }
 
-/// The start that ends tightest, if there are rows.
-pub fn tightest(rows: &Matrix, k: usize, rng: &mut Rng) -> Option<Clustering> {
+/// The start that ends tightest, if there are rows. It asks `proceed` before each step.
+pub fn tightest<E>(
+    rows: &Matrix,
+    k: usize,
+    rng: &mut Rng,
+    proceed: impl Fn() -> Result<(), E>,
+) -> Result<Option<Clustering>, E> {
     let starts = if rows.height() == 0 { 0 } else { STARTS };
-    (0..starts).map(|_| refine(rows, spread_centres(rows, k, rng))).min_by(|a, b| a.spread.total_cmp(&b.spread))
+    let mut runs = Vec::new();
+    for _ in 0..starts {
+        runs.push(refine(rows, spread_centres(rows, k, rng, &proceed)?, &proceed)?);
+    }
+    Ok(runs.into_iter().min_by(|a, b| a.spread.total_cmp(&b.spread)))
 }
 
-fn spread_centres(rows: &Matrix, k: usize, rng: &mut Rng) -> Matrix {
+fn spread_centres<E>(rows: &Matrix, k: usize, rng: &mut Rng, proceed: impl Fn() -> Result<(), E>) -> Result<Matrix, E> {
     let mut centres = Matrix::zeros(0, rows.width());
     let mut distances = vec![f64::INFINITY; rows.height()];
     let mut pick = rng.below(rows.height());
     for _ in 0..k {
+        proceed()?;
         centres.push(rows.row(pick));
         for (distance, row) in distances.iter_mut().zip(rows.rows()) {
             *distance = distance.min(squared_distance(row, rows.row(pick)));
@@ -45,14 +56,15 @@ fn spread_centres(rows: &Matrix, k: usize, rng: &mut Rng) -> Matrix {
         });
         pick = reached.unwrap_or(0);
     }
-    centres
+    Ok(centres)
 }
 
 /// Takes Lloyd's steps until the clusters settle.
-fn refine(rows: &Matrix, mut centres: Matrix) -> Clustering {
+fn refine<E>(rows: &Matrix, mut centres: Matrix, proceed: impl Fn() -> Result<(), E>) -> Result<Clustering, E> {
     let mut clusters = Vec::new();
     let mut converged = false;
     for _ in 0..MOST_STEPS {
+        proceed()?;
         let half_squares: Vec<f64> = centres.rows().map(|centre| dot(centre, centre) / 2.0).collect();
         let mut closeness = rows.dots(&centres);
         closeness.add_to_rows(-1.0, &half_squares);
@@ -71,7 +83,7 @@ fn refine(rows: &Matrix, mut centres: Matrix) -> Clustering {
         centres = sums.scaled_rows(|cluster| counts[cluster].max(1.0).recip());
     }
     let spread = rows.rows().zip(&clusters).map(|(row, &cluster)| squared_distance(row, centres.row(cluster as usize)));
-    Clustering { spread: spread.sum(), clusters, converged }
+    Ok(Clustering { spread: spread.sum(), clusters, converged })
 }
 
 #[cfg(test)]
@@ -79,6 +91,10 @@ mod tests {
     use super::*;
     use crate::stats::v_measure;
     use crate::testing::assert_close;
+
+    fn go_on() -> Result<(), ()> {
+        Ok(())
+    }
 
     #[test]
     fn planted_clusters_of_unequal_sizes_are_found() {
@@ -95,7 +111,8 @@ mod tests {
         let mut rng = Rng::new(2, "noise");
         // Away from the origin, the centres' lengths matter to which is nearest.
         let rows = Matrix::from_fn(200, 3, |_, _| 5.0 + rng.normal());
-        let Clustering { spread, clusters, .. } = refine(&rows, spread_centres(&rows, K, &mut rng));
+        let Clustering { spread, clusters, .. } =
+            refine(&rows, spread_centres(&rows, K, &mut rng, go_on).unwrap(), go_on).unwrap();
         let mean = |cluster: u32| {
             let members = rows.rows().zip(&clusters).filter(|&(_, &own)| own == cluster);
             Matrix::from_rows(rows.width(), members.map(|(row, _)| row)).mean_row()
@@ -124,7 +141,7 @@ mod tests {
     fn a_start_never_repeats_a_point_while_another_is_left() {
         let rows = Matrix::from_values(1, &[vec![0.0; 50], vec![1.0, 5.0]].concat());
         for seed in 0..20 {
-            let mut centres = spread_centres(&rows, 3, &mut Rng::new(seed, "starts"));
+            let mut centres = spread_centres(&rows, 3, &mut Rng::new(seed, "starts"), go_on).unwrap();
             centres.values_mut().sort_by(f64::total_cmp);
             assert_eq!(centres.values(), [0.0, 1.0, 5.0]);
         }

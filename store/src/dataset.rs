@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::writer::StreamWriter;
+use arrow_array::ArrayRef;
 use serde::{Deserialize, Serialize};
 
-use crate::formats::{arrow, dense, parquet, text};
-use crate::{Error, Layout, Number, Object, Result, Rows, Store, contain_panic};
-
-/// The size that shards aim for, decoded or as text.
-pub(crate) const SHARD_BYTES: usize = 16 << 20;
+use crate::format::Extent;
+use crate::format::spill::Spill;
+use crate::layout::schema_bytes::WireSchema;
+use crate::{Error, Layout, Object, Result, Rows, Store};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Dataset {
@@ -22,6 +19,8 @@ pub struct Dataset {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Shard {
     extent: Extent,
+    /// Its own file's, where that differs from the dataset's.
+    pub(crate) schema: Option<WireSchema>,
     /// Its place among the dataset's shards, which it keeps in a selection of them.
     pub position: u64,
     /// The position of its first row in the dataset, and how many it has. A source's are set by [`Dataset::count`].
@@ -29,23 +28,16 @@ pub struct Shard {
     pub rows: u64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) enum Extent {
-    Text(text::Lines),
-    Arrow(arrow::Slices),
-    Parquet(parquet::RowGroups),
-    Dense(dense::Slab),
-    /// Written by [`ShardWriter`]: the other columns, then the vector.
-    Scratch(Object),
-}
-
-impl From<Extent> for Shard {
-    fn from(extent: Extent) -> Self {
-        Self { extent, position: 0, first_row: 0, rows: 0 }
-    }
-}
-
 impl Dataset {
+    /// Not yet counted, but for extents that know their rows.
+    pub(crate) fn new(layout: Layout, extents: Vec<Extent>) -> Self {
+        let counts: Vec<u64> = extents.iter().map(Extent::spilled_rows).collect();
+        let shard = |extent| Shard { extent, schema: None, position: 0, first_row: 0, rows: 0 };
+        let mut dataset = Self { layout: layout.into(), shards: extents.into_iter().map(shard).collect() };
+        dataset.count(counts);
+        dataset
+    }
+
     pub fn rows(&self) -> u64 {
         self.shards.last().map_or(0, |last| last.first_row + last.rows)
     }
@@ -54,23 +46,40 @@ impl Dataset {
         self.layout.dim
     }
 
-    /// Counted datasets of one layout, end to end.
-    pub fn concat(parts: Vec<Self>) -> Result<Self> {
-        let layout = parts
-            .first()
-            .map(|first| first.layout.clone())
-            .filter(|first| parts.iter().all(|part| part.layout == *first));
-        let layout = layout.ok_or_else(|| Error::input("the files do not have the same columns"))?;
-        let mut whole = Self { layout, shards: parts.into_iter().flat_map(|part| part.shards).collect() };
+    /// Datasets end to end, in the layout that fits them all. Fails with a part's position and what is different in it.
+    pub(crate) fn joined(first: Self, others: Vec<Self>) -> Result<Self, (usize, String)> {
+        let mut layout = first.layout.clone();
+        for (position, part) in others.iter().enumerate() {
+            if part.layout != layout {
+                layout = layout.joined(&part.layout).map_err(|what| (position + 1, what))?.into();
+            }
+        }
+        let mut shards = Vec::new();
+        for part in [first].into_iter().chain(others) {
+            let own = (part.layout.schema != layout.schema).then(|| WireSchema(part.layout.schema.clone()));
+            shards.extend(
+                part.shards.into_iter().map(|shard| Shard { schema: shard.schema.or_else(|| own.clone()), ..shard }),
+            );
+        }
+        let mut whole = Self { layout, shards };
         whole.count(whole.shards.iter().map(|shard| shard.rows).collect::<Vec<_>>());
         Ok(whole)
+    }
+
+    /// Counted datasets with the same columns, end to end.
+    pub fn concat(parts: Vec<Self>) -> Result<Self> {
+        let mut parts = parts.into_iter();
+        let whole = parts.next().and_then(|first| Self::joined(first, parts.collect()).ok());
+        whole.ok_or_else(|| Error::input("the files do not have the same columns"))
     }
 
     /// Records how many rows each shard has.
     pub fn count(&mut self, counts: impl IntoIterator<Item = u64>) {
         let mut first_row = 0;
         for ((position, shard), rows) in (0..).zip(&mut self.shards).zip(counts) {
-            (shard.position, shard.first_row, shard.rows) = (position, first_row, rows);
+            shard.position = position;
+            shard.first_row = first_row;
+            shard.rows = rows;
             first_row += rows;
         }
     }
@@ -89,124 +98,50 @@ impl Dataset {
 impl Shard {
     /// The file that it lies in.
     pub fn object(&self) -> &Object {
-        match &self.extent {
-            Extent::Text(lines) => &lines.object,
-            Extent::Arrow(slices) => &slices.object,
-            Extent::Parquet(groups) => &groups.object,
-            Extent::Dense(slab) => &slab.matrix.object,
-            Extent::Scratch(object) => object,
-        }
-    }
-
-    fn cache_key(&self, layout: &Layout) -> Result<u128> {
-        let identity = postcard::to_stdvec(&(&self.extent, &layout.vector, layout.token)).map_err(Error::system)?;
-        Ok(xxhash_rust::xxh3::xxh3_128(&identity))
+        self.extent.object()
     }
 
     pub fn is_cached(&self, store: &Store, layout: &Layout) -> bool {
-        self.cache_key(layout).is_ok_and(|key| store.storage.shards.contains_key(&key))
+        self.extent.cache_key(layout).is_ok_and(|key| store.storage.has_rows(key))
     }
 
     /// The checked rows, from the cache if they are there.
     pub fn load(&self, store: &Store, layout: &Layout) -> Result<Rows> {
         store.proceed()?;
-        let key = self.cache_key(layout)?;
-        let rows = match store.storage.shards.get(&key) {
+        let schema = self.schema.clone().map(|WireSchema(schema)| schema);
+        let key = self.extent.cache_key(layout)?;
+        let rows = match store.storage.rows(key) {
             Some(rows) => rows,
             None => {
-                let decoded = contain_panic(Error::corrupt, || self.decode(store, layout));
-                remember(store, key, decoded.map_err(|error| error.about(self.object().name()))?)
+                let own = schema.clone().map(|schema| layout.with_schema(schema));
+                store.storage.keep_rows(key, self.extent.decode(store, own.as_ref().unwrap_or(layout))?)
             }
         };
-        Ok(Rows { first_row: self.first_row, ..rows })
+        Ok(Rows { first_row: self.first_row, schema, origin: self.extent.origin(), ..rows })
     }
-
-    fn decode(&self, store: &Store, layout: &Layout) -> Result<Rows> {
-        match &self.extent {
-            Extent::Text(lines) => layout.with_names(lines.decode(store, layout.dim)?),
-            Extent::Arrow(slices) => slices.decode(store, layout),
-            Extent::Parquet(groups) => groups.decode(store, layout),
-            Extent::Dense(slab) => slab.decode(store, layout),
-            Extent::Scratch(object) => {
-                let mut others = read_scratch_batch(store, object)?.columns().to_vec();
-                let vectors = others.pop().ok_or_else(|| Error::corrupt("no columns"))?;
-                let floats = arrow_array::cast::AsArray::as_fixed_size_list(&vectors).values();
-                layout.with_names(Rows::from_floats(layout.dim, floats, others))
-            }
-        }
-    }
-}
-
-fn remember(store: &Store, key: u128, rows: Rows) -> Rows {
-    store.storage.shards.insert(key, rows.clone());
-    // Eviction is otherwise put off for many inserts, which at this size would pass the memory limit.
-    store.storage.shards.run_pending_tasks();
-    rows
-}
-
-pub(crate) fn write_scratch_batch(store: &Store, batch: &RecordBatch) -> Result<Object> {
-    let mut writer = StreamWriter::try_new(store.create_scratch()?, &batch.schema())?;
-    writer.write(batch)?;
-    writer.into_inner()?.finish()
-}
-
-pub(crate) fn read_scratch_batch(store: &Store, object: &Object) -> Result<RecordBatch> {
-    let mut bytes = store.read(object, 0..object.size)?.into();
-    StreamDecoder::new().decode(&mut bytes)?.ok_or_else(Error::truncated)
-}
-
-/// How many rows make a shard: what the user asked for, within the memory that a shard may take.
-pub(crate) fn rows_per_shard(asked: Option<usize>, row_bytes: usize) -> usize {
-    let natural = (SHARD_BYTES / row_bytes.max(1)).max(1);
-    asked.map_or(natural, |asked| asked.clamp(1, 16 * natural))
 }
 
 /// Writes rows to the scratch folder, a shard at a time.
-pub struct ShardWriter<'a> {
-    store: &'a Store,
-    stored: Layout,
-    dataset: Dataset,
-}
+pub struct ShardWriter<'a>(Spill<'a>);
 
 impl<'a> ShardWriter<'a> {
     pub fn new(store: &'a Store, layout: Layout) -> Self {
-        let others = layout.other_fields().into_iter().cloned().collect();
-        let number = if layout.number == Number::F64 { Number::F64 } else { Number::F32 };
-        let stored = Layout::native(others, None, layout.dim, number);
-        Self { store, stored, dataset: Dataset { layout: Arc::new(layout), shards: Vec::new() } }
+        Self(Spill::new(store, layout))
     }
 
     pub fn layout(&self) -> &Layout {
-        &self.dataset.layout
+        &self.0.layout
     }
 
     pub fn rows(&self) -> u64 {
-        self.dataset.rows()
+        self.0.rows
     }
 
     pub fn write(&mut self, values: Vec<f32>, others: Vec<ArrayRef>) -> Result<()> {
-        self.write_rows(Rows::new(self.stored.dim, values, others))
-    }
-
-    pub(crate) fn write_rows(&mut self, rows: Rows) -> Result<()> {
-        if rows.is_empty() {
-            return Ok(());
-        }
-        let extent = Extent::Scratch(write_scratch_batch(self.store, &self.stored.join(&rows)?)?);
-        let shard = Shard {
-            extent,
-            position: self.dataset.shards.len() as u64,
-            first_row: self.rows(),
-            rows: rows.len() as u64,
-        };
-        if !self.store.shared {
-            remember(self.store, shard.cache_key(self.layout())?, self.layout().with_names(rows)?);
-        }
-        self.dataset.shards.push(shard);
-        Ok(())
+        self.0.write(values, others)
     }
 
     pub fn finish(self) -> Dataset {
-        self.dataset
+        Dataset::new(self.0.layout, self.0.extents)
     }
 }

@@ -4,7 +4,10 @@ use std::cell::Cell;
 use std::panic::AssertUnwindSafe;
 use std::{fmt, io};
 
+use arrow_schema::ArrowError;
+use parquet::errors::ParquetError;
 use serde::{Deserialize, Serialize};
+use zip::result::ZipError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -37,11 +40,15 @@ pub struct Error {
     token: Option<Box<str>>,
     problem: Box<str>,
     fix: Option<Box<str>>,
+    /// Whether a library rejected some data. That is corruption only if it was reading a user's file.
+    #[serde(skip)]
+    is_rejection: bool,
 }
 
 impl Error {
     pub fn new(fault: Fault, problem: impl fmt::Display) -> Self {
-        Self { fault, subject: None, place: None, token: None, problem: problem.to_string().into(), fix: None }
+        let problem = problem.to_string().into();
+        Self { fault, subject: None, place: None, token: None, problem, fix: None, is_rejection: false }
     }
 
     pub fn input(problem: impl fmt::Display) -> Self {
@@ -63,6 +70,11 @@ impl Error {
 
     pub(crate) fn corrupt(cause: impl fmt::Display) -> Self {
         Self::input(format!("the file is corrupt or truncated ({cause})")).fix("download or export it again")
+    }
+
+    pub(crate) fn pickle() -> Self {
+        Self::input("this is a Python pickle, such as a gensim or PyTorch model, and opening one can run code")
+            .fix("export it with gensim's save_word2vec_format, or as safetensors")
     }
 
     pub(crate) fn not_utf8() -> Self {
@@ -92,19 +104,26 @@ impl Error {
         self
     }
 
-    /// Our own error if a decoder only passed it on, and otherwise the file's fault.
-    pub(crate) fn from_decoder(error: &(dyn std::error::Error + 'static)) -> Self {
+    /// Our own error if a library only passed it on, and otherwise what the library's says of its cause.
+    fn from_library(error: &(dyn std::error::Error + 'static)) -> Self {
         let mut cause = Some(error);
         while let Some(link) = cause {
             let io = link.downcast_ref::<io::Error>();
+            let is_unsupported = matches!(link.downcast_ref(), Some(ArrowError::NotYetImplemented(_)))
+                || matches!(link.downcast_ref(), Some(ParquetError::NYI(_)))
+                || matches!(link.downcast_ref(), Some(ZipError::UnsupportedArchive(_)));
             if let Some(own) = link.downcast_ref::<Self>() {
                 return own.clone();
+            } else if is_unsupported {
+                return Self::input(format!("the file uses something that is not supported ({link})"));
+            } else if io.is_some_and(|io| io.raw_os_error().is_some() || io.kind() == io::ErrorKind::OutOfMemory) {
+                return Self::system(link);
             } else if io.is_some_and(|io| io.kind() == io::ErrorKind::UnexpectedEof) {
                 return Self::truncated();
             }
             cause = io.and_then(|io| io.get_ref().map(|inner| inner as _)).or_else(|| link.source());
         }
-        Self::corrupt(error)
+        Self { is_rejection: true, ..Self::system(error) }
     }
 }
 
@@ -133,22 +152,22 @@ impl From<Error> for io::Error {
     }
 }
 
-macro_rules! decoder_errors {
+macro_rules! library_errors {
     ($($error:ty),*) => {$(
         impl From<$error> for Error {
             fn from(error: $error) -> Self {
-                Self::from_decoder(&error)
+                Self::from_library(&error)
             }
         }
     )*};
 }
-decoder_errors!(io::Error, arrow_schema::ArrowError, parquet::errors::ParquetError, zip::result::ZipError);
+library_errors!(io::Error, ArrowError, ParquetError, ZipError);
 
 impl From<csv::Error> for Error {
     fn from(error: csv::Error) -> Self {
         match error.kind() {
-            csv::ErrorKind::Io(cause) => Self::from_decoder(cause),
-            _ => Self::corrupt(error),
+            csv::ErrorKind::Io(cause) => Self::from_library(cause),
+            _ => Self::from_library(&error),
         }
     }
 }
@@ -159,9 +178,17 @@ pub fn quoted(text: &str) -> String {
     format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
 }
 
+/// Runs the decoding of a user's file, where what a library rejects is the file's fault.
+pub(crate) fn reading<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    contain_panic(Error::bug, decode).map_err(|error| match error.is_rejection {
+        true => Error { subject: error.subject, place: error.place, ..Error::corrupt(error.problem) },
+        false => error,
+    })
+}
+
 thread_local!(static CONTAINING: Cell<bool> = const { Cell::new(false) });
 
-/// Turns a panic into an error, without the panic's own printout. Arrow and Parquet panic on some corrupt files.
+/// Turns a panic into an error, without the panic's own printout. Parquet's decoders panic on some corrupt files.
 pub fn contain_panic<T>(blame: fn(String) -> Error, work: impl FnOnce() -> Result<T>) -> Result<T> {
     static QUIETEN: std::sync::Once = std::sync::Once::new();
     QUIETEN.call_once(|| {

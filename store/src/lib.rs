@@ -2,21 +2,46 @@
 //!
 //! Everything here blocks, as the decoders beneath it do: call it from a plain thread, not from an async task.
 
+mod container;
 mod dataset;
+mod delimited;
+mod encoding;
 mod error;
-pub mod formats;
+mod format;
+mod json;
 mod layout;
 pub mod limits;
+mod location;
+mod names;
+mod number_type;
+mod numbers;
+mod object;
 pub mod output;
+mod path;
+mod raw;
 mod rows;
+mod scratch;
 pub mod sheet;
 pub mod source;
+mod spelling;
 mod storage;
 pub mod texts;
 pub mod vocabulary;
 
 pub use dataset::{Dataset, Shard, ShardWriter};
 pub use error::{Error, Fault, Place, Result, contain_panic, quoted};
-pub use layout::{Layout, Number};
+pub use layout::{Column, Layout};
+pub use location::Location;
+pub use number_type::Number;
+pub use object::Object;
 pub use rows::{Kind, Rows};
-pub use storage::{Access, Location, Object, Storage, Store};
+pub use storage::{Access, Lease, Storage, Store, retrying};
+
+/// The file formats, and how to read them.
+pub mod formats {
+    pub use crate::container::unpack;
+    pub use crate::encoding::encoding;
+    pub use crate::format::open::holds_vectors;
+    pub use crate::format::{Format, Options};
+    pub use crate::source::Opened;
+}

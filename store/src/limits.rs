@@ -15,6 +15,15 @@ pub const SIDE_FILE_BYTES: u64 = 1 << 30;
 pub const EXPANSION: u64 = 200;
 pub const FREE_EXPANSION_BYTES: u64 = 256 << 20;
 
+/// The size that shards aim for, decoded or as text.
+pub(crate) const SHARD_BYTES: usize = 16 << 20;
+
+/// How many rows make a shard: what the user asked for, within the memory that a shard may take.
+pub(crate) fn rows_per_shard(asked: Option<usize>, row_bytes: usize) -> usize {
+    let natural = (SHARD_BYTES / row_bytes.max(1)).max(1);
+    asked.map_or(natural, |asked| asked.clamp(1, 16 * natural))
+}
+
 pub(crate) fn check_dim(dim: u64) -> Result<usize> {
     match usize::try_from(dim) {
         Ok(0) => Err(Error::input("the vectors are empty")),

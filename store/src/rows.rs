@@ -6,12 +6,12 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float16Type, Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, Float16Array, Float32Array, Float64Array, StringArray};
 use arrow_buffer::ScalarBuffer;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, SchemaRef};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Number, Place, Result};
+use crate::{Error, Number, Object, Place, Result};
 
 /// What a row of a tokenizer's vocabulary is. In any other source every row is a word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,13 @@ pub enum Kind {
     Piece,
     /// Special, unused or padding: never labelled and never rewritten.
     Frozen,
+}
+
+/// The Parquet file that some rows are from, and the position there of the first.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Origin {
+    pub file: Object,
+    pub first_row: u64,
 }
 
 /// Rows in memory. Clones share the data.
@@ -38,11 +45,25 @@ pub struct Rows {
     pub(crate) first_row: u64,
     /// The rows' numbers in the source, if they were gathered from it.
     pub(crate) numbers: Option<ScalarBuffer<u64>>,
+    /// Their own file's, where that differs from their dataset's.
+    pub(crate) schema: Option<SchemaRef>,
+    pub(crate) origin: Option<Origin>,
 }
 
 impl Rows {
     pub fn new(dim: usize, values: impl Into<ScalarBuffer<f32>>, others: Vec<ArrayRef>) -> Self {
-        Self { dim, values: values.into(), exact: None, others, tokens: None, kinds: None, first_row: 0, numbers: None }
+        Self {
+            dim,
+            values: values.into(),
+            exact: None,
+            others,
+            tokens: None,
+            kinds: None,
+            first_row: 0,
+            numbers: None,
+            schema: None,
+            origin: None,
+        }
     }
 
     pub(crate) fn from_exact(dim: usize, exact: ScalarBuffer<f64>, others: Vec<ArrayRef>) -> Self {

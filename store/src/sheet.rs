@@ -2,10 +2,10 @@
 
 use std::io::Read;
 
-use crate::formats::{self, decoded};
-use crate::{Error, Object, Place, Result, Store, quoted};
-
-const DELIMITERS: [u8; 5] = [b'\t', b',', b';', b'|', b' '];
+pub use crate::delimited::is_missing;
+use crate::delimited::{self, DELIMITERS, VISIBLE_DELIMITERS};
+use crate::encoding::decoded;
+use crate::{Error, Object, Place, Result, Store, container, quoted};
 /// How far down a header may be, below titles.
 const MOST_TITLES: usize = 20;
 
@@ -15,7 +15,14 @@ pub const TOKEN: &[&str] = &["token", "word", "term", "id", "text", "tokens", "w
 /// The whole of a small text file.
 pub fn read_text(store: &Store, object: &Object, encoding: Option<&str>) -> Result<String> {
     let read = || {
-        let bytes = store.read_all(&formats::unpack(store, object)?)?;
+        let bytes = store.read_all(&container::unpack(store, object)?)?;
+        let binary =
+            [(&b"\x93NUMPY"[..], "a NumPy array"), (b"PAR1\x15", "a Parquet table"), (b"ARROW1\0", "an Arrow table")];
+        if let Some((_, what)) = binary.iter().find(|(magic, _)| bytes.starts_with(magic)) {
+            return Err(Error::input(format!("this is {what}, where text is needed")).fix(
+                "save it as CSV; labels go under the header token,label, and rows without tokens go by their numbers from 0",
+            ));
+        }
         let mut text = String::new();
         decoded(&bytes[..], encoding)?.read_to_string(&mut text).map_err(|_| Error::not_utf8())?;
         Ok(text)
@@ -79,55 +86,71 @@ fn is_filled(cell: &str) -> bool {
     !cell.trim_ascii().is_empty()
 }
 
+/// How a table is laid out.
+struct Shape {
+    /// The position among the lines of its first row.
+    first: usize,
+    /// Where each wanted column is.
+    positions: Vec<Option<usize>>,
+    width: usize,
+}
+
+/// The table below the first line that names the required columns.
+fn with_header(lines: &[(u64, &str)], delimiter: u8, columns: &[&[&str]], required: usize) -> Option<Shape> {
+    lines.iter().take(MOST_TITLES).enumerate().find_map(|(index, (_, line))| {
+        let headings: Vec<String> = cells(line, delimiter).iter().map(|cell| cell.trim().to_lowercase()).collect();
+        let find = |names: &&[&str]| names.iter().find_map(|name| headings.iter().position(|heading| heading == name));
+        let positions: Vec<Option<usize>> = columns.iter().map(find).collect();
+        // With spaces between cells, a title could otherwise pass for the header.
+        let is_title = delimiter == b' ' && positions.iter().flatten().count() < headings.len();
+        // Below a row of words, the same words are a row too.
+        let is_row = |(_, line): &(u64, &str)| {
+            cells(line, delimiter).iter().filter(|cell| is_filled(cell) && !cell.contains(' ')).count()
+                == headings.len()
+        };
+        let is_below_rows = delimiter != b' ' && lines[..index].iter().any(is_row);
+        let is_header = positions[..required].iter().all(Option::is_some) && !is_title && !is_below_rows;
+        is_header.then_some(Shape { first: index + 1, positions, width: headings.len() })
+    })
+}
+
+/// A table of exactly the required columns.
+fn without_header(lines: &[(u64, &str)], delimiter: u8, columns: &[&[&str]], required: usize) -> Option<Shape> {
+    let widths = lines.iter().map(|(_, line)| cells(line, delimiter).iter().filter(|cell| is_filled(cell)).count());
+    let titles = widths.clone().take(MOST_TITLES).take_while(|&width| width < required).count();
+    let fits =
+        titles < lines.len().min(MOST_TITLES) && widths.skip(titles).all(|width| width == required || width == 0);
+    // A header that lacks a column is still a header.
+    let is_heading =
+        |cell: &String| columns.iter().any(|names| names[0].len() > 1 && names[0].eq_ignore_ascii_case(cell));
+    let positions = (0..columns.len()).map(|column| (column < required).then_some(column)).collect();
+    (fits && !cells(lines[titles].1, delimiter).iter().any(is_heading)).then_some(Shape {
+        first: titles,
+        positions,
+        width: required,
+    })
+}
+
 /// Reads the columns with these names, each given with its other spellings. The first `required` must be there.
-/// A table of exactly the required columns needs no header.
+/// A table of exactly the required columns needs no header, and may be a JSON list of lists.
 pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row>> {
+    if let Ok(rows) = serde_json::from_str::<Vec<Vec<String>>>(text)
+        && !rows.is_empty()
+        && rows.iter().all(|row| row.len() == required)
+    {
+        let row = |(line, mut cells): (u64, Vec<String>)| {
+            cells.resize(columns.len(), String::new());
+            Row { line, cells }
+        };
+        return Ok((1..).zip(rows).map(row).collect());
+    }
     let lines = lines(text);
-    let header = |(index, &(_, line)): (usize, &(u64, &str))| {
-        DELIMITERS.into_iter().find_map(|delimiter| {
-            let headings: Vec<String> = cells(line, delimiter).iter().map(|cell| cell.trim().to_lowercase()).collect();
-            let find =
-                |names: &&[&str]| names.iter().find_map(|name| headings.iter().position(|heading| heading == name));
-            let positions: Vec<Option<usize>> = columns.iter().map(find).collect();
-            // With spaces between cells, a title could otherwise pass for the header.
-            let is_title = delimiter == b' ' && positions.iter().flatten().count() < headings.len();
-            // Below a row of words, the same words are a row too.
-            let is_row = |(_, line): &(u64, &str)| {
-                cells(line, delimiter).iter().filter(|cell| is_filled(cell) && !cell.contains(' ')).count()
-                    == headings.len()
-            };
-            let is_below_rows = delimiter != b' ' && lines[..index].iter().any(is_row);
-            (positions[..required].iter().all(Option::is_some) && !is_title && !is_below_rows).then_some((
-                index + 1,
-                delimiter,
-                positions,
-                headings.len(),
-            ))
-        })
+    let highest = |delimiter| {
+        with_header(&lines, delimiter, columns, required).map(|shape| (std::cmp::Reverse(shape.first), shape))
     };
-    let headless = || {
-        DELIMITERS.into_iter().find_map(|delimiter| {
-            let widths =
-                lines.iter().map(|(_, line)| cells(line, delimiter).iter().filter(|cell| is_filled(cell)).count());
-            let titles = widths.clone().take_while(|&width| width < required).count();
-            let fits = titles < lines.len().min(MOST_TITLES)
-                && widths.skip(titles).all(|width| width == required || width == 0);
-            // A header that lacks a column is still a header.
-            let is_heading =
-                |cell: &String| columns.iter().any(|names| names[0].len() > 1 && names[0].eq_ignore_ascii_case(cell));
-            (fits && !cells(lines[titles].1, delimiter).iter().any(is_heading)).then(|| {
-                (
-                    titles,
-                    delimiter,
-                    (0..columns.len()).map(|column| (column < required).then_some(column)).collect(),
-                    required,
-                )
-            })
-        })
-    };
-    let Some((first, delimiter, positions, width)) =
-        lines.iter().take(MOST_TITLES).enumerate().find_map(header).or_else(headless)
-    else {
+    let headless = |delimiter| without_header(&lines, delimiter, columns, required).map(|shape| ((), shape));
+    let found = delimited::sniff(&DELIMITERS, highest).or_else(|| delimited::sniff(&DELIMITERS, headless));
+    let Some((delimiter, Shape { first, positions, width })) = found else {
         let names: Vec<String> = columns[..required].iter().map(|names| quoted(names[0])).collect();
         let problem = if lines.is_empty() { "the file is empty" } else { "no header names the columns" };
         return Err(Error::input(problem).fix(format!("start it with a row of {}", names.join(", "))));
@@ -149,12 +172,16 @@ pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row
     Ok(rows)
 }
 
-/// Reads a word on each line, or the word column of a table.
+/// Reads a word on each line, the word column of a table, or a JSON list.
 pub fn words(text: &str) -> Result<Vec<String>> {
+    if let Ok(words) = serde_json::from_str(text) {
+        return Ok(words);
+    }
     let lines = lines(text);
     let is_heading =
         |cell: &String| ["token", "word", "tokens", "words"].contains(&cell.trim().to_lowercase().as_str());
-    let is_header = |line: &str| DELIMITERS[..4].iter().any(|&delimiter| cells(line, delimiter).iter().any(is_heading));
+    let is_header =
+        |line: &str| VISIBLE_DELIMITERS.iter().any(|&delimiter| cells(line, delimiter).iter().any(is_heading));
     // "word" further down, below other words, is just a word.
     let titles = lines.iter().take_while(|(_, line)| line.trim().contains(' ') && !is_header(line)).count();
     let first_cell = |line: &str| {

@@ -115,10 +115,9 @@ proptest! {
                 let vocab = case["vocab"].as_str().map(|vocab| inputs.join(vocab));
                 if let Err(error) = open(&store, &damaged, vocab.as_deref()).and_then(|source| read(&store, &source)) {
                     prop_assert_eq!(error.fault, Fault::Input, "{}: {}", name, error);
-                    // Arrow's and Parquet's own decoders panic on some damage, which is contained. Ours must not.
-                    let is_ours = !["parquet", "arrow", "feather"].iter().any(|ending| name.ends_with(ending));
+                    // Parquet's own decoder panics on some damage, which is contained. Ours must not.
                     let panics = ["index out of", "out of range", "called `", "attempt to", "assertion", "chunk size"];
-                    prop_assert!(!is_ours || !panics.iter().any(|text| error.to_string().contains(text)), "{}: {}", name, error);
+                    prop_assert!(name.ends_with("parquet") || !panics.iter().any(|text| error.to_string().contains(text)), "{}: {}", name, error);
                 }
             }
         }

@@ -20,6 +20,10 @@ struct StoredShards<'a> {
 }
 
 impl ShardSource for StoredShards<'_> {
+    fn proceed(&self) -> unskew_core::Result<()> {
+        self.runner.store.proceed().map_err(carried)
+    }
+
     fn execute(&self, pass: &dyn AnyPass, spans: &[&[ShardPlace]], deliver: Deliver) -> unskew_core::Result<()> {
         let shards = |span: &&[ShardPlace]| span.iter().map(|place| self.dataset.shards[place.index].clone()).collect();
         let work = PassWork { pass, layout: &self.dataset.layout, spans: spans.iter().map(shards).collect() };

@@ -11,7 +11,7 @@ use crate::servers::{Coordinator, Process, web};
 const TOKEN: &str = "a-token-of-some-length";
 
 /// Writes `NAME/ca.pem`, and `NAME/cert.pem` and `NAME/key.pem` signed by it. Returns the engine's flags for them.
-fn certificates(folder: &Folder, name: &str) -> String {
+pub fn certificates(folder: &Folder, name: &str) -> String {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(rcgen::DnType::CommonName, name);

@@ -1,6 +1,7 @@
 //! The whole product, through real processes. One binary, since each would have to be linked.
 
 mod api;
+mod cases;
 mod cluster;
 mod data;
 mod debias;
@@ -9,6 +10,7 @@ mod glove;
 mod guards;
 mod harness;
 mod inputs;
+mod interruptions;
 mod methods;
 mod models;
 mod samples;

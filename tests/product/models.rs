@@ -133,4 +133,13 @@ fn a_model_is_fetched_from_the_hub_once_with_the_token() {
     folder.ok("inspect hf://org/tiny");
     folder.refuses("inspect hf://org/other", &["not cached", "HF_HUB_OFFLINE"]);
     assert!(requests.lock().unwrap().is_empty());
+
+    folder.set("HF_HUB_OFFLINE", "false");
+    folder.set("HF_TOKEN", "");
+    folder.set("HF_TOKEN_PATH", folder.url("saved-token"));
+    folder.write("saved-token", "hf_saved\n");
+    folder.ok("inspect hf://org/tiny@v2");
+    let head = requests.lock().unwrap().remove(0);
+    assert!(head.starts_with("GET /api/models/org/tiny/revision/v2 ") && head.contains("Bearer hf_saved"), "{head}");
+    assert_eq!(folder.text("home/hub/models--org--tiny/refs/v2"), "abc");
 }

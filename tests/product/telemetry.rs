@@ -1,6 +1,8 @@
 //! Traces, metrics and logs, as a collector gets them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
 use opentelemetry_proto::tonic::collector::metrics::v1::metrics_service_server::{
@@ -10,10 +12,16 @@ use opentelemetry_proto::tonic::collector::metrics::v1::{ExportMetricsServiceReq
 use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{TraceService, TraceServiceServer};
 use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
 use opentelemetry_proto::tonic::trace::v1::Span;
+use prost::Message;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Identity, Server, ServerTlsConfig};
 use tonic::{Request, Response, Status};
 
 use crate::data::with_words;
+use crate::guards::certificates;
+use crate::harness::Folder;
 use crate::servers::{Coordinator, eventually};
 
 #[derive(Clone, Default)]
@@ -30,10 +38,9 @@ impl TraceService for Collector {
         request: Request<ExportTraceServiceRequest>,
     ) -> Result<Response<ExportTraceServiceResponse>, Status> {
         for batch in request.into_inner().resource_spans {
-            let process = format!(
-                "{:?}",
-                batch.resource.unwrap().attributes.iter().find(|attribute| attribute.key == "service.instance.id")
-            );
+            let attributes = batch.resource.unwrap().attributes;
+            let named = |key| attributes.iter().find(|attribute| attribute.key == key);
+            let process = format!("{:?} {:?}", named("service.name"), named("service.instance.id"));
             self.spans.lock().unwrap().extend(
                 batch.scope_spans.into_iter().flat_map(|scope| scope.spans).map(|span| (process.clone(), span)),
             );
@@ -54,18 +61,93 @@ impl MetricsService for Collector {
     }
 }
 
+impl Collector {
+    /// Returns its address. Call it inside a runtime.
+    fn serve_grpc(&self, mut server: Server) -> String {
+        let incoming = TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let address = incoming.local_addr().unwrap().to_string();
+        let traces = server.add_service(TraceServiceServer::new(self.clone()));
+        tokio::spawn(traces.add_service(MetricsServiceServer::new(self.clone())).serve_with_incoming(incoming));
+        address
+    }
+
+    async fn answer_http(&self, mut stream: BufReader<impl Read + Write>) -> Option<()> {
+        let head: Vec<String> = (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())?];
+        stream.read_exact(&mut body).ok()?;
+        if head[0].contains("/v1/traces") {
+            TraceService::export(self, Request::new(Message::decode(&body[..]).unwrap())).await.ok()?;
+        } else {
+            MetricsService::export(self, Request::new(Message::decode(&body[..]).unwrap())).await.ok()?;
+        }
+        stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").ok()
+    }
+
+    fn serve_https(&self, certificate: &[u8], key: &[u8]) -> String {
+        let chain = vec![CertificateDer::from_pem_slice(certificate).unwrap()];
+        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = Arc::new(config.with_single_cert(chain, PrivateKeyDer::from_pem_slice(key).unwrap()).unwrap());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let collector = self.clone();
+        let runtime = tokio::runtime::Handle::current();
+        std::thread::spawn(move || {
+            for socket in listener.incoming().flatten() {
+                let stream = rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket);
+                runtime.block_on(collector.answer_http(BufReader::new(stream)));
+            }
+        });
+        address
+    }
+}
+
+#[test]
+fn traces_and_metrics_go_over_tls_on_both_protocols_and_only_to_a_trusted_collector() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _inside = runtime.enter();
+    for protocol in ["grpc", "http/protobuf"] {
+        let mut folder = with_words();
+        let collector = Collector::default();
+        certificates(&folder, "ours");
+        certificates(&folder, "theirs");
+        let [certificate, key] = ["ours/cert.pem", "ours/key.pem"].map(|name| folder.read(name));
+        let address = if protocol == "grpc" {
+            let tls = ServerTlsConfig::new().identity(Identity::from_pem(certificate, key));
+            collector.serve_grpc(Server::builder().tls_config(tls).unwrap())
+        } else {
+            collector.serve_https(&certificate, &key)
+        };
+        folder.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("https://{address}"));
+        folder.set("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
+        folder.set("OTEL_RESOURCE_ATTRIBUTES", "service.name=nightly");
+        let run = |folder: &Folder| folder.ok("debias words.txt --out out --metrics change --overwrite");
+        let received = || (collector.spans.lock().unwrap().clone(), collector.metrics.lock().unwrap().clone());
+
+        folder.set("OTEL_EXPORTER_OTLP_CERTIFICATE", "theirs/ca.pem");
+        run(&folder);
+        assert_eq!(received(), Default::default(), "{protocol}");
+
+        folder.set("OTEL_EXPORTER_OTLP_CERTIFICATE", "ours/ca.pem");
+        // A process waits only briefly for its last export, so a busy machine may need another run.
+        eventually(protocol, || {
+            run(&folder);
+            let (spans, metrics) = received();
+            (spans.first()?.0.contains("nightly") && metrics.contains("unskew.rows")).then_some(())
+        });
+    }
+}
+
 #[test]
 fn one_trace_runs_from_the_client_to_each_workers_shards() {
     let (runtime, collector, mut folder) =
         (tokio::runtime::Runtime::new().unwrap(), Collector::default(), with_words());
     let _inside = runtime.enter();
-    let incoming = TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    folder.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", incoming.local_addr().unwrap()));
+    folder.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", collector.serve_grpc(Server::builder())));
     [("OTEL_METRIC_EXPORT_INTERVAL", "200"), ("OTEL_BSP_SCHEDULE_DELAY", "100"), ("UNSKEW_LOG_FORMAT", "json")]
         .iter()
         .for_each(|(name, value)| folder.set(name, value));
-    let services = tonic::transport::Server::builder().add_service(TraceServiceServer::new(collector.clone()));
-    runtime.spawn(services.add_service(MetricsServiceServer::new(collector.clone())).serve_with_incoming(incoming));
+    
     let coordinator = Coordinator::start(&folder, "");
     let _workers = [coordinator.worker(&folder, ""), coordinator.worker(&folder, "")];
     folder

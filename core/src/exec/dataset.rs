@@ -9,6 +9,11 @@ use crate::{Error, Result};
 pub trait ShardSource {
     /// For each span, adds its shards to a partial in order. Delivers the partials in order, exactly once each.
     fn execute(&self, pass: &dyn AnyPass, spans: &[&[ShardPlace]], deliver: Deliver) -> Result<()>;
+
+    /// Fails once the work is cancelled. Long computations between passes ask it.
+    fn proceed(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Where a shard is in its dataset.
@@ -50,6 +55,15 @@ impl<'a> Dataset<'a> {
     /// How many rows there are.
     pub fn rows(&self) -> u64 {
         self.shards.iter().map(|shard| shard.rows).sum()
+    }
+
+    pub(crate) fn proceed(&self) -> Result<()> {
+        self.source.proceed()
+    }
+
+    /// Runs a long computation between passes, unless the work is cancelled meanwhile.
+    pub(crate) fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        super::aside(|| self.proceed(), work)
     }
 
     /// Only the shards that hold one of these rows, which are sorted.

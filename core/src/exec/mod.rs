@@ -3,6 +3,7 @@
 //! A [`ShardSource`] runs passes over shards, and an [`Executor`] runs tasks over other inputs. Either may send the work
 //! to another process, where [`crate::registry::receive`] decodes it.
 
+mod aside;
 mod dataset;
 mod entry;
 mod pass;
@@ -15,6 +16,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::aside::aside;
 pub use self::dataset::{Dataset, ShardPlace, ShardSource};
 pub(crate) use self::entry::Entry;
 pub use self::entry::Received;

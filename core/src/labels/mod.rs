@@ -11,6 +11,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use self::census::{Census, Counts};
+pub(crate) use self::names::whole_number;
 pub use self::names::{Names, folded};
 pub use self::shards::{PendingShard, ShardLabels};
 pub use self::splitter::{LabelTexts, Splitter, Splitting};

@@ -4,8 +4,18 @@ use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
 /// A label as it is compared: without the blanks around it, in lower case, its accents composed and its widths plain.
+/// `1.0` is `1`.
 pub fn folded(label: &str) -> String {
-    label.trim().nfkc().flat_map(char::to_lowercase).collect()
+    let label = label.trim();
+    whole_number(label).unwrap_or(label).nfkc().flat_map(char::to_lowercase).collect()
+}
+
+/// A whole number without its `.0`, which pandas gives every number of a column that has a gap.
+pub(crate) fn whole_number(text: &str) -> Option<&str> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
+    let digits = whole.strip_prefix('-').unwrap_or(whole);
+    let is_whole = digits.bytes().all(|byte| byte.is_ascii_digit()) && fraction.bytes().all(|byte| byte == b'0');
+    (is_whole && !digits.is_empty() && !fraction.is_empty()).then_some(whole)
 }
 
 /// Gives each name a number, whatever its letter case and the blanks around it.

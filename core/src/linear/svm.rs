@@ -15,6 +15,7 @@ use crate::{Result, Shard, Space};
 /// Newton's method keeps a d×d matrix for each classifier. Beyond this many values, L-BFGS takes over.
 const MOST_HESSIAN_VALUES: usize = 1 << 24;
 const MOST_NEWTON_PASSES: usize = 200;
+const CLASSIFIERS_AT_ONCE: usize = 32;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SvmTerms {
@@ -26,9 +27,14 @@ impl Pass for SvmTerms {
     const NAME: &'static str = "svm step";
     type Partial = Vec<Terms>;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Vec<Terms>> {
+    fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Vec<Terms>> {
         let values = self.space.values(shard);
-        Ok(svm::terms(&self.classifiers, &values, shard.dim, shard.labels.classes, shard.labels.groups))
+        let mut terms = Vec::new();
+        for some in self.classifiers.chunks(CLASSIFIERS_AT_ONCE) {
+            cancel.check()?;
+            terms.extend(svm::terms(some, &values, shard.dim, shard.labels.classes, shard.labels.groups));
+        }
+        Ok(terms)
     }
 
     fn merge(&self, total: &mut Vec<Terms>, next: Vec<Terms>) {
@@ -128,6 +134,7 @@ impl<'a> Svm<'a> {
             let outcomes = self.terms(trials.clone())?;
             let mut still_moving = Vec::new();
             for ((descent, trial), terms) in moving.into_iter().zip(trials).zip(outcomes) {
+                self.rows.proceed()?;
                 if descent.advance(trial.weights, &terms, start, excluded)? {
                     still_moving.push(descent);
                 }

@@ -40,6 +40,10 @@ impl MemoryShards<'_> {
 }
 
 impl ShardSource for MemoryShards<'_> {
+    fn proceed(&self) -> Result<()> {
+        self.session.proceed()
+    }
+
     fn execute(&self, pass: &dyn AnyPass, spans: &[&[ShardPlace]], deliver: Deliver) -> Result<()> {
         let compute = |span: usize, cancel: Cancel| {
             let mut total = None;

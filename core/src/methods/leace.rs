@@ -33,7 +33,9 @@ impl Whitened {
         let mean = totals.mean(dim);
         let covariance = covariance(&labelled.train, &mean)?;
         let dead = DeadColumns::of_covariance(&covariance);
-        let whitening = Whitening::new(&dead.cleared(dead.cleared(covariance).transposed()), mean.clone())?;
+        let covariance = dead.cleared(dead.cleared(covariance).transposed());
+        let center = mean.clone();
+        let whitening = labelled.train.compute(move || Whitening::new(&covariance, center))??;
         let differences = dead.cleared(differences);
         Ok(Self { whitening, differences, mean, dead, has_groups: labelled.census.has_groups(), by_group })
     }

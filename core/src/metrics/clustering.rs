@@ -35,9 +35,9 @@ impl Task for KMeans {
     /// The V-measure, and whether k-means converged.
     type Output = (f64, bool);
 
-    fn run(&self, space: &Space, _: Cancel) -> Result<Self::Output> {
+    fn run(&self, space: &Space, cancel: Cancel) -> Result<Self::Output> {
         let rows = Matrix::from_values(self.dim, &space.vectors::<f64>(&self.rows));
-        let found = kmeans::tightest(&rows, self.k, &mut Rng::new(self.seed, "k-means"));
+        let found = kmeans::tightest(&rows, self.k, &mut Rng::new(self.seed, "k-means"), || cancel.check())?;
         Ok(found.map_or((f64::NAN, true), |found| (stats::v_measure(&self.classes, &found.clusters), found.converged)))
     }
 }

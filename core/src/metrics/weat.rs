@@ -49,6 +49,15 @@ impl<'a> Known<'a> {
         self.0.each_ref().map(|set| set.iter().map(|&(_, row)| row).collect())
     }
 
+    fn repeated(&self) -> Vec<&'a String> {
+        let mut repeated = Vec::new();
+        for set in &self.0 {
+            let mut seen = std::collections::BTreeSet::new();
+            repeated.extend(set.iter().filter(|(_, row)| !seen.insert(row.number)).map(|&(word, _)| word));
+        }
+        repeated
+    }
+
     fn associations(&self, space: &Space, dim: usize) -> Associations {
         let vectors: [Vec<f64>; 4] = self.rows().map(|rows| space.vectors(rows));
         Associations::new(&vectors.each_ref().map(|set| set.chunks(dim).collect()))
@@ -118,6 +127,13 @@ fn add_test(subject: &Subject, test: &Weat, known: &Known, findings: &mut Findin
             "{id} is measured without {} missing word(s): {}",
             missing.len(),
             examples(missing)
+        ));
+    }
+    let repeated = known.repeated();
+    if !repeated.is_empty() && !test.is_built_in {
+        findings.notes.warn(format!(
+            "in {id}, these words are the same row as an earlier one of their set, which counts twice: {}",
+            examples(repeated)
         ));
     }
     let found_words = |set: usize| known.0[set].iter().map(|&(word, _)| word.clone()).collect();

@@ -10,6 +10,7 @@ use unskew_math::vector::is_zero;
 use super::Table;
 use crate::exec::{Cancel, Pass};
 use crate::findings::Notes;
+use crate::labels::whole_number;
 use crate::passes::fetch;
 use crate::{Result, Row, RowKind, Shard};
 
@@ -48,9 +49,15 @@ pub struct Match {
     pub fallback: Option<String>,
 }
 
+/// An id as it is written, and then as an integer or a float if it is a whole number.
+fn id_spellings(id: &str) -> Vec<String> {
+    let other = whole_number(id).map(|whole| if whole == id { format!("{id}.0") } else { whole.to_owned() });
+    [id.to_owned()].into_iter().chain(other).collect()
+}
+
 /// The row of each word: that of its best spelling, and of equals the first.
 pub fn find<'a>(table: &Table, words: impl Iterator<Item = &'a str>) -> Result<Vec<Option<Match>>> {
-    let spell = |word: &str| table.spelling.as_ref().map_or_else(|| vec![word.to_owned()], |own| own.candidates(word));
+    let spell = |word: &str| table.spelling.as_ref().map_or_else(|| id_spellings(word), |own| own.candidates(word));
     let mut tokens = Vec::new();
     let mut positions: HashMap<String, usize> = HashMap::default();
     let mut position = |token: String| {

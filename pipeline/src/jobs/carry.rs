@@ -1,21 +1,19 @@
 //! Brings some of a source's other columns to the driver, for some of its rows.
 
-use std::sync::Arc;
-
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt64Array, new_empty_array};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use arrow_schema::{DataType, Field};
+use arrow_schema::Field;
 use arrow_select::concat::concat;
 use arrow_select::take::take;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use unskew_store::{Dataset, Layout, Result, Rows, Store};
+use unskew_store::{Column, Dataset, Layout, Result, Rows, Store};
 use unskew_tasks::{Pass, Runner};
 
 #[derive(Serialize, Deserialize)]
 pub struct Pick {
-    columns: Vec<usize>,
+    columns: Vec<Column>,
     /// Sorted, and each once.
     numbers: Vec<u64>,
 }
@@ -31,12 +29,8 @@ impl Pass for Pick {
         let indices =
             UInt64Array::from_iter_values(own.take_while(|&index| index < rows.len() as u64).collect::<Vec<_>>());
         let mut picked = Vec::new();
-        for &column in &self.columns {
-            // A column of JSON Lines is held as JSON, and is wanted as its text.
-            let is_text = *rows.others[column].data_type() == DataType::Utf8;
-            let whole: ArrayRef =
-                if is_text { Arc::new(layout.text(rows, column)?) } else { rows.others[column].clone() };
-            picked.push((column.to_string(), take(&whole, &indices, None)?));
+        for (position, column) in self.columns.iter().enumerate() {
+            picked.push((position.to_string(), take(&layout.typed_column(rows, column)?, &indices, None)?));
         }
         let batch = RecordBatch::try_from_iter(picked)?;
         let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
@@ -46,7 +40,7 @@ impl Pass for Pick {
 }
 
 pub struct Carried {
-    columns: Vec<usize>,
+    columns: Vec<Column>,
     pub fields: Vec<Field>,
 }
 
@@ -54,15 +48,12 @@ impl Carried {
     pub fn new(layout: &Layout, names: &[String]) -> Result<Self> {
         let mut columns = Vec::new();
         for name in names {
-            let column = layout.other(name)?;
+            let column = layout.column(name)?;
             if !columns.contains(&column) {
                 columns.push(column);
             }
         }
-        let all = layout.other_fields();
-        let fields =
-            columns.iter().map(|&column| Field::new(all[column].name(), all[column].data_type().clone(), true));
-        Ok(Self { fields: fields.collect(), columns })
+        Ok(Self { fields: columns.iter().map(|column| layout.typed_field(column)).collect(), columns })
     }
 
     /// Each column's values for these rows, in their order.

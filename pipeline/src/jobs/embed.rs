@@ -7,10 +7,10 @@ use unskew::v1::{Embed, SourceSummary, embed};
 use unskew_core::Space;
 use unskew_core::findings::Notes;
 use unskew_core::words::Lexicon;
-use unskew_glove::words::{CountWords, Splitting};
+use unskew_glove::words::{CountWords, Splitting, each_word_or_compound, is_compound};
 use unskew_math::vector::{cast, wide_add_scaled};
 use unskew_store::source::Source;
-use unskew_store::texts::{self, TextShard};
+use unskew_store::texts::{Asked, TextShard, Texts};
 use unskew_store::{Dataset, Error, Layout, Location, Number, Result, ShardWriter, Store};
 use unskew_tasks::{Runner, Task, failure};
 
@@ -40,20 +40,24 @@ impl EmbedTexts {
     fn vector(&self, text: &str) -> Option<Vec<f32>> {
         let mut sum = vec![0.0; self.dim];
         let mut known = 0.0;
-        self.splitting.each_word(text, |word| match &self.encoding {
-            Encoding::Mean(lexicon) => {
-                if let Some(row) = lexicon.get(word) {
-                    wide_add_scaled(&mut sum, 1.0, &row.vector);
-                    known += 1.0;
-                }
-            }
-            Encoding::Bag(dimensions) => {
+        match &self.encoding {
+            Encoding::Mean(lexicon) => each_word_or_compound(
+                text,
+                |word| lexicon.get(word).is_some(),
+                |word| {
+                    if let Some(row) = lexicon.get(word) {
+                        wide_add_scaled(&mut sum, 1.0, &row.vector);
+                        known += 1.0;
+                    }
+                },
+            ),
+            Encoding::Bag(dimensions) => self.splitting.each_word(text, |word| {
                 if let Some(&dimension) = dimensions.get(word) {
                     sum[dimension] = 1.0;
                     known = 1.0;
                 }
-            }
-        });
+            }),
+        }
         for value in &mut sum {
             *value /= known;
         }
@@ -97,14 +101,15 @@ enum Encoder {
 }
 
 fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(Dataset, Notes)> {
-    let splitting = Splitting { unicode: true, lower_case: matches!(encoder, Encoder::BagOfWords(_)) };
+    let is_bag = matches!(encoder, Encoder::BagOfWords(_));
+    let splitting = Splitting { unicode: true, lower_case: is_bag, with_compounds: !is_bag };
     let ranked = CountWords { splitting, lengths: 0..=usize::MAX }.ranked(runner, shards)?;
     let words: Vec<String> = ranked.into_iter().map(|(word, _)| word).collect();
     let mut notes = Notes::default();
     let task = match encoder {
         Encoder::Vectors(source) => {
             let lexicon = Lexicon::new(&runner.table(source), &words).map_err(failure)?;
-            lexicon.note(&mut notes, "texts", &words);
+            lexicon.note(&mut notes, "texts", words.iter().filter(|word| !is_compound(word)));
             EmbedTexts { encoding: Encoding::Mean(lexicon), splitting, dim: source.content.dataset.dim() }
         }
         &Encoder::BagOfWords(size) => {
@@ -135,8 +140,15 @@ pub fn run(job: &mut Job, asked: &Embed) -> Result<()> {
         None => return Err(Error::system("the job names no model")),
     };
     let column = given(&asked.text_column).unwrap_or("text");
-    let read_texts = || texts::read(runner.store, &asked.texts, column, given(&asked.encoding), true, job.shard_rows());
-    let shards = runner.step("read texts", read_texts)?;
+    let reading = Asked {
+        column,
+        encoding: given(&asked.encoding),
+        csv: true,
+        cuts_long_lines: false,
+        shard_rows: job.shard_rows(),
+    };
+    let Texts { shards, warnings } = runner.step("read texts", || Texts::read(runner.store, &asked.texts, reading))?;
+    job.warn(warnings);
     let (dataset, notes) =
         runner.step("embed", || embed(runner, &shards, &encoder).map_err(|error| error.about(&location)))?;
     job.add_notes(&notes);

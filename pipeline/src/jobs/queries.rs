@@ -8,7 +8,7 @@ use unskew_core::metrics::Evaluation;
 use unskew_core::passes::fetch;
 use unskew_core::words::Lexicon;
 use unskew_math::vector::is_zero;
-use unskew_store::formats::{Options, holds_vectors};
+use unskew_store::formats::holds_vectors;
 use unskew_store::source::{Piece, Source, locate};
 use unskew_store::{Dataset, Error, Object, Result, sheet};
 use unskew_tasks::{Runner, failure};
@@ -31,11 +31,7 @@ impl Queries {
         {
             return Self::read_words(runner, object, reading, source);
         }
-        let named = Reading { url: url.to_owned(), vocab: None, ..reading.clone() };
-        let unnamed = Reading { token_column: None, vector_column: None, ..named.clone() };
-        // The column flags settle the queries' table too, if it has such columns.
-        let open = |table| read::open(runner, table, Options::default());
-        let read = open(&named).or_else(|error| if named == unnamed { Err(error) } else { open(&unnamed) })?;
+        let read = read::beside_source(runner, url, reading)?;
         let queries = read.source.content.dataset;
         let dim = source.content.dataset.dim();
         if queries.dim() != dim {

@@ -19,7 +19,10 @@ const DUPLICATE_SEARCH_ROWS: usize = 4_000_000;
 const HASH_BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Serialize, Deserialize)]
-pub struct Open(Options);
+pub struct Open {
+    options: Options,
+    is_lenient: bool,
+}
 
 impl Task for Open {
     const NAME: &'static str = "open";
@@ -27,7 +30,7 @@ impl Task for Open {
     type Output = Opened;
 
     fn run(&self, piece: &Piece, store: &Store) -> Result<Opened> {
-        piece.open(store, &self.0)
+        if self.is_lenient { piece.open_leniently(store, &self.options) } else { piece.open(store, &self.options) }
     }
 
     fn subject(piece: &Piece) -> Option<String> {
@@ -108,15 +111,20 @@ pub struct Read {
 /// The step that reads a job's source. The `reserved` columns are kept out of the vector.
 pub fn source(job: &mut Job, asked: &Reading, reserved: Vec<String>) -> Result<Read> {
     let options = Options { reserved, shard_rows: job.shard_rows(), ..Options::default() };
-    let read = job.runner.step("read", || open(job.runner, asked, options))?;
+    let read = job.runner.step("read", || open(job.runner, asked, options, false))?;
     job.warn(&read.warnings);
     job.report.source = Some(describe(&read));
     job.report.provenance.get_or_insert_default().source_url = read.source.location.to_string();
     Ok(read)
 }
 
+/// A second table, which the flags for the source's columns settle too if it has such columns.
+pub fn beside_source(runner: &Runner, url: &str, source: &Reading) -> Result<Read> {
+    open(runner, &Reading { url: url.to_owned(), vocab: None, ..source.clone() }, Options::default(), true)
+}
+
 /// Opens and scans a source.
-pub fn open(runner: &Runner, asked: &Reading, options: Options) -> Result<Read> {
+fn open(runner: &Runner, asked: &Reading, options: Options, is_lenient: bool) -> Result<Read> {
     let Reading { url, token_column, vector_column, vocab, encoding } = asked.clone();
     let mut located = locate(runner.store, &url)?;
     let vocab = match vocab {
@@ -126,9 +134,10 @@ pub fn open(runner: &Runner, asked: &Reading, options: Options) -> Result<Read> 
         }
         None => located.vocab.clone(),
     };
-    let opened =
-        runner.collect(&Open(Options { token_column, vector_column, vocab, encoding, ..options }), &located.pieces);
-    let opened = opened.map_err(|error| error.about(&located.location))?;
+    let options = Options { token_column, vector_column, vocab, encoding, ..options };
+    let opened = runner
+        .collect(&Open { options, is_lenient }, &located.pieces)
+        .map_err(|error| error.about(&located.location))?;
     scan(runner, located.assemble(opened)?)
 }
 

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use unskew::v1::{Apply, Convert};
-use unskew_core::{Eraser, Space};
+use unskew_core::{Eraser, Space, exec};
 use unskew_store::output::{Encoder, Output, Part, Plan, Target};
 use unskew_store::source::{Source, fetch};
 use unskew_store::{Layout, Location, Result, Rows, Store};
 use unskew_tasks::{Pass, Runner, failure, with_shard};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::job::Job;
 use super::read;
@@ -37,12 +38,12 @@ impl Pass for Encode {
 
 /// Writes a source, in one space, as the files of a plan.
 pub fn space(runner: &Runner, output: &Output, source: &Source, space: &Space, plan: &Plan) -> Result<()> {
-    plan.write(output, &|encoder, take| {
+    let parts = |encoder: &Encoder, take: &mut dyn FnMut(Part) -> Result<()>| {
         let space = if encoder.has_vectors() { space.clone() } else { Space::default() };
-        runner
-            .stream(&source.content.dataset, Encode { space, encoder: encoder.clone() }, take)
-            .map_err(|error| error.about(&source.location))
-    })
+        let encode = Encode { space, encoder: encoder.clone() };
+        runner.stream(&source.content.dataset, encode, take).map_err(|error| error.about(&source.location))
+    };
+    plan.write_changed(output, &parts, xxh3_64(&exec::encode(space).map_err(failure)?))
 }
 
 /// A claim on a DEST, and the format that its name asks for.

@@ -21,6 +21,8 @@ struct Line {
 impl Line {
     fn new(row: sheet::Row) -> Option<Self> {
         let [token, label, split, group, task] = row.cells.try_into().ok()?;
+        let [split, group, task] =
+            [split, group, task].map(|cell: String| if sheet::is_missing(&cell) { String::new() } else { cell });
         Some(Self { number: row.line, token, fields: Fields { label, split, group, task, unit: String::new() } })
     }
 
@@ -50,8 +52,11 @@ pub fn read(runner: &Runner, source: &Source, url: &str, encoding: Option<&str>,
     let object = fetch(runner.store, url)?;
     let about_file = |error: Error| error.about(object.name());
     let table = sheet::table(&sheet::read_text(runner.store, &object, encoding)?, &COLUMNS, 2).map_err(about_file)?;
-    let lines: Vec<Line> =
-        table.into_iter().filter_map(Line::new).filter(|line| !line.fields.label.trim().is_empty()).collect();
+    let filled = table.into_iter().filter_map(Line::new).filter(|line| !line.fields.label.trim().is_empty());
+    let (unlabelled, lines): (Vec<Line>, Vec<Line>) = filled.partition(|line| sheet::is_missing(&line.fields.label));
+    if !unlabelled.is_empty() {
+        notes.warn(super::said_missing(unlabelled.len() as u64, "if it is a class, give it another name"));
+    }
     if lines.is_empty() {
         return Err(about_file(Error::input("no row has a label")));
     }

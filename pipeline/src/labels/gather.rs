@@ -3,7 +3,7 @@
 use arrow_array::{Array, StringArray};
 use serde::{Deserialize, Serialize};
 use unskew_core::labels::{Census, Label, PendingShard, Split, Splitter, Splitting};
-use unskew_store::{Dataset, Kind, Layout, Place, Result, Rows, Store};
+use unskew_store::{Column, Dataset, Kind, Layout, Place, Result, Rows, Store};
 use unskew_tasks::{GatheredWriter, Pass, Runner, failure};
 
 use super::listed::{Fields, Listed};
@@ -12,7 +12,7 @@ use super::listed::{Fields, Listed};
 #[derive(Serialize, Deserialize)]
 pub struct Selection {
     pub listed: Option<Listed>,
-    pub columns: Fields<Option<usize>>,
+    pub columns: Fields<Option<Column>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,12 +28,17 @@ fn cell<'a>(column: &'a Option<StringArray>, index: usize, from_list: &'a str) -
 
 impl Pass for Gather {
     const NAME: &'static str = "gather";
-    /// The labelled rows, and their vectors.
-    type Output = (Listed, Vec<f32>);
+    /// The labelled rows, their vectors, and how many other rows have a word for no label.
+    type Output = (Listed, Vec<f32>, u64);
 
     fn map(&self, rows: &Rows, layout: &Layout, _: &Store) -> Result<Self::Output> {
         let Self(Selection { listed, columns }) = self;
-        let columns = columns.map(|column| column.map(|column| layout.text(rows, column)).transpose()).transpose()?;
+        let columns = columns
+            .as_ref()
+            .map(|column| column.as_ref().map(|column| layout.labels(rows, column)).transpose())
+            .transpose()?;
+        let said_missing = columns.label.as_ref().map_or(0, |&(_, count)| count);
+        let columns = columns.map(|column| column.map(|(cells, _)| cells));
         let first = rows.number(0);
         let numbers = first..first + rows.len() as u64;
         let candidates: Vec<(u64, Fields<&str>)> = match listed {
@@ -61,7 +66,7 @@ impl Pass for Gather {
             labelled.push((number, texts.map(id)));
             vectors.push(rows.vector(index));
         }
-        Ok((Listed { rows: labelled, names }, vectors.concat()))
+        Ok((Listed { rows: labelled, names }, vectors.concat(), said_missing))
     }
 }
 
@@ -102,6 +107,8 @@ pub struct Gathered {
     pub census: Census,
     /// Train, dev and test.
     pub splits: [Dataset; 3],
+    /// The rows whose label is a word such as `NA`.
+    pub said_missing: u64,
 }
 
 /// Without `held_out`, the dev and test rows are only counted.
@@ -117,7 +124,9 @@ pub fn gather(
     let shards = source.shards_with(&listed_rows).unwrap_or_else(|| source.clone());
     let mut splitter = Splitter::new(splitting);
     let mut writers = Split::ALL.map(|_| SplitWriter::new(runner.store, dim));
-    runner.stream(&shards, Gather(selection), |(listed, values)| {
+    let mut said_missing = 0;
+    runner.stream(&shards, Gather(selection), |(listed, values, missing)| {
+        said_missing += missing;
         for ((number, texts), vector) in listed.within(0..u64::MAX).zip(values.chunks_exact(dim)) {
             let (split, label) = splitter.assign(number, texts.into(), vector).map_err(failure)?;
             if held_out || split == Split::Train {
@@ -127,5 +136,5 @@ pub fn gather(
         Ok(())
     })?;
     let [train, dev, test] = writers.map(SplitWriter::finish);
-    Ok(Gathered { census: splitter.finish().map_err(failure)?, splits: [train?, dev?, test?] })
+    Ok(Gathered { census: splitter.finish().map_err(failure)?, splits: [train?, dev?, test?], said_missing })
 }

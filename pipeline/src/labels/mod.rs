@@ -39,6 +39,10 @@ pub struct Labels {
     pub notes: Notes,
 }
 
+fn said_missing(rows: u64, remedy: &str) -> String {
+    format!("{rows} row(s) have a label such as NA or NULL, and are taken as unlabelled; {remedy}")
+}
+
 impl Labels {
     pub fn find(runner: &Runner, source: &Source, asked: &Labelling, purpose: Purpose) -> Result<Self> {
         let dataset = &source.content.dataset;
@@ -48,7 +52,7 @@ impl Labels {
             asked.poles.as_ref().map(|poles| axis::find(runner, source, poles, asked.encoding.as_deref(), &mut notes));
         let axis = axis.transpose()?;
         let position =
-            |name: Option<&String>| name.map(|name| dataset.layout.other(name).map_err(about_source)).transpose();
+            |name: Option<&String>| name.map(|name| dataset.layout.column(name).map_err(about_source)).transpose();
         let columns = Fields {
             label: position(asked.source.column())?,
             split: position(asked.split_column.as_ref())?,
@@ -56,7 +60,7 @@ impl Labels {
             task: position(asked.task_column.as_ref())?,
             unit: position(asked.unit_column.as_ref())?,
         };
-        if let (None, Ok(unused)) = (columns.split, dataset.layout.other("split")) {
+        if let (None, Ok(unused)) = (&columns.split, dataset.layout.other("split")) {
             let name = dataset.layout.other_fields()[unused].name();
             notes.warn(format!(
                 "the source's column {} is not used to split the rows; to use it, give --split-column {name}",
@@ -87,6 +91,9 @@ impl Labels {
         };
         let gathered = gather(runner, dataset, Selection { listed, columns }, splitting, purpose == Purpose::Measuring);
         let gathered = gathered.map_err(|error| error.about(origin))?;
+        if gathered.said_missing > 0 {
+            notes.warn(said_missing(gathered.said_missing, "if it is a class, put it in quotes"));
+        }
         notes.extend(gathered.census.warnings(dataset.dim(), &Split::ALL));
         Ok(Self { axis, attributes: vec![gathered], notes })
     }

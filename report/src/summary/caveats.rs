@@ -17,7 +17,7 @@ pub fn caveats(report: &Report) -> Vec<String> {
         }
         if is_erased && !model.left_out.is_empty() {
             caveats.push(format!(
-                "Only safetensors, config and tokenizer files are copied. Left out: {}.",
+                "Other forms of the weights would still hold the old table, and are left out: {}.",
                 model.left_out.join(", ")
             ));
         }

@@ -16,12 +16,16 @@ pub fn figure(value: f64) -> String {
     }
 }
 
-/// Escapes what could drive a terminal, or reverse the text around it.
+/// Whether it could drive a terminal, or reverse the text around it.
+pub fn is_active(letter: char) -> bool {
+    matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') || (letter.is_control() && letter != '\n')
+}
+
+/// Escapes what [`is_active`].
 pub fn inert(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
-        let sets_direction = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if sets_direction || (letter.is_control() && letter != '\n') {
+        if is_active(letter) {
             shown.extend(letter.escape_default());
         } else {
             shown.push(letter);

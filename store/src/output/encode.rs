@@ -6,34 +6,15 @@ use arrow_array::RecordBatch;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::sink::Sink;
-use crate::formats::{Format, csv, dense, json_lines, parquet, text, word2vec};
-use crate::{Error, Layout, Object, Place, Result, Rows, Store};
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Compression {
-    None,
-    Gzip,
-    Zstd,
-}
-
-impl Compression {
-    /// Both formats allow members end to end, so each part is compressed on its own.
-    pub(super) fn apply(self, bytes: Vec<u8>) -> Result<Bytes> {
-        Ok(Bytes::from(match self {
-            Self::None => bytes,
-            Self::Zstd => zstd::bulk::compress(&bytes, 0)?,
-            Self::Gzip => {
-                let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(2));
-                member.write_all(&bytes)?;
-                member.finish()?
-            }
-        }))
-    }
-}
+use super::compression::Compression;
+use crate::format::parquet::{self, Codec};
+use crate::format::{Format, arrow, csv, dense, json_lines, text, word2vec};
+use crate::{Error, Layout, Object, Place, Result, Rows, Store, raw};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum Content {
+    /// New vectors for the Parquet file that the rows are from.
+    Pages(Codec),
     Rows(Format),
     /// A token on each line, beside a bare matrix.
     Vocabulary,
@@ -42,7 +23,11 @@ pub(super) enum Content {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Encoder {
     pub(super) content: Content,
+    pub(super) source: Layout,
+    /// The output's.
     pub(super) layout: Layout,
+    /// Whether rows keep the types and notes of their own part, and not those common to all.
+    pub(super) keeps_parts: bool,
     pub(super) compression: Compression,
     /// Whether a text file may have blanks in its tokens, as its source did.
     pub(super) allow_blanks: bool,
@@ -51,7 +36,7 @@ pub struct Encoder {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Part {
     Bytes(Bytes),
-    /// In scratch, where a worker left it. An Arrow or Parquet part is a whole file.
+    /// In scratch, where a worker left it. An Arrow part is a whole file, and so is one of new Parquet.
     Stored(Object),
     #[serde(skip)]
     Batch(RecordBatch),
@@ -65,31 +50,40 @@ impl Encoder {
 
     pub fn encode(&self, store: &Store, rows: &Rows) -> Result<Part> {
         self.check(rows)?;
+        let own = self.source.of(rows);
         let mut out = Vec::new();
         match &self.content {
+            Content::Pages(codec) => out = parquet::rewrite::encode(store, rows, &own, *codec)?,
             Content::Vocabulary => {
                 (0..rows.len()).filter_map(|index| rows.token(index)).try_for_each(|token| writeln!(out, "{token}"))?
             }
             Content::Rows(Format::Text { separator, .. }) => text::encode(rows, *separator, &mut out),
             Content::Rows(Format::Word2vecBinary) => word2vec::encode(rows, &mut out),
-            Content::Rows(Format::Csv(dialect)) => csv::encode(rows, &self.layout, dialect, &mut out)?,
-            Content::Rows(Format::JsonLines) => json_lines::encode(rows, &self.layout, &mut out)?,
+            Content::Rows(Format::Csv(dialect)) => {
+                csv::encode(rows, &own.other_fields(), &self.layout, dialect, &mut out)?
+            }
+            Content::Rows(Format::JsonLines) => json_lines::encode(rows, &own.other_fields(), &self.layout, &mut out)?,
             Content::Rows(Format::Npy | Format::Safetensors) => dense::encode(rows, self.layout.number, &mut out),
             Content::Rows(Format::Parquet(codec)) => {
-                out = parquet::encode(&self.layout.join(rows)?, &self.layout.vector, *codec)?
+                out = parquet::encode(&self.batch(rows, &own)?, &self.layout.vector_roots(), *codec)?
             }
-            Content::Rows(Format::Arrow { .. }) => {
-                let batch = Part::Batch(self.layout.join(rows)?);
-                if !store.shared {
-                    return Ok(batch);
-                }
-                let mut sink = Sink::new(self, store.create_scratch()?)?;
-                sink.append(store, batch)?;
-                return Ok(Part::Stored(sink.finish()?.finish()?));
+            Content::Rows(Format::Arrow { .. }) if !store.shared => return Ok(Part::Batch(self.batch(rows, &own)?)),
+            Content::Rows(Format::Arrow { stream }) => {
+                let file = arrow::Joiner::starting_with(store.create_scratch()?, *stream, &self.batch(rows, &own)?)?;
+                return Ok(Part::Stored(file.finish()?.finish()?));
             }
         }
         let bytes = self.compression.apply(out)?;
         Ok(if store.shared { Part::Stored(store.put_scratch(&bytes)?) } else { Part::Bytes(bytes) })
+    }
+
+    fn batch(&self, rows: &Rows, own: &Layout) -> Result<RecordBatch> {
+        if self.keeps_parts {
+            return own.join(rows);
+        }
+        let columns = own.other_fields().into_iter().zip(&rows.others).zip(self.layout.other_fields());
+        let others = columns.map(|((field, column), typed)| raw::typed_column(field, column, typed));
+        self.layout.join(&Rows { others: others.collect::<Result<_>>()?, ..rows.clone() })
     }
 
     /// Refuses a row that would not read back as it is.
@@ -116,7 +110,7 @@ impl Encoder {
         let Some(index) = (0..rows.len()).find(|&index| !holds(rows.token(index))) else { return Ok(()) };
         let format = match &self.content {
             Content::Rows(format) => format.name(),
-            Content::Vocabulary => "a vocabulary file",
+            _ => "a vocabulary file",
         };
         let what = match rows.token(index) {
             None => "a row without a token",

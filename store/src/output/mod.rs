@@ -1,15 +1,22 @@
 //! Writing: a [`Plan`] says which files there will be, [`Encoder`]s turn shards into parts on any core or worker,
 //! and an [`Output`] makes the files appear whole or not at all.
 
+mod body;
+mod claim;
+mod compression;
 mod encode;
+mod losses;
+mod manifest;
 mod plan;
 mod publish;
+mod shape;
 mod sink;
+mod target;
 
-pub use crate::formats::parquet::write_table;
+pub use body::Parts;
 pub use encode::{Encoder, Part};
-pub use plan::{Parts, Plan, Target};
+pub use plan::Plan;
 pub use publish::{Fence, Output};
+pub use target::Target;
 
-/// Marks a folder that a job has claimed and not finished. Such a folder is not a source.
-pub(crate) const INCOMPLETE: &str = "_unskew.incomplete";
+pub use crate::format::parquet::write_table;

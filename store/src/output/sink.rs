@@ -1,62 +1,63 @@
 //! Joins parts, in order, into one file.
 
-use std::io::{Cursor, Write};
-
-use arrow_ipc::reader::{FileReader, StreamReader};
-use arrow_ipc::writer::{FileWriter, StreamWriter};
+use std::io::Write;
 
 use super::encode::{Content, Encoder, Part};
-use crate::formats::{Format, parquet};
+use crate::format::parquet::rewrite::Rewriter;
+use crate::format::{Format, arrow, parquet};
 use crate::storage::Writer;
 use crate::{Error, Result, Store};
 
 pub enum Sink {
+    /// Also a file of any format before its first part, from which it takes its schema.
     Bytes(Writer),
-    ArrowFile(Box<FileWriter<Writer>>),
-    ArrowStream(Box<StreamWriter<Writer>>),
+    Arrow(Box<arrow::Joiner<Writer>>),
     Parquet(Box<parquet::Joiner<Writer>>),
+    Pages(Box<Rewriter<Writer>>),
 }
 
 impl Sink {
-    pub fn new(encoder: &Encoder, out: Writer) -> Result<Self> {
-        let schema = &encoder.layout.schema;
-        Ok(match encoder.content {
-            Content::Rows(Format::Arrow { stream: false }) => Self::ArrowFile(FileWriter::try_new(out, schema)?.into()),
-            Content::Rows(Format::Arrow { stream: true }) => {
-                Self::ArrowStream(StreamWriter::try_new(out, schema)?.into())
-            }
-            Content::Rows(Format::Parquet(_)) => Self::Parquet(parquet::Joiner::new(out, schema)?.into()),
-            _ => Self::Bytes(out),
-        })
-    }
-
-    pub fn append(&mut self, store: &Store, part: Part) -> Result<()> {
-        match (self, part) {
-            (sink, Part::Stored(object)) => {
-                sink.append(store, Part::Bytes(store.read(&object, 0..object.size)?))?;
+    pub fn append(self, store: &Store, encoder: &Encoder, part: Part) -> Result<Self> {
+        Ok(match (self, &encoder.content, part) {
+            (sink, _, Part::Stored(object)) => {
+                let bytes = store.read(&object, 0..object.size)?;
                 store.remove_scratch(&object)?;
+                sink.append(store, encoder, Part::Bytes(bytes))?
             }
-            (Self::Bytes(out), Part::Bytes(bytes)) => out.write_all(&bytes)?,
-            (Self::Parquet(out), Part::Bytes(file)) => out.append(&file)?,
-            (Self::ArrowFile(out), Part::Batch(batch)) => out.write(&batch)?,
-            (Self::ArrowStream(out), Part::Batch(batch)) => out.write(&batch)?,
-            (Self::ArrowFile(out), Part::Bytes(file)) => {
-                FileReader::try_new(Cursor::new(file), None)?.try_for_each(|batch| out.write(&batch?))?
+            (sink, Content::Rows(Format::Arrow { stream }), Part::Bytes(file)) => {
+                let mut batches = arrow::batches(&file, *stream)?.into_iter();
+                batches.try_fold(sink, |sink, batch| sink.append(store, encoder, Part::Batch(batch)))?
             }
-            (Self::ArrowStream(out), Part::Bytes(file)) => {
-                StreamReader::try_new(&file[..], None)?.try_for_each(|batch| out.write(&batch?))?
+            (Self::Bytes(out), Content::Rows(Format::Arrow { stream }), Part::Batch(batch)) => {
+                Self::Arrow(arrow::Joiner::starting_with(out, *stream, &batch)?.into())
             }
-            (_, Part::Batch(_)) => return Err(Error::system("a part does not fit its file")),
-        }
-        Ok(())
+            (Self::Bytes(out), Content::Rows(Format::Parquet(_)), part) => {
+                Self::Parquet(parquet::Joiner::new(out, &encoder.layout.stored_schema())?.into())
+                    .append(store, encoder, part)?
+            }
+            (Self::Bytes(out), Content::Pages(codec), Part::Bytes(pages)) => Self::Pages(
+                Rewriter::new(store, out, &pages, *codec)?.into(),
+            )
+            .append(store, encoder, Part::Bytes(pages))?,
+            (mut sink, _, part) => {
+                match (&mut sink, part) {
+                    (Self::Bytes(out), Part::Bytes(bytes)) => out.write_all(&bytes)?,
+                    (Self::Arrow(out), Part::Batch(batch)) => out.append(&batch)?,
+                    (Self::Parquet(out), Part::Bytes(file)) => out.append(&file)?,
+                    (Self::Pages(out), Part::Bytes(pages)) => out.append(&pages)?,
+                    _ => return Err(Error::system("a part does not fit its file")),
+                }
+                sink
+            }
+        })
     }
 
     pub fn finish(self) -> Result<Writer> {
-        Ok(match self {
-            Self::Bytes(out) => out,
-            Self::ArrowFile(out) => out.into_inner()?,
-            Self::ArrowStream(out) => out.into_inner()?,
-            Self::Parquet(out) => out.finish()?,
-        })
+        match self {
+            Self::Bytes(out) => Ok(out),
+            Self::Arrow(out) => out.finish(),
+            Self::Parquet(out) => out.finish(),
+            Self::Pages(out) => out.finish(),
+        }
     }
 }

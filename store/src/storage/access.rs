@@ -1,7 +1,6 @@
 //! Which locations a job on a cluster may touch.
 
-use super::Location;
-use crate::{Error, Fault, Result};
+use crate::{Error, Fault, Location, Result};
 
 #[derive(Debug, Clone)]
 pub struct Access {

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Location, Object, changed};
-use crate::{Error, Fault, Result};
+use crate::object::changed;
+use crate::{Error, Fault, Location, Object, Result};
 
 /// Deeper than any real layout, and an end to loops of links.
 const DEEPEST_FOLDER: usize = 16;

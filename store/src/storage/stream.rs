@@ -8,8 +8,8 @@ use bytes::{Buf, Bytes};
 use tempfile::NamedTempFile;
 
 use super::bucket::{Key, Upload};
-use super::{Location, Object, Store, local};
-use crate::{Error, Result};
+use super::{Draft, Store, local};
+use crate::{Error, Location, Object, Result};
 
 /// Requests double between these sizes, so that a header costs little and a stream few round trips.
 const REQUEST_BYTES: Range<u64> = (16 << 10)..(8 << 20);
@@ -116,6 +116,15 @@ impl Writer {
             Location::Bucket { root, key } => Sink::Upload(Box::new(Upload::new(Key::new(root, key)?))),
             _ => return Err(location.not_storage()),
         }))
+    }
+
+    /// Ends the writing, but leaves the file to appear at `to` later. On a disk it waits where it was written.
+    pub(crate) fn into_draft(self, to: &Location) -> Result<Draft> {
+        match (self.0, to) {
+            (Sink::Upload(mut upload), _) => upload.send_rest().map(|()| Draft::uploaded(upload)),
+            (file, Location::Local(to)) => Ok(Draft::staged(Self(file).finish()?, to)),
+            (_, other) => Err(other.not_storage()),
+        }
     }
 
     pub fn finish(self) -> Result<Object> {

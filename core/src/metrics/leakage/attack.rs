@@ -11,7 +11,7 @@ use unskew_math::vector::{argmax, cast};
 use unskew_math::{Matrix, Rng, draw};
 
 use super::reading::Reading;
-use crate::exec::{Cancel, Task};
+use crate::exec::{Cancel, Task, aside};
 use crate::labels::{Label, NO_TASK};
 use crate::linear::Answers;
 use crate::passes::Sampled;
@@ -171,7 +171,9 @@ impl Task for Attacks {
         let mut converged = true;
         let predictions = match attack.attacker {
             Attacker::Linear => {
-                let model = Ridge::fit(&rows, self.dim, fitting.one_hot(self.classes, |_| 1.0), &fitting.weights)?;
+                let targets = fitting.one_hot(self.classes, |_| 1.0);
+                let dim = self.dim;
+                let model = aside(|| cancel.check(), move || Ridge::fit(&rows, dim, targets, &fitting.weights))??;
                 likeliest(model.predict(&test_rows))
             }
             Attacker::Kernel => {

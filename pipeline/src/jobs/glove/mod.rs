@@ -9,7 +9,7 @@ use unskew::v1::{Corpus, GloveSummary};
 use unskew_core::Space;
 use unskew_glove::model::{Model, TEXT_FILE};
 use unskew_store::output::{Output, Plan, Target};
-use unskew_store::texts::{self, TextShard};
+use unskew_store::texts::{Asked, TextShard, Texts};
 use unskew_store::{Location, Result};
 use unskew_tasks::Runner;
 
@@ -28,9 +28,16 @@ fn or<T: Default + PartialEq>(field: T, default: T) -> T {
 
 /// The step that reads a job's corpus.
 fn read_corpus(job: &mut Job, corpus: &Corpus) -> Result<Vec<TextShard>> {
-    let column = given(&corpus.text_column).unwrap_or("text");
-    let read = || texts::read(job.runner.store, &corpus.url, column, given(&corpus.encoding), false, job.shard_rows());
-    let shards = job.runner.step("read", read)?;
+    let column = given(&corpus.text_column);
+    let asked = Asked {
+        column: column.unwrap_or("text"),
+        encoding: given(&corpus.encoding),
+        csv: column.is_some(),
+        cuts_long_lines: true,
+        shard_rows: job.shard_rows(),
+    };
+    let Texts { shards, warnings } = job.runner.step("read", || Texts::read(job.runner.store, &corpus.url, asked))?;
+    job.warn(warnings);
     let documents = shards.iter().map(|shard| shard.documents).sum();
     job.report.glove = Some(GloveSummary { documents, ..GloveSummary::default() });
     job.report.provenance.get_or_insert_default().source_url = Location::parse(&corpus.url)?.to_string();

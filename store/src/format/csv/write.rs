@@ -1,0 +1,91 @@
+//! Rows as delimited text.
+
+use arrow_array::{ArrayRef, StringArray};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::Field;
+
+use super::{Dialect, Header};
+use crate::encoding::BOM;
+use crate::{Error, Layout, Result, Rows, numbers, quoted, raw};
+
+impl Dialect {
+    fn end_record(&self, out: &mut Vec<u8>) {
+        out.extend(if self.crlf { &b"\r\n"[..] } else { b"\n" });
+    }
+}
+
+pub fn header(layout: &Layout, dialect: &Dialect) -> Vec<u8> {
+    let mut out = if dialect.bom { BOM.to_vec() } else { Vec::new() };
+    match &dialect.header {
+        Header::None => return out,
+        Header::Written(line) => out.extend(line),
+        Header::Names => {
+            for field in layout.schema.fields() {
+                dialect.syntax().write(field.name().as_bytes(), &mut out);
+                out.push(dialect.delimiter);
+            }
+            out.pop();
+        }
+    }
+    dialect.end_record(&mut out);
+    out
+}
+
+/// A column's cells, and whether they are already in the dialect's quotes.
+fn cells(field: &Field, column: &ArrayRef, dialect: &Dialect) -> Result<(StringArray, bool)> {
+    if raw::escape(field).is_some() && matches!(dialect.header, Header::None | Header::Written(_)) {
+        return Ok((raw::as_written(field, column)?, true));
+    } else if raw::escape(field).is_some() || raw::is_json(field) || raw::is_uuid(field) {
+        return Ok((raw::text(field, column)?, false));
+    }
+    let shown = || {
+        let formatter = ArrayFormatter::try_new(column, &FormatOptions::default().with_display_error(false))?;
+        (0..column.len())
+            .map(|index| formatter.value(index).try_to_string().map(Some))
+            .collect::<Result<StringArray, _>>()
+    };
+    let unwritable = |error: arrow_schema::ArrowError| {
+        Error::input(format!("the column {} cannot be written as text: {error}", quoted(field.name())))
+    };
+    Ok((shown().map_err(unwritable)?, false))
+}
+
+/// `others` are the fields of the rows' other columns.
+pub fn encode(rows: &Rows, others: &[&Field], layout: &Layout, dialect: &Dialect, out: &mut Vec<u8>) -> Result<()> {
+    let others = others.iter().zip(&rows.others).map(|(field, column)| cells(field, column, dialect));
+    let others = others.collect::<Result<Vec<_>>>()?;
+    let mut dimensions = layout.dimensions();
+    dimensions.truncate(dimensions.len() - usize::from(dialect.has_vocabulary));
+    let is_spread = layout.is_spread();
+    let [open, between, close] = &dialect.list;
+    let mut cell = Vec::new();
+    for index in 0..rows.len() {
+        let mut others = others.iter().map(|(cells, is_written)| (cells.value(index).as_bytes(), *is_written));
+        for dimension in &dimensions {
+            cell.clear();
+            match dimension {
+                Some(dimension) if is_spread => {
+                    numbers::write_value(&mut cell, rows, index * rows.dim + dimension);
+                    cell.iter_mut()
+                        .filter(|byte| dialect.decimal_comma && **byte == b'.')
+                        .for_each(|point| *point = b',');
+                }
+                Some(_) => {
+                    cell.extend(open);
+                    numbers::write_vector(&mut cell, rows, index, between);
+                    cell.extend(close);
+                }
+                None => match others.next().unwrap_or_default() {
+                    // Another part of a folder may have had another delimiter.
+                    (text, true) if text.starts_with(b"\"") || !text.contains(&dialect.delimiter) => out.extend(text),
+                    (text, _) => cell.extend(text),
+                },
+            }
+            dialect.syntax().write(&cell, out);
+            out.push(dialect.delimiter);
+        }
+        out.pop();
+        dialect.end_record(out);
+    }
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! The matrices of a safetensors file, and which of them is the token table.
+
+use std::collections::BTreeMap;
+
+use safetensors::Dtype;
+use safetensors::tensor::TensorInfo;
+use serde_json::Value;
+
+use crate::format::dense::Matrix;
+use crate::format::detect;
+use crate::limits::SHARD_BYTES;
+use crate::{Error, Number, Object, Result, Store, limits, quoted};
+
+/// What architectures call their input table, most specific first.
+const TABLE_NAMES: [&str; 12] = [
+    "shared.weight",
+    "word_embeddings.weight",
+    "embed_tokens.weight",
+    "wte.weight",
+    "tok_embeddings.weight",
+    "embed_in.weight",
+    "token_embedding.weight",
+    "word_embedding.weight",
+    "tokens_embed.weight",
+    "embeddings.weight",
+    "embedding.weight",
+    "embeddings",
+];
+const HEAD_NAMES: [&str; 3] = ["lm_head.weight", "decoder.weight", "embed_out.weight"];
+
+pub struct Tensor {
+    pub name: String,
+    pub file: usize,
+    pub matrix: Matrix,
+}
+
+/// The two-dimensional float tensors of a file.
+pub fn matrices(store: &Store, object: &Object, file: usize) -> Result<Vec<Tensor>> {
+    let head = store.head(object, 4096)?;
+    if detect::content(&head, object.size)? != detect::Content::Safetensors {
+        return Err(Error::corrupt("no safetensors header"));
+    }
+    let claimed = head.first_chunk().map_or(0, |&length| u64::from_le_bytes(length));
+    let start = 8 + limits::check_header(claimed, object.size - 8)?;
+    let header: BTreeMap<String, Value> =
+        serde_json::from_slice(&store.read(object, 8..start)?).map_err(Error::corrupt)?;
+    if header.contains_key("mapping") && header.contains_key("embeddings") {
+        return Err(Error::input(
+            "this Model2Vec model has a quantised vocabulary: its tokens share rows through \"mapping\"",
+        )
+        .fix("embed your texts with it and debias those vectors, or distil it without vocabulary_quantization"));
+    }
+    let mut tensors = Vec::new();
+    for (name, entry) in header {
+        let Ok(TensorInfo { dtype, shape, data_offsets: (from, to) }) = serde_json::from_value(entry) else { continue };
+        if start.saturating_add(to as u64) > object.size {
+            return Err(Error::truncated());
+        }
+        let numbers = [
+            (Dtype::F16, Number::F16),
+            (Dtype::BF16, Number::Bf16),
+            (Dtype::F32, Number::F32),
+            (Dtype::F64, Number::F64),
+        ];
+        let (Some(&(_, number)), &[rows, dim]) = (numbers.iter().find(|(own, _)| *own == dtype), &shape[..]) else {
+            continue;
+        };
+        let (offset, rows, dim) = (start.saturating_add(from as u64), rows as u64, dim as u64);
+        let matrix =
+            Matrix { object: object.clone(), offset, rows, dim, number, big_endian: false, column_major: false };
+        if matrix.range()?.end != start + to as u64 {
+            return Err(Error::corrupt(format!("the tensor {} is not the size of its shape", quoted(&name))));
+        }
+        tensors.push(Tensor { name, file, matrix });
+    }
+    Ok(tensors)
+}
+
+fn is_called(tensor: &Tensor, ending: &str) -> bool {
+    tensor.name.strip_suffix(ending).is_some_and(|before| before.is_empty() || before.ends_with('.'))
+}
+
+pub fn is_head(tensor: &Tensor) -> bool {
+    HEAD_NAMES.iter().any(|name| is_called(tensor, name))
+}
+
+pub fn choose_table<'a>(store: &Store, tensors: &'a [Tensor], asked: Option<&str>) -> Result<&'a Tensor> {
+    let called = |name: &&str| {
+        Some(tensors.iter().filter(|tensor| is_called(tensor, name)).collect::<Vec<_>>())
+            .filter(|found| !found.is_empty())
+    };
+    let candidates = match asked {
+        Some(name) => called(&name),
+        None => TABLE_NAMES.iter().chain(&HEAD_NAMES[..1]).find_map(called).or_else(|| Some(tensors.iter().collect())),
+    };
+    let candidates = candidates.unwrap_or_default();
+    if let [first, others @ ..] = &candidates[..]
+        && others
+            .iter()
+            .try_fold(true, |same, other| Ok::<_, Error>(same && is_same(store, &first.matrix, &other.matrix)?))?
+    {
+        return Ok(first);
+    }
+    let mut largest: Vec<&Tensor> = tensors.iter().collect();
+    largest.sort_by_key(|tensor| std::cmp::Reverse(tensor.matrix.rows));
+    let names: Vec<String> = largest.iter().take(8).map(|tensor| quoted(&tensor.name)).collect();
+    let problem =
+        format!("it is not clear which tensor is the token table, among the float matrices [{}]", names.join(", "));
+    Err(Error::input(problem).fix("name it with --vector-column"))
+}
+
+pub fn is_same(store: &Store, a: &Matrix, b: &Matrix) -> Result<bool> {
+    if (a.rows, a.dim, a.number) != (b.rows, b.dim, b.number) {
+        return Ok(false);
+    }
+    let size = if (&a.object, a.offset) == (&b.object, b.offset) { 0 } else { a.range()?.end - a.offset };
+    for start in (0..size).step_by(SHARD_BYTES / 4) {
+        let piece = |of: &Matrix| {
+            store.read(&of.object, of.offset + start..of.offset + size.min(start + SHARD_BYTES as u64 / 4))
+        };
+        if piece(a)? != piece(b)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,133 @@
+//! A Parquet file in storage: its footer, and its rows as batches.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use bytes::{Buf, Bytes};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::types;
+use crate::storage::Window;
+use crate::{Error, Object, Result, Store, contain_panic, limits};
+
+/// A file's bytes for the Parquet library, which passes on an error of storage only as text. So that is also kept here.
+#[derive(Clone)]
+pub struct Chunks {
+    window: Window,
+    failure: Arc<OnceLock<Error>>,
+}
+
+impl Chunks {
+    pub fn new(store: &Store, object: &Object, ahead: Range<u64>) -> Result<Self> {
+        Ok(Self { window: Window::new(store, object, ahead)?, failure: Arc::default() })
+    }
+
+    /// Calls the library, which panics on some corrupt files.
+    fn decoding<T, E: Into<Error>>(&self, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+        contain_panic(Error::corrupt, || decode().map_err(Into::into))
+            .map_err(|error| self.failure.get().cloned().unwrap_or(error))
+    }
+}
+
+struct Noting<R> {
+    inner: R,
+    failure: Arc<OnceLock<Error>>,
+}
+
+impl<R: Read> Read for Noting<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.inner.read(out).map_err(|error| self.failure.get_or_init(|| error.into()).clone().into())
+    }
+}
+
+impl Length for Chunks {
+    fn len(&self) -> u64 {
+        self.window.object.size
+    }
+}
+
+impl ChunkReader for Chunks {
+    type T = Box<dyn Read>;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        let Window { store, object, .. } = &self.window;
+        let fetched = self.window.from(start).unwrap_or_default();
+        let rest = store.reader(object, start + fetched.len() as u64..object.size);
+        Ok(Box::new(Read::chain(fetched.reader(), Noting { inner: rest, failure: self.failure.clone() })))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        let bytes = self.window.get(start..start.saturating_add(length as u64));
+        bytes.map_err(|error| ParquetError::External(self.failure.get_or_init(|| error).clone().into()))
+    }
+}
+
+pub struct File {
+    pub chunks: Chunks,
+    footer: ArrowReaderMetadata,
+}
+
+fn read_footer(store: &Store, object: &Object) -> Result<ArrowReaderMetadata> {
+    let tail = Chunks::new(store, object, object.size.saturating_sub(64 << 10)..object.size)?;
+    let [a, b, c, d, b'P', b'A', b'R', _] = tail.window.get(object.size.saturating_sub(8)..object.size)?[..] else {
+        return Err(Error::truncated());
+    };
+    limits::check_header(u32::from_le_bytes([a, b, c, d]).into(), object.size)?;
+    let footer = tail.decoding(|| ArrowReaderMetadata::load(&tail, ArrowReaderOptions::new()))?;
+    let fits = |group: &RowGroupMetaData| {
+        let is_inside = |(offset, length): (u64, u64)| offset.saturating_add(length) <= object.size;
+        u32::try_from(group.num_rows()).is_ok() && group.columns().iter().all(|chunk| is_inside(chunk.byte_range()))
+    };
+    if !tail.decoding(|| Ok::<_, Error>(footer.metadata().row_groups().iter().all(fits)))? {
+        return Err(Error::corrupt("a row group lies outside the file"));
+    }
+    let Some(schema) = types::roomier(footer.schema(), footer.parquet_schema()) else { return Ok(footer) };
+    tail.decoding(|| {
+        ArrowReaderMetadata::try_new(footer.metadata().clone(), ArrowReaderOptions::new().with_schema(schema))
+    })
+}
+
+impl File {
+    pub fn open(store: &Store, object: &Object) -> Result<Self> {
+        let footer = store.storage.parquet_footer(object, || read_footer(store, object))?;
+        Ok(Self { chunks: Chunks::new(store, object, 0..0)?, footer })
+    }
+
+    /// The same, with a range of it fetched ahead.
+    pub fn with_fetched(&self, range: Range<u64>) -> Result<Self> {
+        let Window { store, object, .. } = &self.chunks.window;
+        Ok(Self { chunks: Chunks::new(store, object, range)?, footer: self.footer.clone() })
+    }
+
+    pub fn metadata(&self) -> &ParquetMetaData {
+        self.footer.metadata()
+    }
+
+    pub fn groups(&self) -> &[RowGroupMetaData] {
+        self.metadata().row_groups()
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        types::marked(self.footer.schema(), self.footer.parquet_schema())
+    }
+
+    /// What a row takes, decoded, in the row group where that is most.
+    pub fn row_bytes(&self) -> usize {
+        let of_group = |group: &RowGroupMetaData| group.total_byte_size() / group.num_rows().max(1);
+        self.groups().iter().map(of_group).max().unwrap_or(0).max(0) as usize
+    }
+
+    /// Some row groups, read a page at a time.
+    pub fn batches(&self, groups: Range<usize>, rows: usize) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.chunks.clone(), self.footer.clone());
+        let mut reader =
+            self.chunks.decoding(|| builder.with_row_groups(groups.collect()).with_batch_size(rows).build())?;
+        Ok(std::iter::from_fn(move || self.chunks.decoding(|| reader.next().transpose()).transpose()))
+    }
+}

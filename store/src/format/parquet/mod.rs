@@ -1,0 +1,124 @@
+//! Parquet. Row groups of a shard's size are read where they lie; larger ones are streamed into shards.
+
+mod file;
+pub mod rewrite;
+mod types;
+mod write;
+
+use std::ops::Range;
+
+use arrow_array::RecordBatch;
+use parquet::basic::Compression;
+use parquet::file::metadata::RowGroupMetaData;
+use serde::{Deserialize, Serialize};
+
+pub use self::file::File;
+pub use self::types::{Types, alters};
+pub use self::write::{Joiner, encode, write_table};
+use super::columns::typed_layout;
+use super::spill::Spill;
+use super::{Asked, Extent, Format, Table};
+use crate::limits::{SHARD_BYTES, rows_per_shard};
+use crate::rows::Origin;
+use crate::{Error, Layout, Object, Result, Rows, Store};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Codec {
+    None,
+    Snappy,
+    Zstd,
+}
+
+impl Codec {
+    /// The quick one that is most like a file's own.
+    fn like(groups: &[RowGroupMetaData]) -> Self {
+        match groups.first().and_then(|group| group.columns().first()).map(|column| column.compression()) {
+            Some(Compression::UNCOMPRESSED) => Self::None,
+            Some(Compression::ZSTD(_) | Compression::GZIP(_) | Compression::BROTLI(_)) => Self::Zstd,
+            _ => Self::Snappy,
+        }
+    }
+
+    fn compression(self) -> Compression {
+        match self {
+            Self::None => Compression::UNCOMPRESSED,
+            Self::Snappy => Compression::SNAPPY,
+            Self::Zstd => Compression::ZSTD(Default::default()),
+        }
+    }
+}
+
+pub fn open(store: &Store, object: &Object, asked: Asked) -> Result<Table> {
+    let file = File::open(store, object)?;
+    let groups = file.groups();
+    let format = Format::Parquet(Codec::like(groups));
+    if groups.iter().all(|group| group.num_rows() == 0) {
+        return Ok(Table::empty(format));
+    }
+    let first_row = || Ok(file.batches(0..groups.len(), 1)?.next().ok_or_else(Error::truncated)??.columns().to_vec());
+    let (layout, warnings) = typed_layout(&file.schema(), asked, &first_row)?;
+    let shard_rows = rows_per_shard(asked.options.shard_rows, file.row_bytes().max(4 * layout.dim)) as u64;
+    let largest = if asked.options.shard_rows.is_some() { shard_rows } else { 2 * shard_rows };
+    let extents = if groups.iter().any(|group| group.num_rows() as u64 > largest) {
+        let mut shards = Spill::new(store, layout.clone());
+        for batch in file.batches(0..groups.len(), shard_rows as usize)? {
+            let origin = Origin { file: object.clone(), first_row: shards.rows };
+            shards.write_rows(layout.split(batch?.columns(), shards.rows)?, Some(origin))?;
+        }
+        if shards.rows != groups.iter().map(|group| group.num_rows() as u64).sum::<u64>() {
+            return Err(miscounted());
+        }
+        shards.extents
+    } else {
+        runs_of_groups(object, groups, shard_rows).into_iter().map(Extent::Parquet).collect()
+    };
+    Ok(Table { parquet: Some(Types::of(file.metadata())), ..Table::new(format, layout, extents, warnings) })
+}
+
+fn miscounted() -> Error {
+    Error::corrupt("a row group does not have the rows that it claims")
+}
+
+fn runs_of_groups(object: &Object, groups: &[RowGroupMetaData], shard_rows: u64) -> Vec<RowGroups> {
+    let mut runs: Vec<RowGroups> = Vec::new();
+    let mut first_row = 0;
+    for (index, group) in groups.iter().enumerate() {
+        let rows = first_row..first_row + group.num_rows() as u64;
+        first_row = rows.end;
+        match runs.last_mut() {
+            Some(last) if rows.end - last.rows.start <= shard_rows => {
+                last.groups.end = index + 1;
+                last.rows.end = rows.end;
+            }
+            _ if rows.is_empty() => {}
+            _ => runs.push(RowGroups { object: object.clone(), groups: index..index + 1, rows }),
+        }
+    }
+    runs
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RowGroups {
+    pub object: Object,
+    groups: Range<usize>,
+    rows: Range<u64>,
+}
+
+impl RowGroups {
+    pub fn origin(&self) -> Origin {
+        Origin { file: self.object.clone(), first_row: self.rows.start }
+    }
+
+    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<Rows> {
+        let file = File::open(store, &self.object)?;
+        let chunks = || {
+            file.groups()[self.groups.clone()].iter().flat_map(|group| group.columns()).map(|chunk| chunk.byte_range())
+        };
+        let start = chunks().map(|(offset, _)| offset).min().unwrap_or(0);
+        let end = chunks().map(|(offset, length)| offset + length).max().unwrap_or(0);
+        let file = file.with_fetched(start..end.min(start + 4 * SHARD_BYTES as u64))?;
+        let rows = (self.rows.end - self.rows.start) as usize;
+        let batch: Option<RecordBatch> = file.batches(self.groups.clone(), rows)?.next().transpose()?;
+        layout.split(batch.filter(|batch| batch.num_rows() == rows).ok_or_else(miscounted)?.columns(), self.rows.start)
+    }
+}

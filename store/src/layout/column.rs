@@ -1,0 +1,137 @@
+//! The columns beside the vector: found by name, and read as text.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
+use arrow_array::{Array, ArrayRef, StringArray};
+use arrow_schema::{DataType, Field};
+use serde::{Deserialize, Serialize};
+
+use super::{Layout, is_text, list_item, nest};
+use crate::path::{self, Path};
+use crate::{Error, Result, Rows, delimited, json, quoted, raw};
+
+/// A column, or a value inside one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub(crate) position: usize,
+    pub(crate) path: Path,
+}
+
+/// The position of a column, by its exact name or else in any letter case.
+pub fn find_column(fields: &[&Field], name: &str) -> Result<usize> {
+    path::position(fields.iter().map(|field| field.name().as_str()), name).ok_or_else(|| {
+        let names: Vec<String> = fields.iter().take(20).map(|field| quoted(field.name())).collect();
+        Error::input(format!("there is no column {}", quoted(name)))
+            .fix(format!("the columns are [{}]", names.join(", ")))
+    })
+}
+
+/// Whether a type could have a value at the end of some steps. Text could, since it may be JSON.
+fn leads_on(data_type: &DataType, steps: &[String]) -> bool {
+    let Some((step, rest)) = steps.split_first() else { return true };
+    match (data_type, list_item(data_type)) {
+        (DataType::Struct(fields), _) => path::position(fields.iter().map(|field| field.name().as_str()), step)
+            .is_some_and(|child| leads_on(fields[child].data_type(), rest)),
+        (_, Some(item)) => step.parse::<usize>().is_ok() && leads_on(item.data_type(), rest),
+        _ => is_text(data_type) || matches!(data_type, DataType::Map(..)),
+    }
+}
+
+/// A column of this name, or else a value inside the column that the name starts with.
+pub fn find_path(fields: &[&Field], name: &str) -> Result<Column> {
+    let inside = |(at, _): (usize, &str)| {
+        let position = path::position(fields.iter().map(|field| field.name().as_str()), &name[..at])?;
+        let path = Path::parse(&name[at..]);
+        leads_on(fields[position].data_type(), &path.0).then_some(Column { position, path })
+    };
+    match find_column(fields, name) {
+        Ok(position) => Ok(Column { position, path: Path::default() }),
+        Err(absent) => name.rmatch_indices(['.', '[']).find_map(inside).ok_or(absent),
+    }
+}
+
+fn text_at(field: &Field, column: &ArrayRef, steps: &[String]) -> Result<StringArray> {
+    let Some((step, rest)) = steps.split_first() else { return raw::text(field, column) };
+    if !is_text(field.data_type()) {
+        let (field, column) = nest::child(column, step)?;
+        return text_at(&field, &column, rest);
+    }
+    // A string may hold JSON, also within JSON.
+    let inner = |cell: Option<&str>| json::plain_text(&cell?[json::find(cell?, steps)?]);
+    Ok(raw::text(field, column)?.iter().map(inner).collect())
+}
+
+impl Layout {
+    /// The position of a column in [`Rows::others`].
+    pub fn other(&self, name: &str) -> Result<usize> {
+        find_column(&self.other_fields(), name)
+    }
+
+    /// A column of [`Rows::others`], or with a dotted name a value inside one.
+    pub fn column(&self, name: &str) -> Result<Column> {
+        find_path(&self.other_fields(), name)
+    }
+
+    /// Any other column as text.
+    pub fn text(&self, rows: &Rows, other: usize) -> Result<StringArray> {
+        self.text_at(rows, other, &Path::default())
+    }
+
+    fn text_at(&self, rows: &Rows, other: usize, path: &Path) -> Result<StringArray> {
+        text_at(self.of(rows).other_fields()[other], &rows.others[other], &path.0)
+    }
+
+    /// A column as the names of classes, null where a row has none. Also how many cells said so with a word such as `NA`.
+    pub fn labels(&self, rows: &Rows, column: &Column) -> Result<(StringArray, u64)> {
+        let own = self.of(rows);
+        let field = own.other_fields()[column.position];
+        let text = self.text_at(rows, column.position, &column.path)?;
+        if let Some(names) = own.class_names(field).filter(|_| column.path.is_empty()) {
+            let named = text.iter().map(|code| names.get(code?.parse::<usize>().ok()?)?.as_str());
+            return Ok((named.collect(), 0));
+        } else if raw::escape(field).is_none() {
+            return Ok((text, 0));
+        }
+        let written = raw::as_written(field, &rows.others[column.position])?;
+        let is_given = |cell: &Option<&str>| !cell.is_some_and(delimited::is_missing);
+        let given: StringArray =
+            text.iter().zip(&written).map(|(text, cell)| text.filter(|_| is_given(&cell))).collect();
+        let missing = given.null_count() - text.null_count();
+        Ok((given, missing as u64))
+    }
+
+    /// The names behind a `ClassLabel` of Hugging Face `datasets`, whose -1 is no class.
+    fn class_names(&self, field: &Field) -> Option<Vec<serde_json::Value>> {
+        let notes: serde_json::Value = serde_json::from_str(self.schema.metadata().get("huggingface")?).ok()?;
+        let feature = &notes["info"]["features"][field.name()];
+        let is_coded = feature["_type"] == "ClassLabel" && field.data_type().is_integer();
+        feature["names"].as_array().filter(|_| is_coded).cloned()
+    }
+
+    /// A column's field in a format with types. A value inside one is text.
+    pub fn typed_field(&self, column: &Column) -> Field {
+        let field = self.other_fields()[column.position];
+        match column.path.is_empty() {
+            true => raw::typed_field(field).with_nullable(true),
+            false => Field::new(format!("{}{}", field.name(), column.path), DataType::Utf8, true),
+        }
+    }
+
+    /// A column's values, in the type of [`Self::typed_field`].
+    pub fn typed_column(&self, rows: &Rows, column: &Column) -> Result<ArrayRef> {
+        if !column.path.is_empty() {
+            return Ok(Arc::new(self.text_at(rows, column.position, &column.path)?));
+        }
+        let own = self.of(rows);
+        raw::typed_column(own.other_fields()[column.position], &rows.others[column.position], &self.typed_field(column))
+    }
+
+    /// Sets what follows from the other columns: the tokens and the row numbers.
+    pub(crate) fn with_names(&self, mut rows: Rows) -> Result<Rows> {
+        rows.tokens = self.token.map(|token| self.text_at(&rows, token, &self.token_path)).transpose()?;
+        rows.numbers = self.gathered.then(|| rows.others[0].as_primitive::<UInt64Type>().values().clone());
+        Ok(rows)
+    }
+}

@@ -1,0 +1,45 @@
+//! What a file's name alone says of it.
+
+/// Marks a folder that a job has claimed and not finished. Such a folder is not a source.
+pub const INCOMPLETE: &str = "_unskew.incomplete";
+
+/// The stems of files that are about the data beside them.
+const NOTES: [&str; 5] = ["readme", "license", "licence", "notice", "copying"];
+
+/// Hadoop's rule, which keeps the folders of a partition column such as `_day=1`.
+pub fn is_hidden(name: &str) -> bool {
+    name.split('/').any(|part| part.starts_with('.') || part.starts_with('_') && !part.contains('='))
+}
+
+pub fn file_name(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or(name)
+}
+
+/// `README.md` and `LICENSE-MIT`, but not `licenses.parquet` or `license.csv`.
+pub fn is_note(name: &str) -> bool {
+    let file = file_name(name).to_lowercase();
+    let (stem, ending) = file.split_once('.').unwrap_or((&file, ""));
+    let is_prose = ["", "md", "txt", "rst", "html"].contains(&ending);
+    is_prose && NOTES.iter().any(|note| stem.split(['-', '_']).next() == Some(note))
+}
+
+/// The name in lower case, without the ending of a compression.
+pub fn unpacked(name: &str) -> String {
+    let name = name.to_lowercase();
+    [".gz", ".zst"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name).to_owned()
+}
+
+pub fn has_ending(name: &str, endings: &[&str]) -> bool {
+    unpacked(name).rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&ending))
+}
+
+/// The first few names, quoted, and how many more there are.
+pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 10;
+    let names: Vec<&str> = names.into_iter().collect();
+    let shown: Vec<String> = names.iter().take(SHOWN).map(|name| crate::quoted(name)).collect();
+    match names.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

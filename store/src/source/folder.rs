@@ -1,0 +1,140 @@
+//! Which files of a folder are the parts of its table.
+
+use super::Files;
+use crate::names::{self, INCOMPLETE, has_ending, is_hidden, is_note};
+use crate::{Error, Fault, Location, Object, Result, Store, quoted};
+
+const TABLE_ENDINGS: [&str; 6] = ["parquet", "pq", "arrow", "arrows", "feather", "ipc"];
+/// A file with one of these is not opened to see whether it is a table.
+const OTHER_ENDINGS: [&str; 9] = ["json", "jsonl", "csv", "tsv", "txt", "md", "crc", "jpg", "png"];
+/// What Hugging Face `datasets` saves beside its parts.
+pub const DATASET_STATE: &str = "state.json";
+const DATASET_INFO: &str = "dataset_info.json";
+
+/// Refuses a folder whose files are not all current rows: one that is half written, or one with a log of its own.
+pub fn check_whole(store: &Store, folder: &Location, files: &Files) -> Result<()> {
+    if files.iter().any(|(name, _)| name.ends_with(INCOMPLETE) || name.starts_with("_temporary/")) {
+        return Err(
+            Error::input("the folder is half written").fix("wait for the job that writes it, or run that again")
+        );
+    } else if files.is_empty() {
+        return Ok(());
+    }
+    let inside = files.iter().find_map(|(name, _)| lake_of(name));
+    let Some(lake) = inside.map_or_else(|| enclosing_lake(store, folder), |lake| Ok(Some(lake)))? else {
+        return Ok(());
+    };
+    let export = format!("spark.read.format(\"{}\").load(TABLE).write.parquet(FOLDER)", lake.to_lowercase());
+    Err(Error::input(format!(
+        "the folder belongs to a table of {lake}, whose files also hold deleted and replaced rows"
+    ))
+    .fix(format!("export a snapshot as plain Parquet, as with {export}")))
+}
+
+/// The kind of table that a file keeps the log of.
+fn lake_of(name: &str) -> Option<&'static str> {
+    let has_part = |test: fn(&str) -> bool| name.split('/').any(test);
+    if has_part(|part| part == "_delta_log") {
+        Some("Delta")
+    } else if has_part(|part| part.starts_with(".hoodie")) {
+        Some("Hudi")
+    } else {
+        (has_part(|part| part == "metadata") && name.contains(".metadata.json")).then_some("Iceberg")
+    }
+}
+
+/// Looks in the folder, and above it for as long as it is named like a table's `data` or a partition.
+fn enclosing_lake(store: &Store, folder: &Location) -> Result<Option<&'static str>> {
+    // A job may have the right to read a folder, and not the one above.
+    let children = |folder: &Location| match store.children(folder) {
+        Err(error) if matches!(error.fault, Fault::Input | Fault::Denied) => Ok(Vec::new()),
+        outcome => outcome,
+    };
+    let mut folder = folder.resolved();
+    loop {
+        let mut names: Vec<String> = children(&folder)?.into_iter().map(|(name, _)| name).collect();
+        if names.iter().any(|name| name == "metadata") {
+            names.extend(children(&folder.join("metadata")?)?.into_iter().map(|(name, _)| format!("metadata/{name}")));
+        }
+        match (names.iter().find_map(|name| lake_of(name)), folder.split()) {
+            (None, Some((parent, name))) if name == "data" || name.contains('=') => folder = parent,
+            (lake, _) => return Ok(lake),
+        }
+    }
+}
+
+/// What to say of the files that are not read.
+pub fn left_out(files: &Files) -> Option<String> {
+    let names = names::some_of(files.iter().map(|(name, _)| name.as_str()));
+    (!files.is_empty())
+        .then(|| format!("{} file(s) in the folder are not parts, and are left out: {names}", files.len()))
+}
+
+pub struct Folder {
+    pub parts: Files,
+    /// The files that go with them.
+    pub descriptions: Files,
+    pub warnings: Vec<String>,
+}
+
+fn is_typed_table(store: &Store, name: &str, object: &Object) -> Result<bool> {
+    if has_ending(name, &TABLE_ENDINGS) || has_ending(name, &OTHER_ENDINGS) {
+        return Ok(has_ending(name, &TABLE_ENDINGS));
+    }
+    let head = store.head(object, 8)?;
+    Ok([&b"PAR1\x15"[..], b"ARROW1\0", b"\xff\xff\xff\xff"].iter().any(|magic| head.starts_with(magic)))
+}
+
+/// Spark's and Dask's names, and Hive's and Athena's, which have no ending.
+fn is_named_as_part(name: &str, object: &Object) -> bool {
+    let file = names::unpacked(names::file_name(name));
+    name.contains("part-")
+        || (object.size > 0 && !file.contains('.') && file.starts_with(|first: char| first.is_ascii_digit()))
+}
+
+/// The parts that a saved dataset lists. Its folder may also hold caches of the same rows.
+fn listed_parts(store: &Store, state: &Object, files: &Files) -> Result<Vec<String>> {
+    let state: serde_json::Value = serde_json::from_slice(&store.read_all(state)?).map_err(Error::corrupt)?;
+    let listed = state["_data_files"].as_array().into_iter().flatten().filter_map(|file| file["filename"].as_str());
+    let present = |listed: &str| match files.iter().any(|(name, _)| name == listed) {
+        true => Ok(listed.to_owned()),
+        false => Err(Error::input(format!("state.json names {}, which is not in the folder", quoted(listed)))),
+    };
+    listed.map(present).collect()
+}
+
+impl Folder {
+    pub fn sort(store: &Store, files: Files) -> Result<Self> {
+        let visible = files.into_iter().filter(|(name, _)| !is_hidden(name));
+        let (descriptions, files): (Files, Files) =
+            visible.partition(|(name, _)| name == DATASET_STATE || name == DATASET_INFO);
+        if files.iter().any(|(name, _)| name == "dataset_dict.json") {
+            return Err(Error::input("the folder holds several datasets").fix("name the folder of one split"));
+        }
+        let state = descriptions.iter().find(|(name, _)| name == DATASET_STATE);
+        let listed = state.map(|(_, state)| listed_parts(store, state, &files)).transpose()?.unwrap_or_default();
+        let mut parts = Files::new();
+        let mut others = Files::new();
+        for (name, object) in files {
+            let is_part =
+                if listed.is_empty() { is_typed_table(store, &name, &object)? } else { listed.contains(&name) };
+            if is_part { &mut parts } else { &mut others }.push((name, object));
+        }
+        if parts.is_empty() {
+            (parts, others) =
+                others.into_iter().partition(|(name, object)| !is_note(name) && is_named_as_part(name, object));
+        }
+        if parts.is_empty() && !others.is_empty() {
+            return Err(Error::input("the folder has no Arrow or Parquet parts").fix("name one file in it"));
+        }
+        // An empty file with no ending is a marker.
+        others.retain(|(name, object)| object.size > 0 || names::file_name(name).contains('.'));
+        let partitioned = parts.iter().find_map(|(name, _)| name.rsplit_once('/')).map(|(folder, _)| {
+            format!(
+                "parts lie in subfolders such as {}; a column that is only in their names is not read",
+                quoted(folder)
+            )
+        });
+        Ok(Self { warnings: left_out(&others).into_iter().chain(partitioned).collect(), parts, descriptions })
+    }
+}

@@ -1,0 +1,37 @@
+//! `{latest}` in a URL, and its like.
+
+use crate::names::{INCOMPLETE, is_hidden};
+use crate::{Error, Location, Result, Store};
+
+/// The URLs that `placeholder` in `url` can stand for: each finished folder there, last name first.
+pub fn finished_folders(store: &Store, url: &str, placeholder: &str) -> Result<Vec<String>> {
+    let Some((before, after)) = url.split_once(placeholder) else { return Ok(vec![url.to_owned()]) };
+    let (parent, prefix) = before
+        .rsplit_once(std::path::is_separator)
+        .map_or((".", before), |(parent, prefix)| (&before[..=parent.len()], prefix));
+    let parent = Location::parse(parent)?;
+    let mut folders = Vec::new();
+    for (name, _) in
+        store.children(&parent)?.into_iter().rev().filter(|(name, is_folder)| *is_folder && !is_hidden(name))
+    {
+        let Some(middle) =
+            name.strip_prefix(prefix).filter(|_| parent.join(&name).and_then(|folder| store.permit(&folder)).is_ok())
+        else {
+            continue;
+        };
+        let inside = store.children(&parent.join(&name)?)?;
+        let has = |marker: &str| inside.iter().any(|(name, _)| name == marker);
+        if !inside.is_empty() && !has(INCOMPLETE) && !has("_temporary") {
+            folders.push((format!("{before}{middle}{after}"), has("_SUCCESS")));
+        }
+    }
+    // Where the writer marks its finished folders, one without the mark is not finished.
+    let is_marked = folders.iter().any(|(_, success)| *success);
+    Ok(folders.into_iter().filter(|(_, success)| *success || !is_marked).map(|(url, _)| url).collect())
+}
+
+/// The URL with `{latest}` replaced, if it has that.
+pub fn resolve_latest(store: &Store, url: &str) -> Result<String> {
+    let latest = finished_folders(store, url, "{latest}")?.into_iter().next();
+    latest.ok_or_else(|| Error::input("there is no complete folder for {latest} to stand for").about(url))
+}

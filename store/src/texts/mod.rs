@@ -1,0 +1,70 @@
+//! Documents to embed or to train on: a table's column, the lines of a file, or a folder of files.
+
+mod reader;
+mod shards;
+
+use serde::{Deserialize, Serialize};
+
+use self::reader::Reader;
+pub use self::shards::TextShard;
+use crate::names::{is_hidden, is_note, some_of};
+use crate::source::{self, Files, folder};
+use crate::{Error, Location, Result, Store};
+
+/// How to read texts.
+#[derive(Debug, Clone, Copy)]
+pub struct Asked<'a> {
+    pub column: &'a str,
+    pub encoding: Option<&'a str>,
+    /// Whether a file whose header names `column` is CSV. Otherwise a line may say anything.
+    pub csv: bool,
+    /// Whether a line past the limit is cut into several documents, and not refused.
+    pub cuts_long_lines: bool,
+    pub shard_rows: Option<usize>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Texts {
+    pub shards: Vec<TextShard>,
+    pub warnings: Vec<String>,
+}
+
+/// Reads texts into shards. With `csv`, a file whose header names `column` is a table.
+pub fn read(
+    store: &Store,
+    url: &str,
+    column: &str,
+    encoding: Option<&str>,
+    csv: bool,
+    shard_rows: Option<usize>,
+) -> Result<Vec<TextShard>> {
+    Texts::read(store, url, Asked { column, encoding, csv, cuts_long_lines: !csv, shard_rows })
+        .map(|texts| texts.shards)
+}
+
+impl Texts {
+    pub fn read(store: &Store, url: &str, asked: Asked) -> Result<Self> {
+        let url = &source::resolve_latest(store, url)?;
+        let location = Location::parse(url)?;
+        let files = if matches!(location, Location::Web(_)) { Vec::new() } else { store.list(&location)? };
+        folder::check_whole(store, &location, &files).map_err(|error| error.about(&location))?;
+        let visible = files.into_iter().filter(|(name, _)| !is_hidden(name));
+        let is_saved_dataset = visible.clone().any(|(name, _)| name == "dataset_info.json");
+        let is_aside =
+            |name: &str| (is_note(name) && !name.contains('/')) || (is_saved_dataset && !name.ends_with(".arrow"));
+        let (asides, files): (Files, Files) = visible.partition(|(name, _)| is_aside(name));
+        let mut reader = Reader::new(store, asked);
+        if !asides.is_empty() {
+            reader.warn(format!(
+                "these files of the folder are not read as texts: {}",
+                some_of(asides.iter().map(|(name, _)| name.as_str()))
+            ));
+        }
+        if files.is_empty() {
+            reader.file(&source::fetch(store, url)?, false)?;
+        }
+        files.iter().try_for_each(|(_, object)| reader.file(object, true))?;
+        let texts = reader.finish()?;
+        if texts.shards.is_empty() { Err(Error::input("there are no texts").about(location)) } else { Ok(texts) }
+    }
+}

@@ -1,0 +1,91 @@
+//! Texts in scratch, each with the other columns of its row.
+
+use std::sync::Arc;
+
+use arrow_array::builder::{ArrayBuilder, StringBuilder};
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_schema::{DataType, Field, Schema};
+use serde::{Deserialize, Serialize};
+
+use crate::layout::find_column;
+use crate::{Object, Result, Store, raw, scratch};
+
+/// Text grows many times over as vectors or as pairs of words, so its shards are small.
+pub const TEXT_BYTES: usize = 2 << 20;
+const DOCUMENTS: usize = 4096;
+
+/// Some consecutive documents, in scratch.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TextShard {
+    pub object: Object,
+    /// The position of the texts among the columns.
+    pub column: usize,
+    /// The number of its first document, counted from 0.
+    pub first: u64,
+    pub documents: u64,
+}
+
+impl TextShard {
+    /// The texts, and the table that they are a column of.
+    pub fn load(&self, store: &Store) -> Result<(StringArray, RecordBatch)> {
+        let batch = scratch::read_batch(store, &self.object)?;
+        Ok((raw::text(batch.schema().field(self.column), batch.column(self.column))?, batch))
+    }
+}
+
+pub struct Writer<'a> {
+    store: &'a Store,
+    column: &'a str,
+    pub most_documents: usize,
+    /// Documents without a table, that no shard has yet.
+    bare: StringBuilder,
+    shards: Vec<TextShard>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(store: &'a Store, column: &'a str, shard_rows: Option<usize>) -> Self {
+        Self {
+            store,
+            column,
+            most_documents: shard_rows.unwrap_or(DOCUMENTS),
+            bare: StringBuilder::new(),
+            shards: Vec::new(),
+        }
+    }
+
+    pub fn is_full(&self, documents: usize, bytes: usize) -> bool {
+        documents >= self.most_documents || bytes >= TEXT_BYTES
+    }
+
+    pub fn document(&mut self, text: &str) -> Result<()> {
+        self.bare.append_value(text);
+        if self.is_full(self.bare.len(), self.bare.values_slice().len()) { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let texts = Arc::new(self.bare.finish());
+        self.write(&[Field::new(self.column, DataType::Utf8, true)], vec![texts])
+    }
+
+    /// Some rows of a table, as a shard.
+    pub fn table(&mut self, fields: &[Field], columns: Vec<ArrayRef>) -> Result<()> {
+        self.flush()?;
+        self.write(fields, columns)
+    }
+
+    fn write(&mut self, fields: &[Field], columns: Vec<ArrayRef>) -> Result<()> {
+        let column = find_column(&fields.iter().collect::<Vec<_>>(), self.column)?;
+        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields.to_vec())), columns)?;
+        if batch.num_rows() > 0 {
+            let first = self.shards.last().map_or(0, |last| last.first + last.documents);
+            let object = scratch::write_batch(self.store, &batch)?;
+            self.shards.push(TextShard { object, column, first, documents: batch.num_rows() as u64 });
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<TextShard>> {
+        self.flush()?;
+        Ok(self.shards)
+    }
+}
