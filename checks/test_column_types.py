@@ -76,7 +76,9 @@ def arrow_columns():
     choices = pa.array([0, 1] * (ROWS // 2), pa.int8())
     members = [pa.array(range(ROWS)), pa.array(GENDERS)]
     return columns | {
-        "ordered": pa.DictionaryArray.from_arrays(pa.array(cycled(2, 0), pa.int8()), ["z", "unused", "a"], ordered=True),
+        "ordered": pa.DictionaryArray.from_arrays(
+            pa.array(cycled(2, 0), pa.int8()), ["z", "unused", "a"], ordered=True
+        ),
         "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(ROWS * 4).reshape(ROWS, 2, 2)),
         "runs": pa.RunEndEncodedArray.from_arrays([50, ROWS], ["a", None]),
         "sparse union": pa.UnionArray.from_sparse(choices, members),
@@ -255,7 +257,12 @@ def test_a_vector_in_another_form_is_erased_in_that_form(debias, tmp_path, form)
             return [json.dumps(vector) for vector in vectors.tolist()]
         if form == "nested":
             return [{"model": "tiny", "dense": vector} for vector in vectors.tolist()]
-        spark = {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+        spark = {
+            "type": pa.int8(),
+            "size": pa.int32(),
+            "indices": pa.list_(pa.int32()),
+            "values": pa.list_(pa.float64()),
+        }
         return pa.array([{"type": 1, "values": vector} for vector in vectors.tolist()], pa.struct(spark))
 
     def vector(cell):
@@ -264,7 +271,9 @@ def test_a_vector_in_another_form_is_erased_in_that_form(debias, tmp_path, form)
     pq.write_table(arrow_table({}), tmp_path / "plain.parquet")
     expected = pq.read_table(shutil.copy(debias(tmp_path / "plain.parquet"), tmp_path))["embedding"].to_pylist()
     source = tmp_path / "table.parquet"
-    pq.write_table(pa.table({"gender": GENDERS, "embedding": column(VECTORS)}), source)
+    # Spark keeps the columns that it assembled, and they are not the vector.
+    beside = {"x1": VECTORS[:, 0], "x2": VECTORS[:, 1]} if form not in ("text", "nested") else {}
+    pq.write_table(pa.table({"gender": GENDERS, "embedding": column(VECTORS), **beside}), source)
     after = pq.read_table(debias(source))
     assert_same_but_vectors(pq.read_table(source), after)
     np.testing.assert_allclose([vector(cell) for cell in after["embedding"].to_pylist()], expected, atol=1e-6)

@@ -24,7 +24,11 @@ def cached(shared, tmp_path):
 
 
 INSPECT = [os.path.join(os.environ.get("UNSKEW_BIN", "target/debug"), "unskew"), "inspect", f"hf://{MODEL}"]
-DOWNLOAD = [sys.executable, "-c", f"import huggingface_hub as h; [print(h.hf_hub_download({MODEL!r}, f)) for f in {FILES}]"]
+DOWNLOAD = [
+    sys.executable,
+    "-c",
+    f"import huggingface_hub as h; [print(h.hf_hub_download({MODEL!r}, f)) for f in {FILES}]",
+]
 
 
 def test_python_finds_offline_what_we_fetched(cached):

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from gensim.models import KeyedVectors
 from wefe.metrics import ECT, MAC, RIPA, RND, RNSB
@@ -24,17 +25,17 @@ from wefe.word_embedding_model import WordEmbeddingModel
 TOLERANCES = {"rnd": 1e-4, "rnsb": 1e-2, "mac": 1e-4, "ect": 1e-4, "ripa": 1e-4}
 
 
-def by_wefe(vectors, test):
-    def spelling(word):
+def by_wefe(vectors: KeyedVectors, test: dict[str, Any]) -> dict[str, float]:
+    def spelling(word: str) -> str | None:
         return next((spelt for spelt in (word, word.lower()) if spelt in vectors), None)
 
     x, y, a, b = ([spelling(word) for word in test[name]["words"]] for name in "xyab")
     # WEFE would drop a missing word alone, and pair the rest wrongly.
     pairs = [pair for pair in zip(x, y, strict=False) if all(pair)]
-    x, y, a, b = (list(filter(None, words)) for words in (x, y, a, b))
+    x, y, a, b = ([word for word in words if word] for words in (x, y, a, b))
 
-    def run(metric, targets, attributes, **settings):
-        return metric().run_query(Query(targets, attributes), WordEmbeddingModel(vectors), **settings)["result"]
+    def run(metric: Any, targets: object, attributes: object, **settings: object) -> float:
+        return float(metric().run_query(Query(targets, attributes), WordEmbeddingModel(vectors), **settings)["result"])
 
     return {
         "rnd": run(RND, [x, y], [a]),
@@ -45,12 +46,12 @@ def by_wefe(vectors, test):
     }
 
 
-def compare(source, weats, out):
+def compare(source: Path, weats: Path, out: Path) -> dict[str, list[float]]:
     """Prints each figure beside WEFE's, and returns each metric's differences."""
     folder = Path(os.environ.get("UNSKEW_BIN", Path(__file__).resolve().parent.parent / "target" / "debug"))
     command = [folder / "unskew", "debias", source, "--weat", weats, "--metrics", "association", "--out", out, "--json"]
-    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    differences = {metric: [] for metric in TOLERANCES}
+    report = json.loads(subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout)
+    differences: dict[str, list[float]] = {metric: [] for metric in TOLERANCES}
     for space, path in zip(report["spaces"], [source, out / "mp" / "embeddings.txt"], strict=True):
         ours = {metric["name"]: metric["value"] for metric in space["metrics"]}
         vectors = KeyedVectors.load_word2vec_format(str(path), no_header=True)
@@ -62,7 +63,7 @@ def compare(source, weats, out):
     return differences
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("vectors", type=Path)
     parser.add_argument("weats", type=Path)

@@ -40,9 +40,7 @@ def test_an_earlier_output_stays_until_the_new_one_is_whole(cluster, bucket, com
     assert [key for key in bucket.pending_uploads() if key.startswith(cluster.prefix)] == []
 
 
-@pytest.mark.parametrize(
-    ("code", "advice"), [("AuthorizationHeaderMalformed", "region"), ("ExpiredToken", "expired")]
-)
+@pytest.mark.parametrize(("code", "advice"), [("AuthorizationHeaderMalformed", "region"), ("ExpiredToken", "expired")])
 def test_a_wrong_setting_is_named_and_not_retried(cluster, command, code, advice):
     refused = cluster.storage.on("", lambda _: Refusal(400, code))
     said = command("inspect", url("any.txt"), status=2)

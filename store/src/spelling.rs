@@ -67,7 +67,14 @@ impl Spelling {
             _ if has("Metaspace") => Marker::Metaspace,
             _ => guess_marker(tokens),
         };
-        let normalizer = Some(&json["normalizer"]).filter(|step| !step.is_null()).map(Value::to_string);
+        let mut normalizer = json["normalizer"].clone();
+        if normalizer["type"] == "BertNormalizer" {
+            // The library wants even those fields that have defaults.
+            for field in ["clean_text", "handle_chinese_chars", "lowercase"] {
+                normalizer[field] = normalizer[field].as_bool().unwrap_or(true).into();
+            }
+        }
+        let normalizer = (!normalizer.is_null()).then(|| normalizer.to_string());
         // The library panics on a damaged table of characters.
         let parse = || normalizer.as_deref().map(serde_json::from_str).transpose().map_err(Error::corrupt);
         let parsed = crate::contain_panic(Error::corrupt, parse)?;

@@ -67,7 +67,8 @@ fn a_nested_vector_and_label_stay_where_they_were() {
         format!("{{\"id\":{row},\"vector\":{vector},\"payload\":{{\"gender\":\"{}\",\"n\":1.50}}}}\n", row % 2)
     };
     folder.write("points.jsonl", (0..200).map(|row| line(row, [-1.0, 1.0][row % 2])).collect::<String>());
-    folder.ok("debias points.jsonl --vector-column vector.dense --label-column payload.gender --metrics none --out out");
+    folder
+        .ok("debias points.jsonl --vector-column vector.dense --label-column payload.gender --metrics none --out out");
     let without_dense = |line: &str| {
         let (before, rest) = line.split_once("\"dense\":[").unwrap();
         format!("{before}{}", rest.split_once(']').unwrap().1)
@@ -98,7 +99,8 @@ fn a_table_with_a_log_of_its_own_is_refused() {
 #[test]
 fn every_part_of_a_folder_is_read_or_named() {
     let folder = with_cases("tables");
-    let debias = |name: &str| folder.report(&format!("debias {name} --label-column gender --metrics none --out {name}2"));
+    let debias =
+        |name: &str| folder.report(&format!("debias {name} --label-column gender --metrics none --out {name}2"));
     assert_eq!(debias("aside").source.unwrap().rows, 360);
     for name in ["nullable", "athena"] {
         debias(name);
@@ -191,7 +193,7 @@ fn control_characters_in_labels_and_names_are_shown_escaped() {
     let name = "words\u{202e}\u{1b}.txt";
     folder.write(name, folder.read("words.txt"));
     folder.write("labels.tsv", folder.text("labels.tsv").replace("even", "e\u{1b}[31m\u{7}v\u{202e}en"));
-    let job = format!("debias {name} --labels labels.tsv --metrics linear_probe,plane --out out --overwrite");
+    let job = format!("debias {name} --labels labels.tsv --metrics linear_probe --out out --overwrite");
     let plain = folder.ok(&job);
     let json = folder.ok(&format!("{job} --json"));
     let page = folder.text("out/report.html");

@@ -74,7 +74,7 @@ fn a_pair_counts_both_ways_within_a_document_once_rare_words_are_dropped() {
         .iter()
         .zip(0..)
         .for_each(|(text, number)| folder.write(&format!("files/{number}.md"), text));
-    ["files/README.md", "files/.notes"].iter().for_each(|name| folder.write(name, "a b c"));
+    folder.write("files/.notes", "a b c");
     for (corpus, out) in [("lines.txt", "one"), ("table.jsonl --text-column body", "two"), ("files", "three")] {
         let glove = folder
             .report(&format!("glove train {corpus} --out {out} --tokenize --min-count 2 --window 1 --dim 3 --epochs 2"))
@@ -83,6 +83,13 @@ fn a_pair_counts_both_ways_within_a_document_once_rare_words_are_dropped() {
         assert_eq!((glove.documents, glove.words, glove.pairs), (4, 3, 6));
         folder.assert_same_output("one", out);
     }
+    folder.write("files/README.md", "a b c");
+    let beside_notes =
+        folder.report("glove train files --out four --tokenize --min-count 2 --window 1 --dim 3 --epochs 2");
+    assert!(
+        beside_notes.warnings[0].contains("README.md")
+            && folder.read("four/vectors.bin") == folder.read("one/vectors.bin")
+    );
     assert_eq!(
         (folder.text("one/vocab.txt").as_str(), folder.read("one/vectors.bin").len()),
         ("a 2\nb 2\nc 2\n", 2 * 3 * 4 * 8)

@@ -72,7 +72,8 @@ impl Collector {
     }
 
     async fn answer_http(&self, mut stream: BufReader<impl Read + Write>) -> Option<()> {
-        let head: Vec<String> = (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let head: Vec<String> =
+            (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
         let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())?];
         stream.read_exact(&mut body).ok()?;
         if head[0].contains("/v1/traces") {
@@ -85,7 +86,9 @@ impl Collector {
 
     fn serve_https(&self, certificate: &[u8], key: &[u8]) -> String {
         let chain = vec![CertificateDer::from_pem_slice(certificate).unwrap()];
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        #[allow(deprecated, reason = "it is the provider that the product's clients are built with")]
+        let provider = rustls::crypto::ring::default_provider();
+        let config = rustls::ServerConfig::builder_with_provider(provider.into());
         let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config = Arc::new(config.with_single_cert(chain, PrivateKeyDer::from_pem_slice(key).unwrap()).unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -147,7 +150,7 @@ fn one_trace_runs_from_the_client_to_each_workers_shards() {
     [("OTEL_METRIC_EXPORT_INTERVAL", "200"), ("OTEL_BSP_SCHEDULE_DELAY", "100"), ("UNSKEW_LOG_FORMAT", "json")]
         .iter()
         .for_each(|(name, value)| folder.set(name, value));
-    
+
     let coordinator = Coordinator::start(&folder, "");
     let _workers = [coordinator.worker(&folder, ""), coordinator.worker(&folder, "")];
     folder

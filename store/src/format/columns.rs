@@ -188,7 +188,8 @@ fn named_vector(fields: &[&Field], free: &[usize], name: &str, look: Look) -> Re
     match only_one(look()?.into_iter().filter(is_within).collect())? {
         Some(vector) => Ok(Ok(vector)),
         None if place.path.is_empty() && !data_type.is_null() => {
-            let problem = format!("the column {} does not hold lists of floats, but {data_type}", quoted(name));
+            let held = if is_text(data_type) { "text".to_owned() } else { data_type.to_string() };
+            let problem = format!("the column {} does not hold lists of floats, but {held}", quoted(name));
             Err(Error::input(problem).fix(remedy(data_type)))
         }
         None => Err(Error::input(format!("the first row has no list of floats at {}", quoted(name)))),
@@ -206,10 +207,19 @@ fn only_one(mut found: Vec<Inner>) -> Result<Option<Vector>> {
     Ok(found.pop().map(Vector::Inner))
 }
 
+fn is_spark_vector(field: &Field) -> bool {
+    let DataType::Struct(parts) = field.data_type() else { return false };
+    parts.iter().map(|part| part.name()).eq(["type", "size", "indices", "values"])
+}
+
 fn likeliest_vector(fields: &[&Field], free: &[usize], look: Look, warnings: &mut Vec<String>) -> Result<Vector> {
     let lists = having(fields, free, is_float_list);
     let floats = having(fields, free, DataType::is_floating);
     let mut families = numbered_families(fields, &floats);
+    // Spark keeps the columns that it assembled beside the vector that it made of them.
+    if fields.iter().any(|field| is_spark_vector(field)) {
+        families.clear();
+    }
     match lists[..] {
         [_] => return Ok(Vector::Columns(lists)),
         [_, _, ..] => return Err(ambiguous(names(fields, lists))),
@@ -291,7 +301,11 @@ fn token_column(
     if let Some(column) = by_name(&WORD_NAMES) {
         return (Some(column), true);
     }
-    if let Some(column) = by_name(&KEY_NAMES) {
+    // In the output of OpenAI's batches, `id` is the request's, and the user's own is `custom_id`.
+    if let Some(column) = by_name(&["custom_id"])
+        .filter(|_| vector.iter().any(|&column| is_named(fields[column], &["response"])))
+        .or_else(|| by_name(&KEY_NAMES))
+    {
         return (Some(column), false);
     }
     let is_candidate = |&column: &usize| {

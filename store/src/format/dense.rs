@@ -44,7 +44,7 @@ impl Matrix {
         Ok(self.offset..end.ok_or_else(Error::truncated)?)
     }
 
-    pub fn open(
+    pub(crate) fn open(
         self,
         store: &Store,
         format: Format,
