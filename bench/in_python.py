@@ -1,4 +1,4 @@
-"""Our side of a row in Python, timed as a peer is: `python -m bench.in_python VECTORS LABELS SAMPLE THREADS`."""
+"""Our side of a row in Python, timed as a peer is: `python -m bench.in_python METHOD VECTORS LABELS SAMPLE THREADS`."""
 
 import json
 import sys
@@ -10,12 +10,12 @@ import unskew
 from bench.vectors import SAMPLE_STEP, WARM_UP_ROWS, Array
 
 
-def fit_and_apply(vectors: str, labels: str, sample: str, threads: int) -> dict[str, float]:
+def fit_and_apply(method: str, vectors: str, labels: str, sample: str, threads: int) -> dict[str, float]:
     rows = np.load(vectors)
     classes = np.load(labels)
 
     def erased(count: int) -> Array:
-        eraser = unskew.fit(rows[:count], classes[:count], "leace", threads=threads)
+        eraser = unskew.fit(rows[:count], classes[:count], method, threads=threads)
         return np.asarray(eraser.apply(rows[:count], threads=threads))
 
     erased(WARM_UP_ROWS)
@@ -27,5 +27,5 @@ def fit_and_apply(vectors: str, labels: str, sample: str, threads: int) -> dict[
 
 
 if __name__ == "__main__":
-    vectors, labels, sample, threads = sys.argv[1:]
-    json.dump(fit_and_apply(vectors, labels, sample, int(threads)), sys.stdout)
+    method, vectors, labels, sample, threads = sys.argv[1:]
+    json.dump(fit_and_apply(method, vectors, labels, sample, int(threads)), sys.stdout)

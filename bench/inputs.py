@@ -18,7 +18,6 @@ from bench.vectors import Array, vector_column, write_arrow
 
 FULL_ROWS = 150_000
 SENTENCE_ROWS = 100_000
-SENTENCE_DIM = 768
 PACKAGE = "spacy-model-en_core_web_lg=3.8.0"
 # spaCy keys its rows by a hash of the word. Knowing these two saves depending on spaCy.
 HE, SHE = 1655312771067108281, 6740321247510922449
@@ -131,7 +130,7 @@ class Inputs:
 
         return shared(GLOVE) if self.rows >= FULL_ROWS else self._cached("glove.txt.gz", write)
 
-    def sentences(self) -> tuple[Path, Path]:
+    def sentences(self, dim: int) -> tuple[Path, Path]:
         """Generated rows shaped like sentence embeddings, and their two classes, as .npy files.
 
         They have unit length, a common offset, and variances that fall as 1/k along directions that are not the axes.
@@ -140,13 +139,13 @@ class Inputs:
 
         def write_vectors(path: Path) -> None:
             random = np.random.default_rng(1)
-            rotation = np.linalg.qr(random.normal(size=(SENTENCE_DIM, SENTENCE_DIM))).Q
-            mixing = rotation / np.sqrt(np.arange(1, SENTENCE_DIM + 1))[:, None]
-            centres = random.normal(0, 0.05, SENTENCE_DIM) + random.normal(0, 0.05, (2, SENTENCE_DIM)) @ mixing
-            rows = random.standard_normal((len(classes), SENTENCE_DIM)) @ mixing + centres[classes]
+            rotation = np.linalg.qr(random.normal(size=(dim, dim))).Q
+            mixing = rotation / np.sqrt(np.arange(1, dim + 1))[:, None]
+            centres = random.normal(0, 0.05, dim) + random.normal(0, 0.05, (2, dim)) @ mixing
+            rows = random.standard_normal((len(classes), dim)) @ mixing + centres[classes]
             save_array((rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32), path)
 
-        vectors = self._cached("sentences.npy", write_vectors)
+        vectors = self._cached(f"sentences-{dim}.npy", write_vectors)
         return vectors, self._cached("sentence-classes.npy", lambda path: save_array(classes, path))
 
     def _cached(self, name: str, write: Callable[[Path], None]) -> Path:

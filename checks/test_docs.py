@@ -207,12 +207,13 @@ def test_the_sc_glove_page(unskew, tmp_path):
     assert (tmp_path / "corrected/vectors.txt").is_file()
 
 
-@pytest.mark.parametrize("method", ["mp", "leace"])
+@pytest.mark.parametrize("method", ["mp", "leace", "transport"])
 def test_the_numpy_lines_erase_as_the_job_did(unskew, tmp_path, monkeypatch, method):
     monkeypatch.chdir(tmp_path)
     table(600, label=["a", "b", "c"]).to_parquet("rows.parquet", index=False)
     unskew("debias", "rows.parquet", "--label-column", "label", "--method", method, "--metrics", "none", "--out", "out")
-    (code,) = blocks((REPO / "docs" / "methods.md").read_text(encoding="utf-8"), "python")
+    affine, transport = blocks((REPO / "docs" / "methods.md").read_text(encoding="utf-8"), "python")
+    code = affine + transport if method == "transport" else affine
 
     # Only an oblique eraser tells `left` from `right`, and has a `center`.
     names = {"x": vectors_of("rows.parquet")}

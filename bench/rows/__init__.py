@@ -13,6 +13,7 @@ ROWS = {
     "inlp": Row("Fit 20 INLP rounds", 25, fits.inlp),
     "tmp": Row("Fit TMP, against 3 INLP rounds", 1, fits.tmp),
     "leace": Row("Fit and apply LEACE in Python", 2, arrays.leace),
+    "transport": Row("Fit and apply a transport in Python", 2, arrays.transport),
     "knn": Row("kNN, 1,000 queries, k = 100", 2, knn.knn),
     "protocol": Row("The paper's protocol, four spaces", 15, protocol.protocol),
     "glove": Row("A GloVe epoch", 20, glove.epoch),

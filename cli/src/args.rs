@@ -229,13 +229,16 @@ pub struct Labels {
     /// A table of `token` and `label`, and optionally `split`, `group` and `task`
     #[arg(long, value_name = "FILE")]
     pub labels: Option<String>,
-    /// SOURCE's own column of labels. A row with an empty one is rewritten, but not fitted on
+    /// SOURCE's own column of labels. A row with an empty one is rewritten, but not fitted on. Repeat it to erase several attributes at once
     #[arg(long, value_name = "NAME")]
-    pub label_column: Option<String>,
+    pub label_column: Vec<String>,
+    /// SOURCE's column of an attribute that is a number, such as age. It can be repeated too
+    #[arg(long, value_name = "NAME")]
+    pub numeric_column: Vec<String>,
     /// SOURCE's column of train, dev or test [default: 49%, 21% and 30%, at random]
     #[arg(long, value_name = "NAME")]
     pub split_column: Option<String>,
-    /// SOURCE's column of groups, within each of which mp, tmp and inlp are fitted
+    /// SOURCE's column of groups, within each of which the classes are contrasted
     #[arg(long, value_name = "NAME")]
     pub group_column: Option<String>,
     /// SOURCE's column of the task that should survive
@@ -255,7 +258,7 @@ pub struct Erasing {
     /// Exactly this many INLP rounds [default: until a probe is at chance, 35 at most]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub rounds: Option<u32>,
-    /// How many directions `random` removes [default: as many as mp]
+    /// How many directions `spread` and `transport` remove beyond the class means [default: a twentieth of them; none], `counterfactual` removes [16] or `random` removes [as many as mp]
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
     pub rank: Option<u32>,
     /// For `hard`: pairs of words that define the direction

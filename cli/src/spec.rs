@@ -29,11 +29,14 @@ impl From<Source> for Option<v1::Source> {
 }
 
 fn labels(flags: Labels) -> v1::Labels {
+    let mut label_columns = flags.label_column.into_iter();
     v1::Labels {
         axis: flags.axis,
         axis_words: or_empty(flags.axis_words),
         file: or_empty(flags.labels),
-        label_column: or_empty(flags.label_column),
+        label_column: or_empty(label_columns.next()),
+        label_columns: label_columns.collect(),
+        numeric_columns: flags.numeric_column,
         split_column: or_empty(flags.split_column),
         group_column: or_empty(flags.group_column),
         task_column: or_empty(flags.task_column),

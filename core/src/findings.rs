@@ -84,6 +84,19 @@ pub struct SpaceFindings {
     pub tpr_gaps: Vec<TprGap>,
     /// What each query found.
     pub queries: Vec<QueryResult>,
+    /// What the same method gives with other ranks.
+    pub other_ranks: Vec<RankTrial>,
+}
+
+/// A method at one rank.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct RankTrial {
+    /// How many directions it removes beyond the means.
+    pub rank: u32,
+    /// What the strongest attacker reads.
+    pub leakage: f64,
+    /// The share of a row's ten nearest that stay.
+    pub kept: f64,
 }
 
 impl SpaceFindings {
@@ -114,6 +127,7 @@ impl Findings {
             own.neighbours.extend(more.neighbours);
             own.tpr_gaps.extend(more.tpr_gaps);
             own.queries.extend(more.queries);
+            own.other_ranks.extend(more.other_ranks);
         }
         self.control.extend(more.control);
         self.notes.extend(more.notes);

@@ -16,6 +16,10 @@ pub enum Input {
     Pairs,
     /// Labels of the user's own.
     Labels,
+    /// An attribute that is a number.
+    Numbers,
+    /// How many directions are removed.
+    Rank,
     /// A task for each row.
     Task,
     /// Contrasting the classes within each value of the task.
@@ -53,6 +57,8 @@ impl Input {
             Self::Rounds => "a number of rounds",
             Self::Pairs => "the defining pairs",
             Self::Labels => "labels",
+            Self::Numbers => "a number",
+            Self::Rank => "the rank",
             Self::Task => "a task",
             Self::WithinTask => "the classes contrasted within the task",
             Self::Units => "units",

@@ -75,6 +75,8 @@ pub enum RowNumbers<'a> {
 pub struct LabelColumns<'a> {
     /// Each row's class.
     pub classes: &'a [u32],
+    /// Each row's number, if the attribute is one.
+    pub values: &'a [f64],
     /// Each row's group.
     pub groups: &'a [u32],
     /// Each row's task, or [`crate::labels::NO_TASK`].

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use unskew_math::transport::{self, Transport};
 use unskew_math::vector::{Real, cast};
 
 use crate::transform::Block;
@@ -42,6 +43,14 @@ impl Space {
     pub fn affine(&self) -> Option<&unskew_math::Eraser> {
         self.transforms.iter().find_map(|transform| match transform {
             Transform::Affine(eraser) => Some(eraser),
+            _ => None,
+        })
+    }
+
+    /// Its transport, if it has one. Such a space is not affine, and erasing twice is not erasing once.
+    pub fn transport(&self) -> Option<&Transport> {
+        self.transforms.iter().find_map(|transform| match transform {
+            Transform::Transport(transport) => Some(transport),
             _ => None,
         })
     }
@@ -88,7 +97,7 @@ impl Space {
 
     /// Writes to `after` the rows of `before`, the first of which has the number `first`.
     pub(crate) fn write<T: Real>(&self, before: &[T], after: &mut [T], dim: usize, first: u64) {
-        let rows = block_rows(dim);
+        let rows = self.block_rows(dim);
         for (index, (original, current)) in before.chunks(rows * dim).zip(after.chunks_mut(rows * dim)).enumerate() {
             current.copy_from_slice(original);
             let number = |row| first + (index * rows + row) as u64;
@@ -110,7 +119,7 @@ impl Space {
         kind: &dyn Fn(usize) -> RowKind,
     ) -> Vec<T> {
         let mut after = Vec::with_capacity(before.len());
-        for original in before.chunks(block_rows(dim) * dim) {
+        for original in before.chunks(self.block_rows(dim) * dim) {
             let start = after.len();
             let first = start / dim;
             after.extend_from_slice(original);
@@ -126,8 +135,9 @@ impl Space {
         }
         after
     }
-}
 
-fn block_rows(dim: usize) -> usize {
-    (BLOCK_VALUES / dim).max(FEWEST_BLOCK_ROWS)
+    fn block_rows(&self, dim: usize) -> usize {
+        let rows = (BLOCK_VALUES / dim).max(FEWEST_BLOCK_ROWS);
+        if self.transport().is_some() { 4 * rows.next_multiple_of(transport::BLOCK_ROWS) } else { rows }
+    }
 }

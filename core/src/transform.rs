@@ -1,9 +1,10 @@
-//! The steps that a space is made of. Each checks, applies and saves itself.
+//! The steps that a space is made of. Each checks and applies itself.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use unskew_math::columns::Scaler;
+use unskew_math::transport::Transport;
 use unskew_math::vector::{Real, cast, norm, normalize_rows, set_length};
 
 use crate::message::{Input, message};
@@ -15,6 +16,8 @@ use crate::{Error, Precision, Result};
 pub enum Transform {
     /// x′ = x − ((x − center) · right) leftᵀ.
     Affine(unskew_math::Eraser),
+    /// Each row moves along routes, in shares that depend on what it was before any transform.
+    Transport(Transport),
     /// Each row gets back the length that it had.
     KeepLength,
     /// Rows, by number, that get a vector of their own. With `None`, the one that they had.
@@ -47,6 +50,7 @@ impl Transform {
     pub(crate) fn apply<T: Real>(&self, block: &mut Block<T>) {
         match self {
             Self::Affine(eraser) => eraser.apply(block.current),
+            Self::Transport(transport) => transport.apply(block.original, block.current),
             Self::UnitLength => normalize_rows(block.current, block.dim),
             Self::Round(precision) => precision.round(block.current),
             Self::Scale(scaler) => scaler.apply(block.current),
@@ -70,7 +74,11 @@ impl Transform {
 
     /// Fails if it would erase nothing or everything, or is not the projection that it should be.
     pub(crate) fn check(&self) -> Result<()> {
-        let Self::Affine(eraser) = self else { return Ok(()) };
+        let eraser = match self {
+            Self::Affine(eraser) => eraser,
+            Self::Transport(transport) if !transport.is_finite() => return Err(Error::failed_check("a value is not finite")),
+            _ => return Ok(()),
+        };
         let is_finite = eraser.left.values().iter().all(|value| value.is_finite());
         match eraser.rank() {
             0 => Err(erased_nothing()),
@@ -80,25 +88,7 @@ impl Transform {
         }
     }
 
-    /// Its tensors in an eraser file.
-    pub(crate) fn tensors(&self) -> Vec<Tensor> {
-        let Self::Affine(eraser) = self else { return Vec::new() };
-        let factor = |name, matrix: &unskew_math::Matrix| Tensor {
-            name,
-            shape: vec![eraser.dim(), eraser.rank()],
-            values: matrix.transposed().values().to_vec(),
-        };
-        let center = Tensor { name: "center", shape: vec![eraser.dim()], values: eraser.center.clone() };
-        vec![center, factor("left", &eraser.left), factor("right", &eraser.right)]
     }
-}
-
-/// An array of an eraser file.
-pub(crate) struct Tensor {
-    pub name: &'static str,
-    pub shape: Vec<usize>,
-    pub values: Vec<f64>,
-}
 
 pub(crate) fn erased_nothing() -> Error {
     Error::remediable(

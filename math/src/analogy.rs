@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::{product_f32, view};
+use crate::matrix::{product, view};
 use crate::vector::{simd, wide_dot};
 
 const BLOCK_ROWS: usize = 3 * crate::topk::BLOCK_ROWS;
@@ -37,7 +37,7 @@ impl Questions {
         for (rows, numbers) in rows.chunks(BLOCK_ROWS * self.dim).zip(numbers.chunks(BLOCK_ROWS)) {
             let count = numbers.len();
             let scores = &mut scores[..self.rows.len() * count];
-            product_f32(scores, view(&self.words, self.dim), view(rows, self.dim).transpose());
+            product(scores, view(&self.words, self.dim), view(rows, self.dim).transpose());
             let scores_of = |index: u32| &scores[index as usize * count..][..count];
             let offset = &mut offset[..count];
             simd(

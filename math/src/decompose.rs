@@ -44,6 +44,12 @@ impl Cholesky {
         symmetric.faer().llt(Side::Lower).map(Self).map_err(|_| Error::Factorisation)
     }
 
+    /// The U for which the matrix is UᵀU.
+    pub fn upper(&self) -> Matrix {
+        let lower = self.0.L();
+        Matrix::from_fn(lower.nrows(), lower.ncols(), |row, column| if column >= row { lower[(column, row)] } else { 0.0 })
+    }
+
     pub fn solve(&self, right_side: &[f64]) -> Vec<f64> {
         let mut solution = right_side.to_vec();
         self.0.solve_in_place(faer::MatMut::from_column_major_slice_mut(&mut solution, right_side.len(), 1));

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Matrix;
-use crate::matrix::{product_f32, view};
+use crate::matrix::{product, view};
 use crate::vector::{add_scaled, dot, simd, wide_add_scaled};
 
 /// Rows are centred a block at a time, so that both products read them from the cache.
@@ -39,7 +39,7 @@ impl Frame {
             || self.place(rows, &mut placed),
         );
         let mut projections = vec![0.0; rows.len() / dim * (directions.len() / dim)];
-        product_f32(&mut projections, view(directions, dim), view(&placed, dim).transpose());
+        product(&mut projections, view(directions, dim), view(&placed, dim).transpose());
         projections
     }
 
@@ -111,14 +111,14 @@ impl Halfspaces {
                     let placed = &mut placed[..block.len()];
                     let slopes = &mut slopes[..block.len() / dim * count];
                     self.frame.place(block, placed);
-                    product_f32(slopes, view(placed, dim), view(&normal_columns, count));
+                    product(slopes, view(placed, dim), view(&normal_columns, count));
                     for row in slopes.chunks_exact_mut(count) {
                         for ((value, inside), sharpness) in row.iter_mut().zip(&mut total.counts).zip(&sharpness) {
                             *inside += u64::from(*value >= 0.0);
                             *value = sigmoid_slope(*value * sharpness);
                         }
                     }
-                    product_f32(&mut gradients, view(slopes, count).transpose(), view(placed, dim));
+                    product(&mut gradients, view(slopes, count).transpose(), view(placed, dim));
                     wide_add_scaled(total.gradients.values_mut(), 1.0, &gradients);
                 }
             },

@@ -5,7 +5,7 @@ use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_s
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{MatMut, Par};
 
-use crate::matrix::{product_f32, view};
+use crate::matrix::{product, view};
 use crate::stats::quantile;
 use crate::vector::{cast, dot, simd, squared_distance};
 use crate::{Error, Matrix};
@@ -94,7 +94,7 @@ impl<'a> KernelRidge<'a> {
     fn kernels(&self, others: &[f32], first: usize) -> Vec<f32> {
         let squares = &self.squares[first..];
         let mut kernels = vec![0.0; others.len() / self.dim * squares.len()];
-        product_f32(&mut kernels, view(others, self.dim), view(&self.rows[first * self.dim..], self.dim).transpose());
+        product(&mut kernels, view(others, self.dim), view(&self.rows[first * self.dim..], self.dim).transpose());
         simd(
             #[inline(always)]
             || {
@@ -114,7 +114,7 @@ impl<'a> KernelRidge<'a> {
         let width = self.target_mean.len();
         let mut values = vec![0.0; rows.len() / self.dim * width];
         for (block, values) in rows.chunks(BLOCK_ROWS * self.dim).zip(values.chunks_mut(BLOCK_ROWS * width)) {
-            product_f32(values, view(&self.kernels(block, 0), self.squares.len()), view(&self.coefficients, width));
+            product(values, view(&self.kernels(block, 0), self.squares.len()), view(&self.coefficients, width));
         }
         let mut predictions = Matrix::from_values(width, &values);
         predictions.add_to_rows(1.0, &self.target_mean);

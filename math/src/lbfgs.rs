@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::vector::{add_scaled, difference, dot, norm};
+use crate::vector::{add_scaled, difference, dot};
 
 const HISTORY: usize = 20;
 const MOST_EVALUATIONS: usize = 1000;
@@ -36,18 +36,32 @@ pub fn minimize<E>(
 pub fn search<E>(
     size: usize,
     tolerance: f64,
+    objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
+) -> Result<Minimum, E> {
+    guided_search(size, tolerance, &<[f64]>::to_vec, objective)
+}
+
+/// Multiplies by a guess at the inverse of the Hessian.
+pub type Guide<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
+
+/// As [`search`], in the coordinates that make the guide the identity.
+pub fn guided_search<E>(
+    size: usize,
+    tolerance: f64,
+    guide: Guide,
     mut objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
 ) -> Result<Minimum, E> {
     let mut point = vec![0.0; size];
     let (mut value, mut gradient) = objective(&point)?;
-    let goal = tolerance * norm(&gradient);
+    let mut steepness = guided_length(&gradient, guide);
+    let goal = tolerance * steepness;
     let mut history = VecDeque::new();
-    let mut direction = descent(&gradient, &history);
+    let mut direction = descent(&gradient, &history, guide);
     let mut length = 1.0;
     for _ in 0..MOST_EVALUATIONS {
         let expected = length * dot(&gradient, &direction);
         let is_gain_lost_in_rounding = -expected <= f64::EPSILON * value.abs();
-        if norm(&gradient) <= goal || is_gain_lost_in_rounding {
+        if steepness <= goal || is_gain_lost_in_rounding {
             return Ok(Minimum { point, converged: true });
         }
         let mut trial = point.clone();
@@ -67,13 +81,18 @@ pub fn search<E>(
         point = trial;
         value = trial_value;
         gradient = trial_gradient;
+        steepness = guided_length(&gradient, guide);
         length = 1.0;
-        direction = descent(&gradient, &history);
+        direction = descent(&gradient, &history, guide);
     }
     Ok(Minimum { point, converged: false })
 }
 
-fn descent(gradient: &[f64], newest_first: &VecDeque<Step>) -> Vec<f64> {
+fn guided_length(vector: &[f64], guide: Guide) -> f64 {
+    dot(vector, &guide(vector)).sqrt()
+}
+
+fn descent(gradient: &[f64], newest_first: &VecDeque<Step>, guide: Guide) -> Vec<f64> {
     let mut direction: Vec<f64> = gradient.iter().map(|value| -value).collect();
     let mut shares = Vec::new();
     for step in newest_first {
@@ -82,9 +101,10 @@ fn descent(gradient: &[f64], newest_first: &VecDeque<Step>) -> Vec<f64> {
         shares.push(share);
     }
     let scale = match newest_first.front() {
-        Some(step) => step.curvature / dot(&step.gradient_change, &step.gradient_change),
-        None => norm(gradient).max(1.0).recip(),
+        Some(step) => step.curvature / dot(&step.gradient_change, &guide(&step.gradient_change)),
+        None => guided_length(gradient, guide).max(1.0).recip(),
     };
+    direction = guide(&direction);
     for value in &mut direction {
         *value *= scale;
     }

@@ -1,7 +1,7 @@
 //! Linear classifiers whose weights are a row per class, with the intercept last.
 
 use crate::Matrix;
-use crate::vector::argmax;
+use crate::vector::{argmax, simd, wide_add_scaled, wide_dot};
 
 /// The rows in f64, each with a trailing 1.
 pub fn with_ones(rows: &[f32], dim: usize) -> Matrix {
@@ -22,29 +22,64 @@ pub fn predict(weights: &Matrix, rows: &[f32]) -> Vec<u32> {
     scores.rows().map(|scores| argmax(scores) as u32).collect()
 }
 
+/// Turns scores into chances, and gives the logarithm of the sum of their exponentials.
+#[inline(always)]
+pub fn softmax(scores: &mut [f64]) -> f64 {
+    let largest = scores[argmax(scores)];
+    for score in scores.iter_mut() {
+        *score = (*score - largest).exp();
+    }
+    let total: f64 = scores.iter().sum();
+    for score in scores.iter_mut() {
+        *score /= total;
+    }
+    total.ln() + largest
+}
+
+/// Turns one row's scores into their gradient, and gives its loss.
+#[inline(always)]
+fn errors(scores: &mut [f64], target: u32) -> f64 {
+    let Some(&own) = scores.get(target as usize) else {
+        scores.fill(0.0);
+        return 0.0;
+    };
+    let loss = softmax(scores) - own;
+    scores[target as usize] -= 1.0;
+    loss
+}
+
 /// The multinomial cross-entropy and its gradient. A row whose target is not a class is skipped.
 pub fn cross_entropy(weights: &Matrix, rows: &[f32], targets: &[u32]) -> (f64, Matrix) {
-    let rows = with_ones(rows, weights.width() - 1);
-    let mut errors = rows.dots(weights);
+    /// With more classes, matrix products pay for the copy that they need.
+    const MOST_ROW_BY_ROW: usize = 4;
+    let dim = weights.width() - 1;
     let mut loss = 0.0;
-    for (index, &target) in targets.iter().enumerate() {
-        let scores = errors.row_mut(index);
-        let Some(&own) = scores.get(target as usize) else {
-            scores.fill(0.0);
-            continue;
-        };
-        let largest = scores[argmax(scores)];
-        for score in scores.iter_mut() {
-            *score = (*score - largest).exp();
+    if weights.height() > MOST_ROW_BY_ROW {
+        let rows = with_ones(rows, dim);
+        let mut scores = rows.dots(weights);
+        for (index, &target) in targets.iter().enumerate() {
+            loss += errors(scores.row_mut(index), target);
         }
-        let total: f64 = scores.iter().sum();
-        for score in scores.iter_mut() {
-            *score /= total;
-        }
-        scores[target as usize] -= 1.0;
-        loss += total.ln() + largest - own;
+        return (loss, scores.cross(&rows));
     }
-    (loss, errors.cross(&rows))
+    let mut gradient = Matrix::zeros(weights.height(), dim + 1);
+    let mut scores = vec![0.0; weights.height()];
+    simd(
+        #[inline(always)]
+        || {
+            for (row, &target) in rows.chunks_exact(dim).zip(targets) {
+                for (score, own) in scores.iter_mut().zip(weights.rows()) {
+                    *score = wide_dot(row, &own[..dim]) + own[dim];
+                }
+                loss += errors(&mut scores, target);
+                for (class, &error) in scores.iter().enumerate() {
+                    wide_add_scaled(&mut gradient.row_mut(class)[..dim], error, row);
+                    gradient.row_mut(class)[dim] += error;
+                }
+            }
+        },
+    );
+    (loss, gradient)
 }
 
 #[cfg(test)]

@@ -12,8 +12,8 @@ pub(crate) fn view<T>(rows: &[T], width: usize) -> MatRef<'_, T> {
 }
 
 /// `out = a · b`, row-major.
-pub(crate) fn product_f32(out: &mut [f32], a: MatRef<f32>, b: MatRef<f32>) {
-    matmul(MatMut::from_row_major_slice_mut(out, a.nrows(), b.ncols()), Accum::Replace, a, b, 1.0, Par::Seq);
+pub(crate) fn product<T: Real>(out: &mut [T], a: MatRef<T>, b: MatRef<T>) {
+    matmul(MatMut::from_row_major_slice_mut(out, a.nrows(), b.ncols()), Accum::Replace, a, b, T::nearest(1.0), Par::Seq);
 }
 
 /// A dense f64 matrix. A set of directions or points is always its rows.
@@ -145,6 +145,12 @@ impl Matrix {
         let out = self.faer_mut();
         let a = a.faer().transpose();
         triangular::matmul(out, TriangularLower, Accum::Add, a, Rectangular, b.faer(), Rectangular, factor, Par::Seq);
+    }
+
+    pub fn add_to_diagonal(&mut self, value: f64) {
+        for index in 0..self.height.min(self.width) {
+            self.values[index * self.width + index] += value;
+        }
     }
 
     /// Copies the lower triangle over the upper.

@@ -1,7 +1,7 @@
 //! The non-linear probe: one hidden layer of ReLUs, trained with Adam (Kingma and Ba 2015).
 
 use crate::Rng;
-use crate::matrix::{product_f32, view};
+use crate::matrix::{product, view};
 use crate::vector::{add_scaled, argmax, simd};
 
 const HIDDEN: usize = 256;
@@ -40,7 +40,7 @@ impl Layer {
 
     fn forward(&self, rows: &[f32]) -> Vec<f32> {
         let mut out = vec![0.0; rows.len() / self.inputs() * self.outputs];
-        product_f32(&mut out, view(rows, self.inputs()), view(self.weights(), self.outputs));
+        product(&mut out, view(rows, self.inputs()), view(self.weights(), self.outputs));
         let biases = &self.parameters[self.weights().len()..];
         for row in out.chunks_exact_mut(self.outputs) {
             add_scaled(row, 1.0, biases);
@@ -51,7 +51,7 @@ impl Layer {
     fn gradient(&self, rows: &[f32], errors: &[f32]) -> Vec<f32> {
         let mut gradient = vec![0.0; self.parameters.len()];
         let (weights, biases) = gradient.split_at_mut(self.weights().len());
-        product_f32(weights, view(rows, self.inputs()).transpose(), view(errors, self.outputs));
+        product(weights, view(rows, self.inputs()).transpose(), view(errors, self.outputs));
         for row in errors.chunks_exact(self.outputs) {
             add_scaled(biases, 1.0, row);
         }
@@ -254,7 +254,7 @@ impl Mlp {
         }
         let mut hidden_errors = vec![0.0; activations.len()];
         let width = self.output.outputs;
-        product_f32(&mut hidden_errors, view(&errors, width), view(self.output.weights(), width).transpose());
+        product(&mut hidden_errors, view(&errors, width), view(self.output.weights(), width).transpose());
         for (error, &activation) in hidden_errors.iter_mut().zip(&activations) {
             *error = if activation > 0.0 { *error } else { 0.0 };
         }

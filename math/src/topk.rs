@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::{product_f32, view};
+use crate::matrix::{product, view};
 use crate::vector::simd;
 
 /// The widest tile of faer's product, which cuts a larger block unevenly. A block's scores stay in cache.
@@ -83,7 +83,7 @@ pub fn search(queries: &[f32], best: &mut [Best], rows: &[f32], numbers: &[u64],
     for (queries, best) in queries.chunks(BLOCK_QUERIES * dim).zip(best.chunks_mut(BLOCK_QUERIES)) {
         for (rows, numbers) in rows.chunks(BLOCK_ROWS * dim).zip(numbers.chunks(BLOCK_ROWS)) {
             let scores = &mut scores[..best.len() * numbers.len()];
-            product_f32(scores, view(queries, dim), view(rows, dim).transpose());
+            product(scores, view(queries, dim), view(rows, dim).transpose());
             simd(
                 #[inline(always)]
                 || {

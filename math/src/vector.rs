@@ -2,20 +2,30 @@
 //!
 //! The `#[inline(always)]` ones take the instruction set of their caller, so a hot loop goes inside [`simd`].
 
+use std::borrow::Cow;
 use std::ops::{Add, Mul};
 
 /// Independent partial sums: enough to hide the latency of an addition.
 const LANES: usize = 16;
 
 /// f32 or f64.
-pub trait Real: Copy + Default + Add<Output = Self> + Mul<Output = Self> + Into<f64> {
+pub trait Real: Copy + Default + Add<Output = Self> + Mul<Output = Self> + Into<f64> + faer::traits::RealField {
     fn nearest(value: f64) -> Self;
+
+    /// The same values, with no copy if they are of this type.
+    fn from_singles(values: &[f32]) -> Cow<'_, [Self]> {
+        cast(values).into()
+    }
 }
 
 impl Real for f32 {
     #[inline(always)]
     fn nearest(value: f64) -> Self {
         value as f32
+    }
+
+    fn from_singles(values: &[f32]) -> Cow<'_, [Self]> {
+        values.into()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use unskew::v1::{self, Report};
 use unskew_core::advice::Advice;
-use unskew_core::findings::{ControlCurve, Figure, Notes, QueryResult, SpaceFindings, WeatResult, WordSet};
-use unskew_core::labels::{Census, Split};
+use unskew_core::findings::{ControlCurve, Figure, Notes, QueryResult, RankTrial, SpaceFindings, WeatResult, WordSet};
+use unskew_core::labels::{AttributeKind, Census, Split};
 use unskew_core::message::Wording;
 use unskew_core::metrics::weat::Verdict;
 use unskew_core::{Eraser, Findings};
@@ -69,8 +69,16 @@ pub fn mark_refitted(report: &mut Report, eraser: usize) {
     }
 }
 
-/// The labelled rows, as if their labels were the user's own.
-pub fn label_summary(census: &Census) -> v1::LabelSummary {
+/// Describes the rows of each attribute.
+pub fn add_labels(report: &mut Report, censuses: &[&Census]) {
+    let mut summaries = censuses.iter().map(|census| label_summary(census));
+    report.labels = summaries.next();
+    report.more_labels = summaries.collect();
+}
+
+fn label_summary(census: &Census) -> v1::LabelSummary {
+    let [train, dev, test] = Split::ALL.map(|split| census.counts(split).total());
+    let number = v1::NumberSummary { train, dev, test, mean: census.spread.mean(), deviation: census.spread.deviation() };
     let class = |(class, name): (usize, &String)| {
         let [train, dev, test] = Split::ALL.map(|split| census.counts(split).of_class(class));
         v1::ClassSummary { name: name.clone(), train, dev, test }
@@ -78,7 +86,9 @@ pub fn label_summary(census: &Census) -> v1::LabelSummary {
     v1::LabelSummary {
         classes: census.classes.iter().enumerate().map(class).collect(),
         fingerprint: census.fingerprint.clone(),
-        attribute: census.attribute_name.clone(),
+        attribute: census.attribute.name.clone(),
+        from_axis: census.attribute.kind == AttributeKind::Axis,
+        number: census.is_number().then_some(number),
         task: census.task_name.clone(),
         duplicates: census.duplicates,
         within_task: census.within_task,
@@ -102,6 +112,7 @@ fn space(found: &SpaceFindings, original: Option<&SpaceFindings>) -> v1::Space {
         name: found.name.clone(),
         metrics: found.figures.iter().map(metric).collect(),
         eraser: None,
+        other_ranks: found.other_ranks.iter().map(|&RankTrial { rank, leakage, kept }| v1::RankTrial { rank, leakage, kept }).collect(),
         queries: found.queries.iter().cloned().map(query).collect(),
         weats: found.weats.iter().map(weat).collect(),
         points: found.points.iter().map(|point| v1::Point { x: point.x, y: point.y, class: point.class }).collect(),
@@ -151,6 +162,8 @@ fn eraser_summary(eraser: &Eraser) -> v1::EraserSummary {
         depths: depths.map(|depth| v1::Depth { class: depth.class, median: depth.median, mean: depth.mean }).collect(),
         notes: fit.remarks.clone(),
         refitted: false,
+        extra_rank: fit.extra_rank,
+        routes: eraser.space.transport().map_or(0, |transport| transport.routes.len() as u32),
     }
 }
 

@@ -167,6 +167,19 @@ impl Chart {
         self.shape(style, colour, [(self.x.low, y), (self.x.high, y)]);
     }
 
+    /// A dashed line across the chart, with its name above it.
+    pub fn level(&mut self, y: f64, name: &str) {
+        self.across("dashed", 0, y);
+        let text = name.chars().take(24).collect();
+        self.texts.push(Text { x: WIDTH - 14.0, y: tenths(self.place((0.0, y)).1 - 4.0), anchor: "end", text });
+    }
+
+    /// Text above a point.
+    pub fn caption(&mut self, point: (f64, f64), text: &str) {
+        let (x, y) = self.place(point);
+        self.texts.push(Text { x, y: tenths(y - 7.0), anchor: "middle", text: text.to_owned() });
+    }
+
     pub fn dot(&mut self, colour: usize, point: (f64, f64), radius: f64, title: String) {
         let (x, y) = self.place(point);
         self.dots.push(Dot { x, y, radius, colour: colour % COLOURS, title });

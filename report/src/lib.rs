@@ -6,6 +6,7 @@ mod chart;
 mod figures;
 mod queries;
 pub mod summary;
+mod tradeoff;
 
 use askama::Template;
 use unskew::v1::{Report, Space, TestInfluence};
@@ -25,6 +26,8 @@ struct Page<'a> {
     queries: Vec<queries::QueryRow<'a>>,
     caveats: Vec<String>,
     rows: Vec<summary::Row>,
+    tradeoff: Option<Chart>,
+    curves: Vec<tradeoff::Curve<'a>>,
     planes: Vec<Chart>,
     inlp: Option<Chart>,
     control: Vec<Chart>,
@@ -40,6 +43,7 @@ pub fn html(report: &Report) -> askama::Result<String> {
     let provenance = report.provenance.clone().unwrap_or_default();
     let url = provenance.source_url.trim_end_matches('/');
     let name = url.strip_prefix("hf://").or_else(|| url.rsplit('/').next()).filter(|name| !name.is_empty());
+    let curves = tradeoff::curves(report);
     let page = Page {
         report,
         source_name: name.unwrap_or("Embeddings in memory").to_owned(),
@@ -50,6 +54,8 @@ pub fn html(report: &Report) -> askama::Result<String> {
         verdicts: summary::judged(report).iter().map(|space| (space, summary::verdict(report, space))).collect(),
         caveats: summary::caveats(report),
         rows: summary::comparison(report),
+        tradeoff: tradeoff::chart(report, &curves),
+        curves,
         planes: figures::planes(report),
         inlp: figures::inlp_curve(report),
         control: figures::control(report),

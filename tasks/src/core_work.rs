@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{UInt32Type, UInt64Type};
+use arrow_array::types::{Float64Type, UInt32Type, UInt64Type};
 use unskew_core::exec::{AnyPass, Batch, Cancel, Outcome, encode};
 use unskew_core::{LabelColumns, RowKind, RowNames, RowNumbers};
 use unskew_store::{Error, Kind, Layout, Result, Rows, Shard, Store};
@@ -45,7 +45,8 @@ pub fn with_shard<T>(rows: &Rows, layout: &Layout, visit: impl FnOnce(&unskew_co
         let column = |position: usize| &rows.others[position].as_primitive::<UInt32Type>().values()[..];
         let wide_column = |position: usize| &rows.others[position].as_primitive::<UInt64Type>().values()[..];
         shard.numbers = RowNumbers::Listed(wide_column(0));
-        shard.labels = LabelColumns { classes: column(1), groups: column(2), tasks: column(3), units: wide_column(4) };
+        let values = rows.others[5].as_primitive::<Float64Type>().values();
+shard.labels = LabelColumns { classes: column(1), values, groups: column(2), tasks: column(3), units: wide_column(4) };
     } else {
         shard.numbers = RowNumbers::From(rows.number(0));
     }

@@ -10,6 +10,8 @@ pub fn flag_wording(input: &Input) -> String {
         Input::Rounds => "--rounds",
         Input::Pairs => "--pairs",
         Input::Labels => "--label-column or --labels",
+        Input::Numbers => "--numeric-column",
+        Input::Rank => "--rank",
         Input::Task => "--task-column, or a task column in --labels",
         Input::WithinTask => "--within-task",
         Input::Units => "--unit-column",

@@ -1,6 +1,7 @@
 //! The whole product, through real processes. One binary, since each would have to be linked.
 
 mod api;
+mod attributes;
 mod cases;
 mod cluster;
 mod data;

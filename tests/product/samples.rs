@@ -1,4 +1,4 @@
-//! What users stored with a release must open in every later one. `tests/samples/v1` is never rewritten.
+//! What users stored with a release must open in every later one. Nothing in `tests/samples` is ever rewritten.
 
 use unskew::v1::{JobState, ListJobsResponse};
 
@@ -23,6 +23,18 @@ fn a_stored_eraser_and_shard_folder_still_give_the_stored_rows() {
     assert!(
         stored.iter().zip(&again).all(|(a, b)| a.0 == b.0 && unskew_math::vector::squared_distance(&a.1, &b.1) < 1e-10)
     );
+}
+
+#[test]
+fn a_stored_transport_still_gives_the_stored_rows() {
+    let folder = Folder::new();
+    for (name, bytes) in folder.files(repository().join("tests/samples/v2").to_str().unwrap()) {
+        folder.write(&name, bytes);
+    }
+    folder.ok("apply eraser.safetensors rows.jsonl again.jsonl");
+    let [stored, again] = ["erased.jsonl", "again.jsonl"].map(|name| folder.rows(name));
+    assert_eq!(stored.len(), 40);
+    assert!(stored.iter().zip(&again).all(|(a, b)| unskew_math::vector::squared_distance(&a.1, &b.1) < 1e-10));
 }
 
 #[test]

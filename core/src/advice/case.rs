@@ -12,6 +12,10 @@ pub(super) fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
+pub(super) fn is_well_above(figure: &Figure, chance: f64) -> bool {
+    figure.low() > chance && figure.value - chance > LITTLE * (1.0 - chance)
+}
+
 pub(super) struct Case<'a> {
     pub index: usize,
     pub own: &'a SpaceFindings,
@@ -21,18 +25,23 @@ pub(super) struct Case<'a> {
     pub census: &'a Census,
     /// Whether the original is the only space.
     pub is_alone: bool,
+    /// Whether any of the erasers is a transport.
+    pub has_transport: bool,
+    pub has_one_attribute: bool,
 }
 
 impl<'a> Case<'a> {
-    pub fn new(findings: &'a Findings, erasers: &'a [Eraser], census: &'a Census, index: usize) -> Self {
+    pub fn new(findings: &'a Findings, erasers: &'a [Eraser], censuses: &[&'a Census], index: usize) -> Self {
         let eraser = index.checked_sub(1).and_then(|position| erasers.get(position));
         Self {
             index,
             own: &findings.spaces[index],
             original: &findings.spaces[0],
             eraser,
-            census,
+            census: censuses[0],
             is_alone: erasers.is_empty(),
+            has_transport: erasers.iter().any(|eraser| eraser.space.transport().is_some()),
+            has_one_attribute: censuses.len() == 1,
         }
     }
 
@@ -52,8 +61,7 @@ impl<'a> Case<'a> {
 
     /// Whether a balanced accuracy is well and surely above chance.
     pub fn is_readable(&self, figure: &Figure) -> bool {
-        let chance = self.chance();
-        figure.low() > chance && figure.value - chance > LITTLE * (1.0 - chance)
+        is_well_above(figure, self.chance())
     }
 
     /// The leakage that an eraser can be blamed for: within the task, if there is one, since the task should stay.

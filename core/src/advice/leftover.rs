@@ -1,8 +1,9 @@
 //! What can still be read, and how far the figures can be trusted.
 
-use super::case::{Case, percent};
-use crate::message::Message;
-use crate::metrics::leakage::{KERNEL, LINEAR, MLP, STRONGEST, WITHIN_TASK};
+use super::case::{Case, is_well_above, percent};
+use crate::labels::Census;
+use crate::message::{Input, Message, message};
+use crate::metrics::leakage::{CHANCE, KERNEL, LINEAR, MLP, STRONGEST, WITHIN_TASK, of_attribute, r_squared};
 
 pub(super) fn still_readable(case: &Case) -> Option<Message> {
     let strongest = case.own.figure(&STRONGEST).filter(|_| case.is_erased())?;
@@ -25,7 +26,25 @@ pub(super) fn still_readable(case: &Case) -> Option<Message> {
         }
         _ => return None,
     };
-    Some(format!("{finding}, where chance is {chance}. Do not count on these vectors to hide it.").into())
+    let has_tried = case.has_transport || case.own.value(&LINEAR) == Some(strongest.value) || !case.has_one_attribute;
+    let next = if has_tried { "".into() } else { message![" ", Input::method("transport"), " may leave less."] };
+    Some(message![format!("{finding}, where chance is {chance}. Do not count on these vectors to hide it."), next])
+}
+
+/// The same for a number, or for an attribute after the first.
+pub(super) fn named_still_readable(case: &Case, census: &Census) -> Option<Message> {
+    let attribute = census.attribute_words();
+    let figure = |id, chance| case.own.figure(&id).filter(|figure| case.is_erased() && is_well_above(figure, chance));
+    let finding = if census.is_number() {
+        format!("A regression still explains {} of the variance of {attribute}", percent(figure(r_squared(census), 0.0)?.value))
+    } else {
+        let chance = case.own.value(&of_attribute(&CHANCE, census))?;
+        let within = of_attribute(&WITHIN_TASK, census);
+        let id = if case.own.figure(&within).is_some() { within } else { of_attribute(&STRONGEST, census) };
+        let reading = percent(figure(id, chance)?.value);
+        format!("An attacker still reads {attribute} {reading} of the time, where chance is {}", percent(chance))
+    };
+    Some(format!("{finding}. Do not count on these vectors to hide it.").into())
 }
 
 pub(super) fn little_to_remove(case: &Case) -> Option<Message> {

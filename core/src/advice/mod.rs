@@ -68,10 +68,12 @@ pub struct Advice {
     pub text: Message,
 }
 
-/// The advice on findings in the original space and those of `erasers`.
-pub fn advise(findings: &Findings, erasers: &[Eraser], census: &Census) -> Vec<Advice> {
+/// The advice on findings in the original space and those of `erasers`. Harm and the choice of a method are judged by
+/// the first attribute.
+pub fn advise(findings: &Findings, erasers: &[Eraser], censuses: &[&Census]) -> Vec<Advice> {
+    let Some(&census) = censuses.first() else { return Vec::new() };
     let cases: Vec<Case> =
-        (0..findings.spaces.len()).map(|space| Case::new(findings, erasers, census, space)).collect();
+        (0..findings.spaces.len()).map(|space| Case::new(findings, erasers, censuses, space)).collect();
     let mut advice = Vec::new();
     for case in &cases {
         let found = [
@@ -83,13 +85,14 @@ pub fn advise(findings: &Findings, erasers: &[Eraser], census: &Census) -> Vec<A
             (Code::NotConverged, leftover::not_converged(case)),
             (Code::LittleToRemove, leftover::little_to_remove(case)),
         ];
+        let by_name = censuses.iter().skip(usize::from(!census.is_number()));
+        let by_name = by_name.map(|census| (Code::StillReadable, leftover::named_still_readable(case, census)));
         advice.extend(
-            found.into_iter().filter_map(|(code, text)| Some(Advice { code, space: Some(case.index), text: text? })),
+            found.into_iter().chain(by_name).filter_map(|(code, text)| Some(Advice { code, space: Some(case.index), text: text? })),
         );
     }
-    for (code, text) in
-        [(Code::Duplicates, census.duplicates_warning()), (Code::LooksNumeric, census.numeric_warning())]
-    {
+    let numeric = censuses.iter().map(|census| (Code::LooksNumeric, census.numeric_warning()));
+    for (code, text) in numeric.chain([(Code::Duplicates, census.duplicates_warning())]) {
         advice.extend(text.map(|text| Advice { code, space: None, text }));
     }
     if let Some((space, text)) = recommend::choose(&cases) {

@@ -1,9 +1,11 @@
 //! A fitted eraser: its space, where it came from, and what was noticed on the way.
 
 mod file;
+mod tensors;
 
 use serde::{Deserialize, Serialize};
-use unskew_math::vector::Real;
+use unskew_math::Matrix;
+use unskew_math::vector::{Real, cast, dot, is_zero};
 
 use crate::findings::Notes;
 use crate::{Error, Result, Space};
@@ -45,6 +47,8 @@ pub struct FitSummary {
     pub rounds: Vec<Round>,
     /// How central each class's median and mean are.
     pub depths: Vec<Depth>,
+    /// How many directions it was asked to remove beyond the means, if it is a method that can.
+    pub extra_rank: Option<u32>,
     /// Anything else to know about the eraser.
     pub remarks: Vec<String>,
     /// Warnings, and the words that were not found.
@@ -86,6 +90,20 @@ impl Eraser {
         let mut erased = vec![T::default(); values.len()];
         self.space.write(values, &mut erased, self.dim, 0);
         Ok(erased)
+    }
+
+    /// A warning if it is a transport, and some vectors show that they have been through it.
+    pub fn repeat_warning(&self, values: &[f32]) -> Option<&'static str> {
+        let projection = self.space.affine().filter(|_| self.space.transport().is_some())?;
+        let rows = Matrix::from_rows(self.dim, values.chunks_exact(self.dim).filter(|row| !is_zero(row)).map(cast::<f32, f64>));
+        let amounts = rows.dots(&projection.right);
+        let mean_square = |matrix: &Matrix| dot(matrix.values(), matrix.values()) / matrix.values().len() as f64;
+        // Erased rows keep only rounding there, at most that of bf16. One or two values could be as small by chance.
+        let ratio: f64 = if amounts.values().len() >= 4 { 0.02 } else { 1e-4 };
+        (mean_square(&amounts) < ratio.powi(2) * mean_square(&rows)).then_some(
+            "these rows have nothing left in the directions that this eraser removes, so they were erased before. A \
+             transport is not idempotent, and moves them again: apply it to the original rows",
+        )
     }
 
     /// Fails unless it is for vectors of this length.

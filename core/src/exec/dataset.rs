@@ -76,6 +76,12 @@ impl<'a> Dataset<'a> {
         Self { source: self.source.clone(), dim: self.dim, shards }
     }
 
+    /// Shards spread evenly over it, with at least about this many rows.
+    pub(crate) fn thinned(&self, rows: u64) -> Self {
+        let shards = self.shards.iter().step_by((self.rows() / rows).max(1) as usize).copied().collect();
+        Self { source: self.source.clone(), dim: self.dim, shards }
+    }
+
     /// Runs a pass, and merges the partials. There must be a shard.
     pub(crate) fn run<P: Pass>(&self, pass: P) -> Result<P::Partial> {
         let spans: Vec<&[ShardPlace]> = self.shards.chunks(pass.span(self.shards.len()).max(1)).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, Label, Split, folded};
+use super::{Attribute, AttributeKind, Cell, Label, Split, Spread, folded};
 use crate::findings::Notes;
 use crate::message::{Input, Message, examples, message, quoted};
 use crate::{Error, Result};
@@ -58,14 +58,16 @@ impl Counts {
 }
 
 /// The labelled rows of one attribute, described.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Census {
-    /// What the user calls the attribute. It may be empty.
-    pub attribute_name: String,
+    /// What they have.
+    pub attribute: Attribute,
     /// What the user calls the task. It may be empty.
     pub task_name: String,
-    /// Names in order of first appearance.
+    /// Names in order of first appearance. Empty for a number.
     pub classes: Vec<String>,
+    /// Of a number, among the train rows.
+    pub spread: Spread,
     /// Without groups there is one, with an empty name.
     pub groups: Vec<String>,
     /// Empty without a task.
@@ -80,6 +82,8 @@ pub struct Census {
     pub parted_units: u64,
     /// A hash of the train rows and their labels.
     pub fingerprint: String,
+    /// A hash of the train rows' places in the source.
+    pub(super) train_numbers: u64,
     pub(super) counts: [Counts; 3],
 }
 
@@ -89,9 +93,18 @@ impl Census {
         &self.counts[split as usize]
     }
 
+    /// Whether the attribute is a number, and has no classes.
+    pub fn is_number(&self) -> bool {
+        self.attribute.kind == AttributeKind::Number
+    }
+
     /// The attribute, as it stands in a sentence.
     pub(crate) fn attribute_words(&self) -> &str {
-        if self.attribute_name.is_empty() { "the label" } else { &self.attribute_name }
+        match (self.attribute.kind, self.attribute.name.as_str()) {
+            (AttributeKind::Axis, _) => "the axis's label",
+            (_, "") => "the label",
+            (_, name) => name,
+        }
     }
 
     pub(crate) fn task_words(&self) -> &str {
@@ -113,12 +126,12 @@ impl Census {
         let has_fractions = numbers.iter().any(|number| number.fract() != 0.0);
         let most = if has_fractions { MOST_CODES / 4 } else { MOST_CODES };
         let text = format!(
-            "The values of {} look like measurements, and each of the {} is taken as a class of its own. Put them into a \
-             few ranges.",
+            "The values of {} look like measurements, and each of the {} is taken as a class of its own. To erase them \
+             as one number, give them as ",
             self.attribute_words(),
             self.classes.len()
         );
-        (numbers.len() > most && 10 * numbers.len() >= 9 * self.classes.len()).then(|| text.into())
+        (numbers.len() > most && 10 * numbers.len() >= 9 * self.classes.len()).then(|| message![text, Input::Numbers, "."])
     }
 
     pub(crate) fn has_groups(&self) -> bool {
@@ -142,6 +155,24 @@ impl Census {
 
     /// Fails unless there is something to contrast.
     pub(super) fn check(&self) -> Result<()> {
+        if self.is_number() { self.check_number()? } else { self.check_classes()? }
+        if self.within_task && self.tasks.len() < 2 {
+            return Err(Error::remediable(
+                message![Input::WithinTask, " needs a task of two or more values"],
+                message!["give ", Input::Task],
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_number(&self) -> Result<()> {
+        if self.spread.deviation() > 0.0 {
+            return Ok(());
+        }
+        Err(Error::remediable("the number does not vary among the train rows", "give rows with two or more values of it"))
+    }
+
+    fn check_classes(&self) -> Result<()> {
         if let [only] = &self.classes[..] {
             return Err(Error::remediable(
                 format!("there is one class only, {}", quoted(only)),
@@ -168,7 +199,10 @@ impl Census {
     pub fn warnings(&self, dim: usize, used: &[Split]) -> Notes {
         let mut notes = Notes::default();
         for &split in used {
-            let small = self.classes_with_fewer(split, FEWEST_MEANINGFUL);
+            let mut small = self.classes_with_fewer(split, FEWEST_MEANINGFUL);
+            if self.is_number() && self.counts(split).total() < FEWEST_MEANINGFUL {
+                small.push(&self.attribute.name);
+            }
             if !small.is_empty() {
                 notes.warn(format!(
                     "the {} split is too small to mean much: it has under {FEWEST_MEANINGFUL} rows of {}",
@@ -189,7 +223,7 @@ impl Census {
             notes.warn(format!("the labels {both} differ only in punctuation or blanks, and are two classes"));
         }
         let train = self.counts(Split::Train);
-        if train.majority() > LOPSIDED {
+        if !self.is_number() && train.majority() > LOPSIDED {
             notes.warn(message![
                 "one class has most of the rows, so an accuracy near chance says little, and inlp may stop early without ",
                 Input::Rounds
@@ -201,7 +235,7 @@ impl Census {
         let contrasts = self.contrasts();
         let skipped: Vec<&String> =
             (0..).zip(&self.groups).filter(|(group, _)| !contrasts.contains_key(group)).map(|(_, name)| name).collect();
-        if !skipped.is_empty() {
+        if !self.is_number() && !skipped.is_empty() {
             notes.warn(format!(
                 "{} group(s) have one class only among the train rows, and are skipped: {}",
                 skipped.len(),

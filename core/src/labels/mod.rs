@@ -2,10 +2,12 @@
 
 mod census;
 mod names;
+mod number;
+mod roll;
 mod shards;
 mod splitter;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -13,8 +15,9 @@ use serde::{Deserialize, Serialize};
 pub use self::census::{Census, Counts};
 pub(crate) use self::names::whole_number;
 pub use self::names::{Names, folded};
+pub use self::number::Spread;
 pub use self::shards::{PendingShard, ShardLabels};
-pub use self::splitter::{LabelTexts, Splitter, Splitting};
+pub use self::splitter::{LabelTexts, MOST_ATTRIBUTES, Splitter, Splitting};
 use crate::exec::Dataset;
 use crate::message::quoted;
 use crate::{Error, LabelColumns, Result};
@@ -23,6 +26,28 @@ use crate::{Error, LabelColumns, Result};
 pub const NO_TASK: u32 = u32::MAX;
 /// The unit of a row that has none. Every other is odd.
 pub const NO_UNIT: u64 = 0;
+
+/// Something to erase.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attribute {
+    /// What the user calls it, such as `gender`. It may be empty.
+    pub name: String,
+    /// What its values are.
+    pub kind: AttributeKind,
+}
+
+/// What an attribute's values are.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum AttributeKind {
+    /// Classes that the user gave.
+    #[default]
+    Classes,
+    /// Classes along an axis through the vectors themselves.
+    Axis,
+    /// Measurements, such as ages.
+    Number,
+}
 
 /// What a labelled row is used for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -77,8 +102,10 @@ pub struct Cell {
 /// What is known of one labelled row.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Label {
-    /// A position in [`Census::classes`].
+    /// A position in [`Census::classes`], or 0 if the attribute is a number.
     pub class: u32,
+    /// That number, or else 0.
+    pub value: f64,
     /// A position in [`Census::groups`].
     pub group: u32,
     /// A position in [`Census::tasks`], or [`NO_TASK`].
@@ -101,6 +128,7 @@ impl LabelColumns<'_> {
     pub(crate) fn get(&self, index: usize) -> Label {
         Label {
             class: self.classes[index],
+value: self.values[index],
             group: self.groups[index],
             task: self.tasks[index],
             unit: self.units[index],
@@ -127,6 +155,12 @@ pub struct Labelled<'a> {
     pub dev: Dataset<'a>,
     /// The rows that probes are scored on.
     pub test: Dataset<'a>,
+}
+
+/// The positions of those attributes whose train rows no earlier one has.
+pub(crate) fn train_sets(attributes: &[Labelled]) -> Vec<usize> {
+    let mut seen = BTreeSet::new();
+    (0..attributes.len()).filter(|&index| seen.insert(attributes[index].census.train_numbers)).collect()
 }
 
 impl<'a> Labelled<'a> {

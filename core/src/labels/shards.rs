@@ -26,7 +26,8 @@ impl PendingShard {
         for &(number, label) in order.iter().map(|&index| &rows[index]) {
             labels.numbers.push(number);
             labels.classes.push(label.class);
-            labels.groups.push(label.group);
+            labels.values.push(label.value);
+labels.groups.push(label.group);
             labels.tasks.push(label.task);
             labels.units.push(label.unit);
         }
@@ -41,6 +42,8 @@ pub struct ShardLabels {
     pub numbers: Vec<u64>,
     /// Each row's class.
     pub classes: Vec<u32>,
+    /// Each row's number, if the attribute is one.
+    pub values: Vec<f64>,
     /// Each row's group.
     pub groups: Vec<u32>,
     /// Each row's task.
@@ -51,6 +54,6 @@ pub struct ShardLabels {
 
 impl ShardLabels {
     pub(crate) fn columns(&self) -> LabelColumns<'_> {
-        LabelColumns { classes: &self.classes, groups: &self.groups, tasks: &self.tasks, units: &self.units }
+        LabelColumns { classes: &self.classes, values: &self.values, groups: &self.groups, tasks: &self.tasks, units: &self.units }
     }
 }

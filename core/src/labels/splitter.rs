@@ -1,25 +1,24 @@
-//! Numbers the labels of rows, and splits the rows. Rows from memory and from files go through the same steps, and so
-//! give the same eraser.
+//! Splits labelled rows, the same way for every attribute. Rows from memory and from files go through the same steps,
+//! and so give the same eraser.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use unskew_math::draw;
 use unskew_math::vector::is_zero;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Census, Counts, Label, NO_TASK, NO_UNIT, Names, Split};
-use crate::message::{Input, message};
+use super::roll::Roll;
+use super::{Attribute, Census, Label, Split};
+use crate::message::quoted;
 use crate::{Error, Result};
 
-/// Far more than any attribute, group or task has: a column with more is of ids or measurements.
-const MOST_NAMES: usize = 4096;
 /// So many vectors, and so many units, are remembered, so that memory does not grow with the source.
 const MOST_REMEMBERED: usize = 2_000_000;
+/// The most attributes of one eraser. Each has its own copy of the rows, and its own attackers.
+pub const MOST_ATTRIBUTES: usize = 32;
 
-/// What a user wrote about one row. What is not given is empty.
+/// What a user wrote about one row, besides its attributes. What is not given is empty.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct LabelTexts<'a> {
-    /// The value of the attribute, which is not blank.
-    pub label: &'a str,
     /// Train, dev or test.
     pub split: &'a str,
     /// The group within which classes are contrasted.
@@ -39,8 +38,8 @@ pub struct Splitting {
     pub all_train: bool,
     /// Whether each task value of each group is a group of its own.
     pub within_task: bool,
-    /// Such as `gender`. It may be empty.
-    pub attribute_name: String,
+    /// Those of classes first.
+    pub attributes: Vec<Attribute>,
     /// Such as `profession`. It may be empty.
     pub task_name: String,
 }
@@ -64,68 +63,69 @@ impl FirstSplits {
 }
 
 /// Takes labelled rows in the order of their source.
-#[derive(Default)]
 pub struct Splitter {
     splitting: Splitting,
-    classes: Names,
-    groups: Names,
-    tasks: Names,
-    trained_classes: HashSet<u32>,
+    rolls: Vec<Roll>,
     units: FirstSplits,
     vectors: FirstSplits,
-    fingerprint: Xxh3,
-    counts: [Counts; 3],
+    /// Of the latest row.
+    labels: Vec<(usize, Label)>,
 }
 
 impl Splitter {
     /// With no rows yet.
-    pub fn new(splitting: Splitting) -> Self {
-        Self { splitting, ..Self::default() }
+    pub fn new(splitting: Splitting) -> Result<Self> {
+        let attributes = &splitting.attributes;
+        if attributes.len() > MOST_ATTRIBUTES {
+            let count = attributes.len();
+            return Err(Error::input(format!("there are {count} attributes, over the limit of {MOST_ATTRIBUTES}")));
+        }
+        for (index, attribute) in attributes.iter().enumerate() {
+            if attributes[..index].iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&attribute.name)) {
+                let problem = format!("the attribute {} is given twice", quoted(&attribute.name));
+                return Err(Error::remediable(problem, "give each once, as classes or as a number"));
+            }
+        }
+        let rolls = attributes.iter().map(|attribute| Roll::new(attribute.clone(), splitting.within_task)).collect();
+        let (units, vectors, labels) = Default::default();
+        Ok(Self { splitting, rolls, units, vectors, labels })
     }
 
-    /// The split and label of the row with this number.
-    pub fn assign(&mut self, number: u64, texts: LabelTexts, vector: &[f32]) -> Result<(Split, Label)> {
-        let label = self.label(texts)?;
-        let split = self.split(number, label, Split::parse(texts.split)?);
-        if split == Split::Train {
-            self.trained_classes.insert(label.class);
-            self.fingerprint.update(bytemuck::cast_slice(&[label.class, label.group, label.task]));
-            self.fingerprint.update(bytemuck::cast_slice(vector));
+    /// The split of the row with this number, and the position and label of each attribute that it has. `values` has
+    /// a text for each attribute, which is blank if the row lacks it.
+    pub fn assign<'a>(
+        &mut self,
+        number: u64,
+        values: impl Iterator<Item = &'a str>,
+        texts: LabelTexts,
+        vector: &[f32],
+    ) -> Result<(Split, &[(usize, Label)])> {
+        self.labels.clear();
+        for (index, value) in values.enumerate().filter(|(_, value)| !value.trim().is_empty()) {
+            self.labels.push((index, self.rolls[index].label(number, value, texts)?));
         }
-        if let Some(unit) = label.unit() {
+        let Some(&(_, first)) = self.labels.first() else { return Ok((Split::Train, &[])) };
+        let split = self.split(number, first.unit(), Split::parse(texts.split)?);
+        for &(index, label) in &self.labels {
+            self.rolls[index].count(number, split, label, vector);
+        }
+        if let Some(unit) = first.unit() {
             self.units.note(unit, split);
         }
         if !self.splitting.all_train && !is_zero(vector) {
             self.vectors.note(xxh3_64(bytemuck::cast_slice(vector)), split);
         }
-        self.counts[split as usize].add(label);
-        Ok((split, label))
+        Ok((split, &self.labels))
     }
 
-    fn label(&mut self, texts: LabelTexts) -> Result<Label> {
-        let task = texts.task.trim();
-        let unit = texts.unit.trim();
-        let group = match (self.splitting.within_task, texts.group.trim()) {
-            (false, _) => numbered(&mut self.groups, texts.group, "groups")?,
-            (true, "") => numbered(&mut self.groups, task, "groups")?,
-            (true, group) => numbered(&mut self.groups, &format!("{group} / {task}"), "groups")?,
-        };
-        Ok(Label {
-            class: numbered(&mut self.classes, texts.label, "labels")?,
-            group,
-            task: if task.is_empty() { NO_TASK } else { numbered(&mut self.tasks, task, "tasks")? },
-            unit: if unit.is_empty() { NO_UNIT } else { xxh3_64(unit.as_bytes()) | 1 },
-        })
-    }
-
-    fn split(&self, number: u64, label: Label, given: Option<Split>) -> Split {
-        let of_unit = || self.units.splits.get(&label.unit()?).copied();
+    fn split(&self, number: u64, unit: Option<u64>, given: Option<Split>) -> Split {
+        let of_unit = || self.units.splits.get(&unit?).copied();
         match given.or_else(of_unit) {
             _ if self.splitting.all_train => Split::Train,
             Some(split) => split,
             // Chance never leaves a class without a train row.
-            None if !self.trained_classes.contains(&label.class) => Split::Train,
-            None => match draw(self.splitting.seed, "split", label.unit().unwrap_or(number)) % 100 {
+            None if self.labels.iter().any(|&(index, label)| !self.rolls[index].is_trained(label)) => Split::Train,
+            None => match draw(self.splitting.seed, "split", unit.unwrap_or(number)) % 100 {
                 0..49 => Split::Train,
                 49..70 => Split::Dev,
                 _ => Split::Test,
@@ -133,37 +133,22 @@ impl Splitter {
         }
     }
 
-    /// Describes the rows. Fails unless there are two classes or more, each with a train row.
-    pub fn finish(self) -> Result<Census> {
-        let census = Census {
-            attribute_name: self.splitting.attribute_name,
-            task_name: self.splitting.task_name,
-            classes: self.classes.names,
-            groups: self.groups.names,
-            tasks: self.tasks.names,
-            within_task: self.splitting.within_task,
-            has_units: !self.units.splits.is_empty(),
-            duplicates: self.vectors.crossings,
-            parted_units: self.units.crossings,
-            fingerprint: format!("{:032x}", self.fingerprint.digest128()),
-            counts: self.counts,
+    /// Describes each attribute's rows. Fails unless each has something to contrast among its train rows.
+    pub fn finish(self) -> Result<Vec<Census>> {
+        let are_several = self.rolls.len() > 1;
+        let describe = |roll: Roll| {
+            let census = Census {
+                task_name: self.splitting.task_name.clone(),
+                has_units: !self.units.splits.is_empty(),
+                duplicates: self.vectors.crossings,
+                parted_units: self.units.crossings,
+                ..roll.census()
+            };
+            match census.check() {
+                Err(error) if are_several => Err(error.about(census.attribute_words())),
+                outcome => outcome.map(|()| census),
+            }
         };
-        census.check()?;
-        if census.within_task && census.tasks.len() < 2 {
-            return Err(Error::remediable(
-                message![Input::WithinTask, " needs a task of two or more values"],
-                message!["give ", Input::Task],
-            ));
-        }
-        Ok(census)
+        self.rolls.into_iter().map(describe).collect()
     }
-}
-
-fn numbered(names: &mut Names, name: &str, what: &str) -> Result<u32> {
-    let id = names.id(name);
-    if names.names.len() > MOST_NAMES {
-        let problem = format!("there are more distinct {what} than the limit of {MOST_NAMES}");
-        return Err(Error::remediable(problem, "give a column of classes"));
-    }
-    Ok(id)
 }

@@ -1,16 +1,34 @@
-//! A multinomial logistic classifier of the task.
+//! Multinomial logistic classifiers: of the task, and the router of a transport.
 
 use serde::{Deserialize, Serialize};
 use unskew_math::vector::dot;
-use unskew_math::{Matrix, lbfgs, logistic};
+use unskew_math::{Cholesky, Matrix, lbfgs, logistic};
 
 use super::Solution;
 use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::labels::{Cell, Labelled, NO_TASK};
+use crate::passes::{Columns, DeadColumns, Moments};
 use crate::{Result, Shard, Space};
+
+/// The router's C, on standardised rows. A surer router marks each row with its guess.
+const ROUTER_C: f64 = 0.03;
+/// Beyond this, a Gram matrix costs more than the steps that it saves.
+const WIDEST_GUIDE: usize = 2048;
+/// About so many rows for each dimension are enough to guide the search.
+const GUIDE_ROWS: u64 = 20;
+
+/// What is to be told.
+#[derive(Clone, Serialize, Deserialize)]
+enum Answers {
+    Tasks,
+    /// The position of a row's cell among these, which are sorted.
+    Cells(Vec<Cell>),
+}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct CrossEntropy {
     space: Space,
+    answers: Answers,
     weights: Matrix,
 }
 
@@ -25,7 +43,12 @@ impl Pass for CrossEntropy {
     type Partial = Loss;
 
     fn map(&self, shard: &Shard, _: Cancel) -> Result<Loss> {
-        let (value, gradient) = logistic::cross_entropy(&self.weights, &self.space.values(shard), shard.labels.tasks);
+        let answer = |index| match &self.answers {
+            Answers::Tasks => shard.labels.tasks[index],
+            Answers::Cells(cells) => cells.binary_search(&shard.labels.get(index).cell()).map_or(NO_TASK, |at| at as u32),
+        };
+        let answers: Vec<u32> = (0..shard.len()).map(answer).collect();
+        let (value, gradient) = logistic::cross_entropy(&self.weights, &self.space.values(shard), &answers);
         Ok(Loss { value, gradient })
     }
 
@@ -39,17 +62,79 @@ impl Pass for CrossEntropy {
     }
 }
 
-/// Minimises ½‖W‖² plus the cross-entropy, with free intercepts.
-pub(crate) fn fit_tasks(rows: &Dataset, space: &Space, tasks: usize) -> Result<Solution> {
-    let width = rows.dim() + 1;
-    let objective = |weights: &[f64]| -> Result<(f64, Vec<f64>)> {
-        let mut penalised = Matrix::from_values(width, weights);
-        let mut loss = rows.run(CrossEntropy { space: space.clone(), weights: penalised.clone() })?;
-        for task in 0..tasks {
-            penalised.row_mut(task)[width - 1] = 0.0;
+/// Minimises the cross-entropy plus ½ Σ penalty · w², with free intercepts.
+struct Problem<'a> {
+    rows: &'a Dataset<'a>,
+    space: &'a Space,
+    answers: Answers,
+    answer_count: usize,
+    /// For each column.
+    penalties: Vec<f64>,
+    /// Columns whose weights stay zero.
+    unread: &'a DeadColumns,
+    tolerance: f64,
+}
+
+impl Problem<'_> {
+    /// A stand-in for the Hessian of each answer's weights. With it the search takes tens of passes, not hundreds.
+    fn guide(&self) -> Result<Option<Cholesky>> {
+        let dim = self.rows.dim();
+        if dim > WIDEST_GUIDE {
+            return Ok(None);
         }
-        loss.gradient.add(1.0, &penalised);
-        Ok((loss.value + dot(penalised.values(), penalised.values()) / 2.0, loss.gradient.values().to_vec()))
-    };
-    Ok(Solution::of_search(lbfgs::search(tasks * width, 1e-5, objective)?, width))
+        let some = self.rows.thinned(GUIDE_ROWS * dim as u64);
+        let mut grams = Moments { space: self.space.clone(), center: Vec::new(), by_group: false }.of(&some)?;
+        // A row adds p(1 − p), which is about this once the classifier has learnt something.
+        let curvature = 0.25 / self.answer_count as f64;
+        let gram = grams.remove(&0).unwrap_or_default().scaled(curvature * self.rows.rows() as f64 / some.rows() as f64);
+        let mut hessian = self.unread.cleared(self.unread.cleared(gram).transposed());
+        for (column, penalty) in self.penalties.iter().enumerate() {
+            hessian.row_mut(column)[column] += penalty;
+        }
+        // It only speeds the search, which can go without.
+        Ok(self.rows.compute(move || Cholesky::new(&hessian))?.ok())
+    }
+
+    fn solve(self) -> Result<Solution> {
+        let width = self.rows.dim() + 1;
+        let objective = |weights: &[f64]| -> Result<(f64, Vec<f64>)> {
+            let step = CrossEntropy {
+                space: self.space.clone(),
+                answers: self.answers.clone(),
+                weights: Matrix::from_values(width, weights),
+            };
+            let mut loss = self.rows.run(step)?;
+            let penalties = self.penalties.iter().chain([&0.0]).cycle();
+            let pulls: Vec<f64> = weights.iter().zip(penalties).map(|(weight, penalty)| weight * penalty).collect();
+            loss.gradient.add(1.0, &Matrix::from_values(width, &pulls));
+            Ok((loss.value + dot(weights, &pulls) / 2.0, self.unread.cleared(loss.gradient).values().to_vec()))
+        };
+        let guide = self.guide()?;
+        let guided = |gradient: &[f64]| match &guide {
+            Some(hessian) => gradient.chunks(width).flat_map(|own| hessian.solve(own)).collect(),
+            None => gradient.to_vec(),
+        };
+        let minimum = lbfgs::guided_search(self.answer_count * width, self.tolerance, &guided, objective)?;
+        Ok(Solution::of_search(minimum, width))
+    }
+}
+
+/// A classifier of the task, with C = 1 on the rows as they are.
+pub(crate) fn fit_tasks(rows: &Dataset, space: &Space, tasks: usize) -> Result<Solution> {
+    let penalties = vec![1.0; rows.dim()];
+    let unread = &DeadColumns::default();
+    Problem { rows, space, answers: Answers::Tasks, answer_count: tasks, penalties, unread, tolerance: 1e-5 }.solve()
+}
+
+/// A classifier of some cells, as if on standardised rows. Its weights are for the rows as they are.
+pub(crate) fn fit_router(labelled: &Labelled, cells: Vec<Cell>, dead: &DeadColumns) -> Result<Solution> {
+    let space = &Space::default();
+    let variances = labelled.train.run(Columns(space.clone()))?.variances();
+    let mut penalties: Vec<f64> = variances.iter().map(|variance| variance / ROUTER_C).collect();
+    for &column in &dead.0 {
+        penalties[column] = 1.0;
+    }
+    let answer_count = cells.len();
+    let answers = Answers::Cells(cells);
+    Problem { rows: &labelled.train, space, answers, answer_count, penalties, unread: dead, tolerance: 1e-4 }.solve()
 }

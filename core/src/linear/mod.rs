@@ -1,10 +1,10 @@
-//! Linear classifiers, fitted by passes: the SVM of probes and INLP, and the logistic classifier of tasks.
+//! Linear classifiers, fitted by passes: the SVM of probes and INLP, and the logistic classifiers of tasks and routes.
 
 mod logistic;
 mod score;
 mod svm;
 
-pub(crate) use self::logistic::fit_tasks;
+pub(crate) use self::logistic::{fit_router, fit_tasks};
 pub(crate) use self::score::{Answers, Score, Tally, Target, probe_tally};
 pub(crate) use self::svm::{Contrast, Svm};
 use crate::exec::Entry;

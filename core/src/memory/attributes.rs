@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::labels::{LabelTexts, Splitting};
+use crate::labels::{Attribute, AttributeKind, LabelTexts, Splitting};
 use crate::{Error, Result};
 
 /// A value for each row, as text. A blank one is missing.
@@ -29,6 +29,11 @@ impl Column {
         Self::coded(name, codes, texts)
     }
 
+    /// From each row's number. A row with NaN has no value.
+    pub fn of_numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Self {
+        Self::of(name, values.into_iter().map(|value| if value.is_nan() { String::new() } else { format!("{value:e}") }))
+    }
+
     /// From each row's position in `texts`. A row whose code is past their end has no value.
     pub fn coded(name: &str, codes: Vec<u32>, texts: Vec<String>) -> Self {
         Self { name: name.to_owned(), codes, texts }
@@ -44,12 +49,13 @@ impl Column {
     }
 }
 
-/// The attribute to erase, and what else is known of each row.
+/// The attributes to erase, and what else is known of each row.
 ///
-/// A row with no label is never fitted on. The others are split at random: 49% train, 21% dev and 30% test.
-#[derive(Debug, Clone)]
+/// A row may lack any of them, and one with none is never fitted on. The others are split at random: 49% train, 21% dev and 30% test.
+#[derive(Debug, Clone, Default)]
 pub struct Attributes {
-    labels: Column,
+    labels: Vec<Column>,
+    numbers: Vec<Column>,
     task: Option<Column>,
     group: Option<Column>,
     split: Option<Column>,
@@ -61,7 +67,19 @@ pub struct Attributes {
 impl Attributes {
     /// One attribute of two or more classes, which are compared without regard to letter case.
     pub fn new(labels: Column) -> Self {
-        Self { labels, task: None, group: None, split: None, unit: None, all_train: false, within_task: false }
+        Self::default().labels(labels)
+    }
+
+    /// With one more attribute of classes.
+    pub fn labels(mut self, labels: Column) -> Self {
+        self.labels.push(labels);
+        self
+    }
+
+    /// With an attribute that is a number, such as age.
+    pub fn number(mut self, numbers: Column) -> Self {
+        self.numbers.push(numbers);
+        self
     }
 
     /// With a task that should survive.
@@ -95,25 +113,32 @@ impl Attributes {
     }
 
     pub(super) fn splitting(&self, seed: u64) -> Splitting {
+        let described = |kind| move |column: &Column| Attribute { name: column.name.clone(), kind };
+        let labels = self.labels.iter().map(described(AttributeKind::Classes));
+        let numbers = self.numbers.iter().map(described(AttributeKind::Number));
         Splitting {
             seed,
             all_train: self.all_train,
             within_task: self.within_task,
-            attribute_name: self.labels.name.clone(),
+            attributes: labels.chain(numbers).collect(),
             task_name: self.task.as_ref().map(|task| task.name.clone()).unwrap_or_default(),
         }
     }
 
     /// Fails unless each column has a value for each of `rows`.
     pub(super) fn check(&self, rows: usize) -> Result<()> {
-        let columns = [
-            ("labels", Some(&self.labels)),
+        if self.labels.is_empty() && self.numbers.is_empty() {
+            return Err(Error::input("there is no attribute to erase"));
+        }
+        let labels = self.labels.iter().map(|column| ("labels", Some(column)));
+        let numbers = self.numbers.iter().map(|column| ("numbers", Some(column)));
+        let others = [
             ("tasks", self.task.as_ref()),
             ("groups", self.group.as_ref()),
             ("splits", self.split.as_ref()),
             ("units", self.unit.as_ref()),
         ];
-        for (what, column) in columns {
+        for (what, column) in labels.chain(numbers).chain(others) {
             if let Some(column) = column.filter(|column| column.codes.len() != rows) {
                 let problem = format!("there are {} {what} for {rows} rows", column.codes.len());
                 return Err(Error::remediable(problem, "give one for each row"));
@@ -122,11 +147,14 @@ impl Attributes {
         Ok(())
     }
 
-    /// `None` for a row with no label.
-    pub(super) fn texts(&self, row: usize) -> Option<LabelTexts<'_>> {
-        let label = Some(self.labels.text(row)).filter(|label| !label.trim().is_empty())?;
-        let columns = [&self.split, &self.group, &self.task, &self.unit];
+    /// A row's value of each attribute.
+    pub(super) fn values(&self, row: usize) -> impl Iterator<Item = &str> {
+        self.labels.iter().chain(&self.numbers).map(move |column| column.text(row))
+    }
+
+    pub(super) fn texts(&self, row: usize) -> LabelTexts<'_> {
+        let columns =  [&self.split, &self.group, &self.task, &self.unit];
         let [split, group, task, unit] = columns.map(|column| column.as_ref().map_or("", |own| own.text(row)));
-        Some(LabelTexts { label, split, group, task, unit })
+        LabelTexts { split, group, task, unit }
     }
 }

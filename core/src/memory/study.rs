@@ -18,41 +18,65 @@ pub struct Study<'a> {
     attributes: Vec<Labelled<'a>>,
 }
 
+/// The shards of one split of one attribute.
+#[derive(Default)]
+struct Cutter {
+    pending: PendingShard,
+    full: Vec<ShardLabels>,
+}
+
+impl Cutter {
+    fn cut(&mut self) {
+        self.full.push(self.pending.take().0);
+    }
+}
+
 impl Session {
     /// Splits the labelled rows. It copies no vectors.
     pub fn study<'a>(&'a self, rows: &Rows<'a>, attributes: &Attributes) -> Result<Study<'a>> {
         self.start_step("label".to_owned());
         attributes.check(rows.count())?;
-        let mut splitter = Splitter::new(attributes.splitting(self.seed));
-        let mut pending: [PendingShard; 3] = Default::default();
-        let mut full: [Vec<ShardLabels>; 3] = Default::default();
+        let splitting = attributes.splitting(self.seed);
+        let mut cutters: Vec<[Cutter; 3]> = splitting.attributes.iter().map(|_| Default::default()).collect();
+        let mut splitter = Splitter::new(splitting)?;
         for index in 0..rows.count() {
-            let Some(texts) = attributes.texts(index) else { continue };
-            let (split, label) = splitter.assign(index as u64, texts, rows.vector(index))?;
-            if pending[split as usize].push(index as u64, label, rows.dim) {
-                self.proceed()?;
-                full[split as usize].push(pending[split as usize].take().0);
+            let number = index as u64;
+            let (split, labels) =
+                splitter.assign(number, attributes.values(index), attributes.texts(index), rows.vector(index))?;
+            for &(attribute, label) in labels {
+                let cutter = &mut cutters[attribute][split as usize];
+                if cutter.pending.push(number, label, rows.dim) {
+                    self.proceed()?;
+                    cutter.cut();
+                }
             }
         }
-        for (full, pending) in full.iter_mut().zip(&mut pending) {
-            full.push(pending.take().0);
-        }
-        let [train, dev, test] = full.map(|labels| shards::gathered(self, *rows, labels));
-        let labelled = Labelled { census: splitter.finish()?, train, dev, test };
+        let labelled = |(census, cutters): (Census, [Cutter; 3])| {
+            let [train, dev, test] = cutters.map(|mut cutter| {
+                cutter.cut();
+                shards::gathered(self, *rows, cutter.full)
+            });
+            Labelled { census, train, dev, test }
+        };
+        let attributes = splitter.finish()?.into_iter().zip(cutters).map(labelled).collect();
         let table = Table { rows: shards::all_rows(self, *rows), spelling: None, fingerprint: String::new() };
-        Ok(Study { session: self, table, attributes: vec![labelled] })
+        Ok(Study { session: self, table, attributes })
     }
 }
 
 impl Study<'_> {
-    /// The names and counts of the labelled rows.
-    pub fn census(&self) -> &Census {
-        &self.attributes[0].census
+    /// The names and counts of each attribute's rows.
+    pub fn censuses(&self) -> Vec<&Census> {
+        self.attributes.iter().map(|labelled| &labelled.census).collect()
     }
 
     /// What may mislead about the labels of these splits.
     pub fn warnings(&self, used: &[Split]) -> Notes {
-        self.census().warnings(self.table.rows.dim(), used)
+        let mut notes = Notes::default();
+        for census in self.censuses() {
+            notes.extend(census.warnings(self.table.rows.dim(), used));
+        }
+        notes
     }
 
     /// Fits an eraser on the train rows.

@@ -7,7 +7,7 @@ use unskew_math::{Eraser, Matrix};
 
 use super::Fitted;
 use crate::labels::{Cell, Labelled};
-use crate::passes::{DeadColumns, Totals};
+use crate::passes::{By, DeadColumns, NumberSums, Sums, Totals};
 use crate::{Error, Result};
 
 /// A difference under this share of the rows' length is rounding.
@@ -29,6 +29,41 @@ pub(super) fn differences(centres: &BTreeMap<Cell, Vec<f64>>, totals: &Totals, d
     beyond_rounding(within, totals, dim)
 }
 
+/// What some attributes have in common with their train rows.
+pub(super) struct Contrasts {
+    /// They span the cross-covariances: k − 1 for k classes and one for a number, in each group.
+    pub differences: Matrix,
+    /// The mean of each attribute's rows.
+    pub means: Vec<Vec<f64>>,
+}
+
+impl Contrasts {
+    pub fn of(attributes: &[Labelled], by_group: bool) -> Result<Self> {
+        let dim = attributes.first().map_or(0, Labelled::dim);
+        let mut all = Self { differences: Matrix::zeros(0, dim), means: Vec::new() };
+        for labelled in attributes {
+            let totals = labelled.train.run(Sums::original(By::class(by_group)))?;
+            let own = if labelled.census.is_number() {
+                let sums = labelled.train.run(NumberSums { spread: labelled.census.spread, by_group })?;
+                beyond_rounding(sums.values().filter_map(|total| total.shift()), &totals, dim)
+            } else {
+                differences(&totals.means(), &totals, dim)
+            };
+            own.rows().for_each(|difference| all.differences.push(difference));
+            all.means.push(totals.mean(dim));
+        }
+        Ok(all)
+    }
+}
+
+/// Fails unless some group has something to contrast.
+pub(super) fn check_groups(labelled: &Labelled) -> Result<()> {
+    if labelled.census.is_number() || !labelled.census.contrasts().is_empty() {
+        return Ok(());
+    }
+    Err(Error::remediable("no group has train rows of two classes", "leave the groups out"))
+}
+
 /// Fails unless the eraser removes every one of `differences`.
 pub(super) fn verified(eraser: Eraser, differences: &Matrix) -> Result<Fitted> {
     let mut remaining = differences.clone();
@@ -47,9 +82,7 @@ pub(super) fn verified(eraser: Eraser, differences: &Matrix) -> Result<Fitted> {
 
 /// The orthogonal projection after which the centres of each group coincide.
 pub(super) fn projection(labelled: &Labelled, centres: &BTreeMap<Cell, Vec<f64>>, totals: &Totals) -> Result<Fitted> {
-    if labelled.census.contrasts().is_empty() {
-        return Err(Error::remediable("no group has train rows of two classes", "leave the groups out"));
-    }
+    check_groups(labelled)?;
     let dead = DeadColumns::of(&labelled.train)?;
     let differences = dead.cleared(differences(centres, totals, labelled.dim()));
     verified(dead.spared_by(Eraser::orthogonal(&differences)?), &differences)

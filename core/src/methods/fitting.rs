@@ -26,15 +26,30 @@ impl<'a> Fitting<'a> {
         self.attributes.first().ok_or_else(|| Error::input(message!["it needs ", Input::Labels]))
     }
 
+    /// The rows of every attribute, of which there is one at least.
+    pub(super) fn some_attributes(&self) -> Result<&'a [Labelled<'a>]> {
+        self.labelled().map(|_| self.attributes)
+    }
+
     pub(super) fn dim(&self) -> usize {
         self.table.rows.dim()
     }
+}
+
+/// The attributes that a method can erase.
+#[derive(PartialEq)]
+pub(crate) enum Takes {
+    OneOfClasses,
+    /// Any, if one has classes.
+    SomeClasses,
+    Any,
 }
 
 /// What is known of a method before it is fitted.
 pub(crate) struct Recipe {
     pub name: &'static str,
     pub needs_labels: fn(&Method) -> bool,
+    pub takes: Takes,
     pub reads_dev: bool,
     /// The passes and tasks that it alone has.
     pub work: &'static [Entry],
@@ -42,7 +57,16 @@ pub(crate) struct Recipe {
 
 impl Recipe {
     pub const fn named(name: &'static str) -> Self {
-        Self { name, needs_labels: |_| true, reads_dev: false, work: &[] }
+        Self { name, needs_labels: |_| true, takes: Takes::OneOfClasses, reads_dev: false, work: &[] }
+    }
+}
+
+/// Of the train rows of all attributes.
+fn fingerprint(attributes: &[Labelled]) -> String {
+    let own: Vec<&str> = attributes.iter().map(|labelled| labelled.census.fingerprint.as_str()).collect();
+    match own[..] {
+        [only] => only.to_owned(),
+        _ => format!("{:032x}", xxhash_rust::xxh3::xxh3_128(own.concat().as_bytes())),
     }
 }
 
@@ -79,7 +103,7 @@ impl Fitted {
         let census = fitting.attributes.first().filter(|_| self.records_labels).map(|labelled| &labelled.census);
         let origin = Origin {
             method: method.name().to_owned(),
-            fingerprint: census.map_or(&fitting.table.fingerprint, |census| &census.fingerprint).clone(),
+            fingerprint: if census.is_some() { fingerprint(fitting.attributes) } else { fitting.table.fingerprint.clone() },
             classes: census.map(|census| census.classes.clone()).unwrap_or_default(),
             rounds: self.summary.rounds.len() as u32,
             seed: fitting.seed,

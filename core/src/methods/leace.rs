@@ -1,43 +1,42 @@
 //! LEACE (Belrose, Schneider-Joseph, Ravfogel, Cotterell, Raff and Biderman 2023).
 
+use unskew_math::vector::add_scaled;
 use unskew_math::whiten::Whitening;
 use unskew_math::{Eraser, Matrix};
 
-use super::{Fitted, Fitting, Recipe, centres};
+use super::centres::{self, Contrasts};
+use super::{Fitted, Fitting, Recipe, Takes};
 use crate::Result;
-use crate::labels::Labelled;
-use crate::passes::{By, DeadColumns, Sums, covariance};
+use crate::labels::{Labelled, train_sets};
+use crate::passes::{DeadColumns, check_width, covariance};
 use crate::transform::erased_nothing;
 
-pub(super) const RECIPE: Recipe = Recipe::named("leace");
+pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, ..Recipe::named("leace") };
 
-/// The train rows' whitening, and the differences of their class means.
+/// The train rows' whitening, and their cross-covariances with the attributes.
 pub(super) struct Whitened {
     pub whitening: Whitening,
     pub differences: Matrix,
-    pub mean: Vec<f64>,
     dead: DeadColumns,
     has_groups: bool,
     by_group: bool,
 }
 
 impl Whitened {
-    pub fn new(labelled: &Labelled) -> Result<Self> {
-        let dim = labelled.dim();
+    pub fn new(fitting: &Fitting) -> Result<Self> {
+        let labelled = fitting.labelled()?;
         let by_group = labelled.census.within_task;
-        let totals = labelled.train.run(Sums::original(By::class(by_group)))?;
-        let differences = centres::differences(&totals.means(), &totals, dim);
+        let Contrasts { differences, means } = Contrasts::of(fitting.attributes, by_group)?;
         if differences.height() == 0 {
             return Err(erased_nothing());
         }
-        let mean = totals.mean(dim);
-        let covariance = covariance(&labelled.train, &mean)?;
+        let (mean, covariance) = pooled(fitting.attributes, &means)?;
         let dead = DeadColumns::of_covariance(&covariance);
         let covariance = dead.cleared(dead.cleared(covariance).transposed());
-        let center = mean.clone();
-        let whitening = labelled.train.compute(move || Whitening::new(&covariance, center))??;
+
+        let whitening = labelled.train.compute(move || Whitening::new(&covariance, mean))??;
         let differences = dead.cleared(differences);
-        Ok(Self { whitening, differences, mean, dead, has_groups: labelled.census.has_groups(), by_group })
+        Ok(Self { whitening, differences, dead, has_groups: labelled.census.has_groups(), by_group })
     }
 
     /// Checks an eraser that was made from these.
@@ -46,7 +45,7 @@ impl Whitened {
         fitted.summary.equalises_means = true;
         fitted.summary.by_group = self.by_group;
         let rank = self.whitening.rank();
-        let dim = self.mean.len();
+        let dim = self.differences.width();
         if rank < dim {
             fitted = fitted.remark(format!("the train rows' covariance has rank {rank} of {dim}; it was not shrunk"));
         }
@@ -57,7 +56,25 @@ impl Whitened {
     }
 }
 
+/// The mean and covariance of the train rows. Where attributes have different rows, a row counts once for each set.
+fn pooled(attributes: &[Labelled], means: &[Vec<f64>]) -> Result<(Vec<f64>, Matrix)> {
+    let sets = train_sets(attributes);
+    let all_rows: u64 = sets.iter().map(|&index| attributes[index].train.rows()).sum();
+    let share = |index: usize| attributes[index].train.rows() as f64 / all_rows as f64;
+    let dim = attributes[0].dim();
+    let mut mean = vec![0.0; dim];
+    for &index in &sets {
+        add_scaled(&mut mean, share(index), &means[index]);
+    }
+    check_width(dim)?;
+    let mut total = Matrix::zeros(dim, dim);
+    for &index in &sets {
+        total.add(share(index), &covariance(&attributes[index].train, &mean)?);
+    }
+    Ok((mean, total))
+}
+
 pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
-    let whitened = Whitened::new(fitting.labelled()?)?;
+    let whitened = Whitened::new(fitting)?;
     whitened.verified(whitened.whitening.leace(&whitened.differences)?)
 }

@@ -1,6 +1,7 @@
 //! The methods. To add one, write a module with a `RECIPE` and a `fit`, and give it a line in `methods!`.
 
 mod centres;
+mod counterfactual;
 mod fitting;
 mod hard;
 pub(crate) mod inlp;
@@ -8,20 +9,24 @@ mod leace;
 pub(crate) mod mp;
 mod random;
 mod splince;
+pub(crate) mod spread;
 mod tmp;
+mod transport;
 mod tukey;
 
 pub use self::fitting::Fitting;
-use self::fitting::{Fitted, Recipe};
+use self::fitting::{Fitted, Recipe, Takes};
 pub use self::hard::HardWords;
-use crate::{Attributes, Eraser, Result, Rows, Session};
+use crate::labels::{Attribute, AttributeKind};
+use crate::message::{Input, message};
+use crate::{Attributes, Eraser, Error, Result, Rows, Session};
 
 /// Every setting of any method. [`Method::named`] gives each method those that are its own.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
     /// See [`Method::Inlp`].
     pub rounds: Option<u32>,
-    /// See [`Method::Random`].
+    /// See [`Method::Spread`], [`Method::Transport`], [`Method::Counterfactual`] and [`Method::Random`].
     pub rank: Option<usize>,
     /// See [`Method::Hard`].
     pub words: HardWords,
@@ -76,6 +81,14 @@ methods! {
     Leace in leace,
     /// As [`Method::Leace`], keeping the covariance with the task.
     Splince in splince,
+    /// As [`Method::Mp`], and also removes the `rank` directions in which the classes' spreads differ most: with `None`,
+    /// a twentieth of all.
+    Spread { rank: Option<usize> } in spread,
+    /// As [`Method::Mp`], or with a `rank` as [`Method::Spread`], and then moves the classes onto one covariance. It is
+    /// not affine.
+    Transport { rank: Option<usize> } in transport,
+    /// Removes the `rank` directions in which the rows of one unit differ most: with `None`, 16.
+    Counterfactual { rank: Option<usize> } in counterfactual,
     /// Hard debiasing, from `words` and with no labels.
     Hard { words: HardWords } in hard,
     /// A control: removes `rank` random directions, or with `None` as many as [`Method::Mp`] would.
@@ -103,6 +116,19 @@ impl Method {
         (self.recipe().needs_labels)(self)
     }
 
+    /// Fails unless it can erase these attributes together.
+    pub fn check_attributes(&self, attributes: &[Attribute]) -> Result<()> {
+        let of_classes = attributes.iter().filter(|attribute| attribute.kind != AttributeKind::Number).count();
+        let problem = match self.recipe().takes {
+            _ if attributes.is_empty() || !self.needs_labels() => return Ok(()),
+            Takes::OneOfClasses | Takes::SomeClasses if of_classes == 0 => "contrasts classes, and a number has none",
+            Takes::OneOfClasses if attributes.len() > 1 => "erases one attribute at a time",
+            _ => return Ok(()),
+        };
+        let remedy = message!["use ", Input::method("mp"), " or ", Input::method("leace"), ", or give one column of classes"];
+        Err(Error::remediable(format!("{} {problem}", self.name()), remedy))
+    }
+
     /// Whether it reads dev rows even when no diagnostics are asked for.
     pub fn reads_dev(&self) -> bool {
         self.recipe().reads_dev
@@ -123,6 +149,8 @@ impl Method {
 
     /// Fits an eraser on rows that lie anywhere, and checks it.
     pub fn fit_on(&self, fitting: &Fitting) -> Result<Eraser> {
+        let attributes: Vec<Attribute> = fitting.attributes.iter().map(|labelled| labelled.census.attribute.clone()).collect();
+        self.check_attributes(&attributes)?;
         self.run(fitting).and_then(|fitted| fitted.finish(self, fitting)).map_err(|error| error.about(self.name()))
     }
 }

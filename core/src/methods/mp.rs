@@ -1,26 +1,53 @@
 //! Mean Projection (Haghighatkhah, Fokkens, Sommerauer, Speckmann and Verbeek 2022).
 
-use super::{Fitted, Fitting, Recipe, centres, tukey};
+use unskew_math::{Eraser, Matrix};
+
+use super::centres::{self, Contrasts};
+use super::{Fitted, Fitting, Recipe, Takes, tukey};
 use crate::Result;
 use crate::labels::Labelled;
 use crate::message::{Input, examples, message};
-use crate::passes::{By, Sums};
+use crate::passes::DeadColumns;
 
-pub(super) const RECIPE: Recipe = Recipe::named("mp");
+pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, ..Recipe::named("mp") };
 
 /// A mean less than this deep says that its class is skewed. A perfect centre has a half.
 const SKEWED: f64 = 0.3;
 
-pub(crate) fn mean_projection(labelled: &Labelled) -> Result<Fitted> {
-    let totals = labelled.train.run(Sums::original(By::GroupAndClass))?;
-    centres::projection(labelled, &totals.means(), &totals)
+/// The orthogonal projection after which no attribute has a covariance with the rows, within any group.
+pub(crate) struct MeanProjection {
+    pub fitted: Fitted,
+    pub eraser: Eraser,
+    pub dead: DeadColumns,
+}
+
+impl MeanProjection {
+    pub fn of(attributes: &[Labelled]) -> Result<Self> {
+        attributes.iter().try_for_each(centres::check_groups)?;
+        let dead = DeadColumns::of_train(attributes)?;
+        let differences = dead.cleared(Contrasts::of(attributes, true)?.differences);
+        let eraser = dead.spared_by(Eraser::orthogonal(&differences)?);
+        Ok(Self { fitted: centres::verified(eraser.clone(), &differences)?, eraser, dead })
+    }
+
+    /// What it leaves of a symmetric matrix, without the dead columns.
+    pub fn left_of(&self, mut symmetric: Matrix) -> Matrix {
+        let removed = &self.eraser.left;
+        for _ in 0..2 {
+            symmetric = self.dead.cleared(symmetric);
+            symmetric.add(-1.0, &symmetric.dots(removed).times(removed));
+            symmetric = symmetric.transposed();
+        }
+        symmetric
+    }
 }
 
 pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
-    let labelled = fitting.labelled()?;
-    let mut fitted = mean_projection(labelled)?;
+    let mut fitted = MeanProjection::of(fitting.some_attributes()?)?.fitted;
     fitted.summary.equalises_means = true;
-    if !fitting.with_diagnostics {
+    // `tmp`, which the warning offers, takes one attribute of classes.
+    let [labelled] = fitting.attributes else { return Ok(fitted) };
+    if !fitting.with_diagnostics || labelled.census.is_number() {
         return Ok(fitted);
     }
     let depths = tukey::quick_mean_depths(labelled, fitting.seed)?.into_iter();

@@ -2,20 +2,20 @@
 
 use unskew_math::{Eraser, Matrix, Rng};
 
-use super::mp::mean_projection;
-use super::{Fitted, Fitting, Method, Recipe};
+use super::mp::MeanProjection;
+use super::{Fitted, Fitting, Method, Recipe, Takes};
 use crate::Result;
 use crate::passes::DeadColumns;
 use crate::transform::too_many_directions;
 
 pub(super) const RECIPE: Recipe =
-    Recipe { needs_labels: |method| *method == Method::Random { rank: None }, ..Recipe::named("random") };
+    Recipe { needs_labels: |method| *method == Method::Random { rank: None }, takes: Takes::Any, ..Recipe::named("random") };
 
 pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let dim = fitting.dim();
     let rows = if rank.is_some() { &fitting.table.rows } else { &fitting.labelled()?.train };
     let rank = match rank {
-        None => mean_projection(fitting.labelled()?)?.space.rank(),
+        None => MeanProjection::of(fitting.attributes)?.eraser.rank(),
         Some(rank) if rank >= dim => return Err(too_many_directions(rank, dim)),
         Some(rank) => rank,
     };

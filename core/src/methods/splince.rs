@@ -3,22 +3,23 @@
 use unskew_math::vector::difference;
 
 use super::leace::Whitened;
-use super::{Fitted, Fitting, Recipe, centres};
+use super::{Fitted, Fitting, Recipe, Takes, centres};
 use crate::message::{Input, message};
 use crate::passes::{By, Sums};
 use crate::{Error, Result};
 
-pub(super) const RECIPE: Recipe = Recipe::named("splince");
+pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, ..Recipe::named("splince") };
 
 pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
     let labelled = fitting.labelled()?;
     if labelled.census.tasks.len() < 2 {
         return Err(Error::remediable("it needs a task of two or more values to keep", message!["give ", Input::Task]));
     }
-    let whitened = Whitened::new(labelled)?;
+    let whitened = Whitened::new(fitting)?;
     let totals = labelled.train.run(Sums::original(By::Task))?;
+    let mean = labelled.train.run(Sums::original(By::class(labelled.census.within_task)))?.mean(labelled.dim());
     // Rows without a task count as one more value of it, so each task's mean is taken from that of all rows.
-    let offsets = totals.means().into_values().map(|task_mean| difference(&task_mean, &whitened.mean));
+    let offsets = totals.means().into_values().map(|task_mean| difference(&task_mean, &mean));
     let kept = centres::beyond_rounding(offsets, &totals, labelled.dim());
     whitened.verified(whitened.whitening.splince(&whitened.differences, &kept)?)
 }

@@ -5,7 +5,7 @@ use unskew_math::stats::{mean, pearson};
 
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, TprGap};
-use crate::labels::Census;
+use crate::labels::{Census, Labelled, Split};
 use crate::linear::{Score, Solution, Tally, Target, fit_tasks};
 use crate::message::{Input, examples, message};
 use crate::{Findings, Result};
@@ -23,7 +23,8 @@ pub const GAP_CORRELATION: FigureId = TPR_GAP.id("correlation");
 
 fn measure(subject: &Subject) -> Result<Findings> {
     let mut findings = subject.findings();
-    let Some(labelled) = subject.testable().ok().filter(|labelled| labelled.census.tasks.len() > 1) else {
+    let has_task = |labelled: &&Labelled| labelled.has(Split::Test) && labelled.census.tasks.len() > 1;
+    let Some(labelled) = subject.attributes.first().filter(has_task) else {
         let reason = message!["it needs test rows with a task of two or more values, from ", Input::Task];
         for family in [TASK, TPR_GAP].into_iter().filter(|&family| subject.evaluation.wants(family)) {
             findings.notes.skip(family.name, reason.clone());

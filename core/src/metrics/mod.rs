@@ -14,6 +14,7 @@ pub mod probes;
 pub mod queries;
 pub mod similarity;
 mod subject;
+mod tradeoff;
 pub mod versions;
 pub mod weat;
 
@@ -38,6 +39,7 @@ pub const METRICS: &[Metric] = &[
     versions::METRIC,
     queries::METRIC,
     fairness::METRIC,
+    tradeoff::METRIC,
     control::METRIC,
 ];
 

@@ -5,7 +5,7 @@ use unskew_math::columns::ColumnMoments;
 use unskew_math::mlp::Mlp;
 use unskew_math::{Matrix, Rng};
 
-use super::{Family, Subject, plane};
+use super::{Family, Subject};
 use crate::exec::{Cancel, Task, run_each};
 use crate::findings::FigureId;
 use crate::labels::{Labelled, Split};
@@ -43,8 +43,8 @@ pub(super) struct Probed {
 }
 
 impl Probed {
-    fn new(subject: &Subject) -> Self {
-        let findings = subject.findings();
+    fn new(spaces: &[Space]) -> Self {
+        let findings = Findings::of_spaces(spaces.iter().map(|_| String::new()));
         Self { by_space: findings.spaces.iter().map(|_| Vec::new()).collect(), findings }
     }
 
@@ -55,9 +55,9 @@ impl Probed {
     }
 }
 
-pub(super) fn linear(subject: &Subject, labelled: &Labelled) -> Result<Probed> {
-    let mut probed = Probed::new(subject);
-    for (index, space) in subject.written_spaces().iter().enumerate() {
+pub(super) fn linear(labelled: &Labelled, spaces: &[Space]) -> Result<Probed> {
+    let mut probed = Probed::new(spaces);
+    for (index, space) in spaces.iter().enumerate() {
         for (id, split) in [(ACCURACY, Split::Train), (FRESH_ACCURACY, Split::Dev)] {
             if !labelled.has(split) {
                 probed.findings.notes.skip(id, "the dev split is empty");
@@ -73,9 +73,7 @@ pub(super) fn linear(subject: &Subject, labelled: &Labelled) -> Result<Probed> {
         }
         probed.findings.add(index, MAJORITY, labelled.census.counts(Split::Test).majority());
     }
-    for (space, points) in probed.findings.spaces.iter_mut().zip(plane::points(subject, labelled)?) {
-        space.points = points;
-    }
+    
     Ok(probed)
 }
 
@@ -111,7 +109,7 @@ impl Task for MlpProbe {
     }
 }
 
-pub(super) fn mlp(subject: &Subject, labelled: &Labelled) -> Result<Probed> {
+pub(super) fn mlp(subject: &Subject, labelled: &Labelled, spaces: &[Space]) -> Result<Probed> {
     let probe = MlpProbe {
         train: sample(&labelled.train, subject.seed, MOST_MLP_ROWS)?,
         test: sample(&labelled.test, subject.seed, MOST_MLP_ROWS)?,
@@ -119,8 +117,8 @@ pub(super) fn mlp(subject: &Subject, labelled: &Labelled) -> Result<Probed> {
         dim: labelled.dim(),
         seed: subject.seed,
     };
-    let mut probed = Probed::new(subject);
-    for (index, scored) in run_each(subject.executor, &probe, &subject.written_spaces())?.into_iter().enumerate() {
+    let mut probed = Probed::new(spaces);
+    for (index, scored) in run_each(subject.executor, &probe, spaces)?.into_iter().enumerate() {
         probed.add(index, MLP_ACCURACY, scored);
         probed.findings.add(index, MLP_TRAIN_ROWS, probe.train.len() as f64);
     }

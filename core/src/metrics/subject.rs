@@ -45,11 +45,12 @@ impl<'a> Subject<'a> {
 
     /// The spaces, each erased one rounded as it is written.
     pub(super) fn written_spaces(&self) -> Vec<Space> {
-        let mut spaces = self.spaces();
-        for space in spaces.iter_mut().skip(1).filter(|_| self.precision != Precision::Full) {
-            space.transforms.push(Transform::Round(self.precision));
-        }
-        spaces
+        self.spaces().into_iter().map(|space| self.as_written(space)).collect()
+    }
+
+    pub(super) fn as_written(&self, space: Space) -> Space {
+        let is_exact = space.is_original() || self.precision == Precision::Full;
+        if is_exact { space } else { space.then(Transform::Round(self.precision)) }
     }
 
     /// The eraser of a space, which the original has none of.
@@ -61,14 +62,14 @@ impl<'a> Subject<'a> {
         &self.table.rows
     }
 
-    /// The rows of the first attribute.
+    /// The rows of the first attribute, if it has classes.
     pub(super) fn labelled(&self) -> Option<&'a Labelled<'a>> {
-        self.attributes.first()
+        self.attributes.first().filter(|labelled| !labelled.census.is_number())
     }
 
     /// The labelled rows if there are some to test on, or else why not.
     pub(super) fn testable(&self) -> Result<&'a Labelled<'a>, Message> {
-        let labelled = self.labelled().ok_or("there are no labels")?;
+        let labelled = self.labelled().ok_or(if self.attributes.is_empty() { "there are no labels" } else { "it needs classes" })?;
         if labelled.has(Split::Test) { Ok(labelled) } else { Err("the test split is empty".into()) }
     }
 

@@ -5,6 +5,7 @@ use unskew_math::columns::{ColumnMoments, dead_columns};
 use unskew_math::{Eraser, Matrix};
 
 use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::labels::{Labelled, train_sets};
 use crate::{Result, Shard, Space};
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +36,16 @@ pub(crate) struct DeadColumns(pub Vec<usize>);
 impl DeadColumns {
     pub fn of(rows: &Dataset) -> Result<Self> {
         Ok(Self(dead_columns(&rows.run(Columns(Space::default()))?.variances())))
+    }
+
+    /// Among the train rows of all of some attributes.
+    pub fn of_train(attributes: &[Labelled]) -> Result<Self> {
+        let mut total: Option<ColumnMoments> = None;
+        for index in train_sets(attributes) {
+            let columns = || Columns(Space::default());
+            total = Some(columns().merged(total, attributes[index].train.run(columns())?));
+        }
+        Ok(total.map_or_else(Self::default, |total| Self(dead_columns(&total.variances()))))
     }
 
     pub fn of_covariance(covariance: &Matrix) -> Self {

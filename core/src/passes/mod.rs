@@ -1,15 +1,19 @@
 //! Passes that several methods and metrics share.
 
+mod cells;
 mod columns;
 mod fetch;
 mod moments;
 mod nearest;
+mod numbers;
 mod sample;
 mod sums;
 
+pub(crate) use self::cells::{CellShape, each_cell};
+pub(crate) use self::numbers::NumberSums;
 pub(crate) use self::columns::{Columns, DeadColumns};
 pub use self::fetch::fetch;
-pub(crate) use self::moments::{Moments, covariance};
+pub(crate) use self::moments::{Moments, check_width, covariance};
 pub(crate) use self::nearest::cosine_blocks;
 pub use self::nearest::{Wanted, nearest};
 pub(crate) use self::sample::{Sample, Sampled, sample, sample_evenly};
@@ -17,10 +21,12 @@ pub(crate) use self::sums::{By, Sums, Totals};
 use crate::exec::Entry;
 
 pub(crate) const WORK: &[Entry] = &[
+    Entry::pass::<cells::CellScatters>(),
     Entry::pass::<Columns>(),
     Entry::pass::<fetch::Fetch>(),
     Entry::pass::<Moments>(),
     Entry::pass::<nearest::Nearest>(),
+    Entry::pass::<NumberSums>(),
     Entry::pass::<Sample>(),
     Entry::pass::<Sums>(),
 ];

@@ -12,6 +12,14 @@ use crate::{Error, Result, Shard, Space};
 /// Above this a d×d matrix is too large to pass around or to factor.
 const WIDEST: usize = 4096;
 
+pub(crate) fn check_width(dim: usize) -> Result<()> {
+    if dim > WIDEST {
+        let problem = format!("this needs a square matrix of the {dim} dimensions, over the limit of {WIDEST}");
+        return Err(Error::remediable(problem, "use mp, tmp or inlp"));
+    }
+    Ok(())
+}
+
 /// Σ x̃x̃ᵀ, where x̃ is a row less `center`, with a 1 after it: for all rows as group 0, or for each group.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Moments {
@@ -23,11 +31,7 @@ pub(crate) struct Moments {
 
 impl Moments {
     pub fn of(self, split: &Dataset) -> Result<BTreeMap<u32, Matrix>> {
-        let dim = split.dim();
-        if dim > WIDEST {
-            let problem = format!("this needs a square matrix of the {dim} dimensions, over the limit of {WIDEST}");
-            return Err(Error::remediable(problem, "use mp, tmp or inlp"));
-        }
+        check_width(split.dim())?;
         let mut moments = split.run(self)?;
         for moment in moments.values_mut() {
             moment.mirror_lower();

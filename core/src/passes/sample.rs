@@ -77,7 +77,7 @@ pub(crate) fn sample_evenly(labelled: &Labelled, split: Split, seed: u64, most: 
         return Ok(Vec::new());
     }
     let counts = labelled.census.counts(split);
-    let mut sizes: Vec<u64> = (0..labelled.census.classes.len()).map(|class| counts.of_class(class)).collect();
+    let mut sizes: Vec<u64> = (0..labelled.census.classes.len().max(1)).map(|class| counts.of_class(class)).collect();
     sizes.sort_unstable();
     let mut room = most.min(MOST_VALUES / labelled.dim()) as f64;
     let mut quota = 0.0;

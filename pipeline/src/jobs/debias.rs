@@ -14,7 +14,7 @@ use super::job::Job;
 use super::queries::Queries;
 use super::{read, write};
 use crate::labels::{Labels, Purpose};
-use crate::spec::{DebiasSpec, LabelSource};
+use crate::spec::DebiasSpec;
 use crate::{gates, reporting};
 
 const PAIR_COLUMNS: [&[&str]; 2] =
@@ -78,9 +78,7 @@ pub fn run(job: &mut Job, mut asked: DebiasSpec) -> Result<()> {
     };
     let findings = measure(runner, &subject)?;
     reporting::add_findings(&mut job.report, &findings, &erasers, flag_wording);
-    if let Some(labelled) = attributes.first() {
-        reporting::add_advice(&mut job.report, &advise(&findings, &erasers, &labelled.census), flag_wording);
-    }
+    reporting::add_advice(&mut job.report, &advise(&findings, &erasers, &labels.censuses()), flag_wording);
     gates::judge(&mut job.report, &asked.gates, baseline.as_ref())?;
     let written = if asked.refit { refit(job, &asked, &source, erasers, &fitting)? } else { erasers };
     publish(job, output, &source, &written, &plans)
@@ -133,13 +131,10 @@ fn label(job: &mut Job, asked: &DebiasSpec, source: &Source) -> Result<Labels> {
         outcome => outcome,
     })?;
     job.add_notes(&labels.notes);
-    job.report.labels = labels.attributes.first().map(|gathered| reporting::label_summary(&gathered.census));
+    reporting::add_labels(&mut job.report, &labels.censuses());
     if let Some(summary) = &mut job.report.labels {
         summary.poles = labels.axis.as_ref().map(|axis| axis.poles.to_vec()).unwrap_or_default();
-        if asked.labelling.source == LabelSource::Axis {
-            summary.from_axis = true;
-            summary.attribute.clear();
-        }
+        
     }
     Ok(labels)
 }

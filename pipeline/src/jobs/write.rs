@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use unskew::v1::{Apply, Convert};
-use unskew_core::{Eraser, Space, exec};
+use unskew_core::{Eraser, RowKind, Space, exec};
 use unskew_store::output::{Encoder, Output, Part, Plan, Target};
 use unskew_store::source::{Source, fetch};
 use unskew_store::{Layout, Location, Result, Rows, Store};
@@ -91,5 +91,17 @@ pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
     job.warn(&eraser.origin.caveat);
     let source = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?.source;
     eraser.check_dim(source.content.dataset.dim()).map_err(|error| failure(error).about(name))?;
+    if eraser.space.transport().is_some() {
+        let values = job.runner.step("check rows", || first_vectors(job.runner, &source))?;
+        job.warn(&eraser.repeat_warning(&values).map(str::to_owned));
+    }
     destination.write(job, &source, &eraser.space)
+}
+
+/// Of the first rows that an eraser rewrites.
+fn first_vectors(runner: &Runner, source: &Source) -> Result<Vec<f32>> {
+    const ROWS: u64 = 2000;
+    let rows = runner.table(source).rows;
+    let first = unskew_core::passes::fetch(&rows, 0..ROWS.min(rows.rows()), true).map_err(failure)?;
+    Ok(first.into_values().filter(|row| row.kind != RowKind::Frozen).flat_map(|row| row.vector).collect())
 }

@@ -49,8 +49,8 @@ impl<T, E> Fields<Result<T, E>> {
 }
 
 impl<'a> From<Fields<&'a str>> for LabelTexts<'a> {
-    fn from(Fields { label, split, group, task, unit }: Fields<&'a str>) -> Self {
-        Self { label, split, group, task, unit }
+    fn from(Fields { split, group, task, unit, .. }: Fields<&'a str>) -> Self {
+        Self { split, group, task, unit }
     }
 }
 

@@ -7,7 +7,7 @@ mod listed;
 
 use serde::{Deserialize, Serialize};
 use unskew_core::findings::Notes;
-use unskew_core::labels::{Labelled, Split, Splitting};
+use unskew_core::labels::{Census, Labelled, Split, Splitting};
 use unskew_core::words::Axis;
 use unskew_store::source::Source;
 use unskew_store::{Location, Result, quoted};
@@ -71,10 +71,7 @@ impl Labels {
             seed: runner.seed,
             all_train: purpose == Purpose::Refitting,
             within_task: asked.within_task,
-            attribute_name: match &asked.source {
-                LabelSource::Axis => "the axis's label".to_owned(),
-                other => other.column().cloned().unwrap_or_default(),
-            },
+            attributes: asked.attributes.clone(),
             task_name: asked.task_column.clone().unwrap_or_default(),
         };
         let mut origin = source.location.clone();
@@ -89,13 +86,21 @@ impl Labels {
             }
             _ => None,
         };
-        let gathered = gather(runner, dataset, Selection { listed, columns }, splitting, purpose == Purpose::Measuring);
-        let gathered = gathered.map_err(|error| error.about(origin))?;
-        if gathered.said_missing > 0 {
-            notes.warn(said_missing(gathered.said_missing, "if it is a class, put it in quotes"));
+        let more = asked.attributes[1..].iter().map(|attribute| dataset.layout.column(&attribute.name));
+        let selection = Selection { listed, columns, more: more.collect::<Result<_>>().map_err(about_source)? };
+        let gathered = gather(runner, dataset, selection, splitting, purpose == Purpose::Measuring);
+        let (attributes, missing) = gathered.map_err(|error| error.about(origin))?;
+        if missing > 0 {
+            notes.warn(said_missing(missing, "if it is a class, put it in quotes"));
         }
-        notes.extend(gathered.census.warnings(dataset.dim(), &Split::ALL));
-        Ok(Self { axis, attributes: vec![gathered], notes })
+        for gathered in &attributes {
+            notes.extend(gathered.census.warnings(dataset.dim(), &Split::ALL));
+        }
+        Ok(Self { axis, attributes, notes })
+    }
+
+    pub fn censuses(&self) -> Vec<&Census> {
+        self.attributes.iter().map(|gathered| &gathered.census).collect()
     }
 
     /// The gathered rows, for the core.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use unskew::v1::job_spec::Kind;
 use unskew::v1::{self, Corpus, Debias, Evaluation, Labels, Source, Weat, embed};
 use unskew_core::Method;
+use unskew_core::labels::MOST_ATTRIBUTES;
 use unskew_core::methods::Settings;
 use unskew_core::metrics::Family;
 use unskew_store::output::Target;
@@ -76,7 +77,11 @@ impl Checker {
     ) -> Result<()> {
         self.source("source", source)?;
         self.present("out", out)?;
-        if let Some(Labels { axis, axis_words, file, label_column, .. }) = labels {
+        if let Some(Labels { axis, axis_words, file, label_column, label_columns, numeric_columns, .. }) = labels {
+            for (field, names) in [("labels.label_columns", label_columns), ("labels.numeric_columns", numeric_columns)] {
+                self.require(field, !names.contains(&String::new()), "a column's name is empty")?;
+                self.at_most(field, names.len(), MOST_ATTRIBUTES)?;
+            }
             let words: BTreeSet<String> = axis.iter().map(|word| word.trim().to_lowercase()).collect();
             let is_pair = axis.len() == 2 && words.len() == 2 && !words.contains("");
             self.require(
@@ -91,7 +96,7 @@ impl Checker {
             )?;
             self.require(
                 "labels.label_column",
-                file.is_empty() || label_column.is_empty(),
+                file.is_empty() || (label_column.is_empty() && label_columns.is_empty()),
                 "give --labels or --label-column, not both",
             )?;
         }
@@ -169,6 +174,10 @@ impl Checker {
             self.require("methods", Method::named(name, &Settings::default()).is_some(), problem)?;
         }
         let methods = parse::methods(job);
+        let attributes = parse::DebiasSpec::debias(job).labelling.attributes;
+        for method in &methods {
+            self.field("methods", method.check_attributes(&attributes).map_err(unskew_tasks::failure))?;
+        }
         let uses_hard = methods.iter().any(|method| matches!(method, Method::Hard { .. }));
         let has_lists = [&job.pairs, &job.equalize, &job.keep].iter().any(|url| !url.is_empty());
         self.require("pairs", !uses_hard || !job.pairs.is_empty(), "the method hard needs --pairs")?;

@@ -2,6 +2,7 @@
 
 use unskew::v1;
 use unskew_core::Method;
+use unskew_core::labels::{Attribute, AttributeKind};
 use unskew_core::methods::Settings;
 use unskew_core::metrics::{Evaluation, Family};
 use unskew_core::words::{AnalogySet, SimilaritySet, Weat, WordSet};
@@ -61,7 +62,10 @@ impl LabelSource {
 /// Where labels come from.
 #[derive(Debug, Clone)]
 pub struct Labelling {
+    /// Of the first attribute. The others are columns.
     pub source: LabelSource,
+    /// One or more, those of classes first.
+    pub attributes: Vec<Attribute>,
     /// An axis may also be given beside other labels, for the metrics that need one.
     pub poles: Option<Poles>,
     pub split_column: Option<String>,
@@ -76,10 +80,20 @@ pub struct Labelling {
 
 impl Labelling {
     fn new(labels: &v1::Labels, encoding: Option<String>) -> Self {
-        let source = match (owned(&labels.file), owned(&labels.label_column)) {
-            (Some(url), _) => LabelSource::File(url),
-            (_, Some(name)) => LabelSource::Column(name),
-            _ => LabelSource::Axis,
+        let described = |kind| move |name: &String| Attribute { name: name.clone(), kind };
+        let classes = [&labels.label_column].into_iter().filter(|name| !name.is_empty()).chain(&labels.label_columns);
+        let numbers = labels.numeric_columns.iter().map(described(AttributeKind::Number));
+        let mut attributes: Vec<Attribute> = classes.map(described(AttributeKind::Classes)).chain(numbers).collect();
+        let source = match (owned(&labels.file), attributes.first()) {
+            (Some(url), _) => {
+                attributes.insert(0, Attribute::default());
+                LabelSource::File(url)
+            }
+            (_, Some(first)) => LabelSource::Column(first.name.clone()),
+            _ => {
+                attributes.push(Attribute { kind: AttributeKind::Axis, ..Attribute::default() });
+                LabelSource::Axis
+            }
         };
         let poles = match (owned(&labels.axis_words), &labels.axis[..]) {
             (Some(url), _) => Some(Poles::File(url)),
@@ -88,6 +102,7 @@ impl Labelling {
         };
         Self {
             source,
+            attributes,
             poles,
             split_column: owned(&labels.split_column),
             group_column: owned(&labels.group_column),
@@ -108,7 +123,8 @@ impl Labelling {
     pub fn columns(&self) -> Vec<String> {
         let others =
             [&self.split_column, &self.group_column, &self.task_column, &self.unit_column].into_iter().flatten();
-        self.source.column().into_iter().chain(others).cloned().collect()
+        let more = self.attributes[1..].iter().map(|attribute| &attribute.name);
+        self.source.column().into_iter().chain(more).chain(others).cloned().collect()
     }
 }
 

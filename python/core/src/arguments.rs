@@ -21,6 +21,7 @@ fn column((name, codes, texts): Coded) -> Column {
 #[pyo3(from_item_all)]
 pub struct Labels<'py> {
     attributes: Vec<Coded<'py>>,
+    numbers: Vec<Coded<'py>>,
     task: Option<Coded<'py>>,
     group: Option<Coded<'py>>,
     split: Option<Coded<'py>>,
@@ -32,9 +33,9 @@ impl Labels<'_> {
         self.split.is_some()
     }
 
-    pub fn parse(self, settings: &Settings) -> PyResult<Attributes> {
-        let first = self.attributes.into_iter().next().ok_or_else(|| PyValueError::new_err("there are no labels"))?;
-        let mut attributes = Attributes::new(column(first));
+    pub fn parse(self, settings: &Settings) -> Attributes {
+        let of_classes = self.attributes.into_iter().map(column).fold(Attributes::default(), Attributes::labels);
+        let mut attributes = self.numbers.into_iter().map(column).fold(of_classes, Attributes::number);
         if let Some(task) = self.task {
             attributes = attributes.task(column(task));
         }
@@ -47,7 +48,7 @@ impl Labels<'_> {
         if let Some(unit) = self.unit {
             attributes = attributes.unit(column(unit));
         }
-        Ok(if settings.within_task { attributes.within_task() } else { attributes })
+        if settings.within_task { attributes.within_task() } else { attributes }
     }
 }
 

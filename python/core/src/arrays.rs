@@ -46,7 +46,7 @@ pub fn fit<'py>(
     on_progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<(Vec<u8>, Vec<String>)> {
     let (values, dim) = values(&rows)?;
-    let attributes = if labels.has_split() { labels.parse(&settings)? } else { labels.parse(&settings)?.all_train() };
+    let attributes = if labels.has_split() { labels.parse(&settings) } else { labels.parse(&settings).all_train() };
     let methods = settings.methods(&[method])?;
     let session = settings.session()?;
     watched(py, &session, on_progress, || {
@@ -72,7 +72,7 @@ pub fn measure<'py>(
     queries: Option<PyReadonlyArray2<'py, f32>>,
 ) -> PyResult<(Vec<u8>, Vec<Vec<u8>>)> {
     let (values, dim) = values(&rows)?;
-    let attributes = labels.parse(&settings)?;
+    let attributes = labels.parse(&settings);
     let methods = settings.methods(&methods)?;
     let mut evaluation = evaluation(&metrics)?;
     evaluation.queries = queries.as_ref().map(query_rows).transpose()?.unwrap_or_default();
@@ -91,9 +91,9 @@ pub fn measure<'py>(
             number_type: "f32".to_owned(),
             ..SourceSummary::default()
         });
-        report.labels = Some(reporting::label_summary(study.census()));
+        reporting::add_labels(&mut report, &study.censuses());
         reporting::add_findings(&mut report, &findings, &erasers, wording);
-        reporting::add_advice(&mut report, &advise(&findings, &erasers, study.census()), wording);
+        reporting::add_advice(&mut report, &advise(&findings, &erasers, &study.censuses()), wording);
         if settings.refit {
             let whole = session.study(&rows, &attributes.all_train())?;
             for (index, method) in methods.iter().enumerate().filter(|(_, method)| method.needs_labels()) {

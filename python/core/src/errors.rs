@@ -12,6 +12,8 @@ pub fn wording(input: &Input) -> String {
         Input::Rounds => "rounds=".to_owned(),
         Input::Task => "task=".to_owned(),
         Input::WithinTask => "within_task=True".to_owned(),
+        Input::Numbers => "numbers=".to_owned(),
+        Input::Rank => "rank=".to_owned(),
         Input::Units => "unit=".to_owned(),
         Input::Queries => "queries=".to_owned(),
         Input::Evaluation => "unskew.measure with methods=[]".to_owned(),

@@ -1,6 +1,6 @@
 """The keywords of `fit` and `measure`, checked and put as the compiled part takes them. A new one is added here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING
 
@@ -15,9 +15,12 @@ _MOST_32_BIT = 2**32 - 1
 _MOST_64_BIT = 2**64 - 1
 
 
-def columns(labels: object, *, task: object, group: object, split: object, unit: object = None) -> "Labels":
+def columns(labels: object, *, numbers: object, task: object, group: object, split: object, unit: object) -> "Labels":
+    if labels is None and numbers is None:
+        raise ValueError("there is nothing to erase: give labels, or numbers=")
     return {
-        "attributes": [as_column("labels", labels)],
+        "attributes": _named_columns("labels", labels),
+        "numbers": [(name or "number", codes, texts) for name, codes, texts in _named_columns("numbers", numbers)],
         "task": _optional_column("task", task),
         "group": _optional_column("group", group),
         "split": _optional_column("split", split),
@@ -67,6 +70,13 @@ def names(argument: str, value: object) -> list[str]:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return [name(argument, each) for each in value]
     return [name(argument, value)]
+
+
+def _named_columns(argument: str, given: object) -> "list[Column]":
+    """None, one, or a dictionary of them by name."""
+    if isinstance(given, Mapping):
+        return [(str(key), *as_column(f"{argument}[{key!r}]", column)[1:]) for key, column in given.items()]
+    return [] if given is None else [as_column(argument, given)]
 
 
 def _optional_column(argument: str, given: object) -> "Column | None":

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,9 +15,11 @@ from safetensors.numpy import load, save
 from unskew import _arguments, _core
 from unskew._errors import InvalidEraser
 from unskew._files import write_whole
+from unskew._transport import Transport, are_erased
 from unskew._vectors import as_array
 
-_FORMAT_VERSION = 1
+_AFFINE_VERSION = 1
+_TRANSPORT_VERSION = 2
 # Rows are converted a block at a time, so a large array costs little more than its result.
 _BLOCK_VALUES = 1 << 20
 # As in math/src/eraser.rs: a value this far below the largest of its direction is rounding.
@@ -26,9 +28,9 @@ _NOISE_RATIO = 1e-9
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Eraser:
-    """The map `x - ((x - center) @ right) @ left.T`, then unit length if `normalize`. The factors are d by k.
+    """The map `x - ((x - center) @ right) @ left.T`, then its `transport` if it has one, then unit length if `normalize`.
 
-    A zero vector stays zero, and the map does not write to a column whose row of `left` is zero or only rounding.
+    The factors are d by k. A zero vector stays zero, and the map does not write to a column whose row of `left` is zero or only rounding.
     """
 
     left: NDArray[np.float64] = field(repr=False)
@@ -36,6 +38,7 @@ class Eraser:
     center: NDArray[np.float64] = field(repr=False)
     method: str
     normalize: bool
+    transport: Transport | None = field(default=None, repr=False)
     # The file that it was read from. One that is built from factors, or by `dataclasses.replace`, has none.
     _content: bytes | None = field(default=None, init=False, repr=False)
 
@@ -45,14 +48,15 @@ class Eraser:
         content, name = (file, "the content") if isinstance(file, bytes) else (Path(file).read_bytes(), os.fspath(file))
         try:
             metadata = _metadata(content)
-            if (version := metadata.get("format_version")) != _FORMAT_VERSION:
+            if (version := metadata.get("format_version")) not in (_AFFINE_VERSION, _TRANSPORT_VERSION):
                 raise InvalidEraser(
-                    f"{name} has format version {version}, and this package reads {_FORMAT_VERSION}; upgrade unskew"
+                    f"{name} has format version {version}, and this package reads up to {_TRANSPORT_VERSION}; upgrade unskew"
                 )
             tensors = load(content)
             left, right, center = (_tensor(tensors, key) for key in ("left", "right", "center"))
             if left.ndim != 2 or not left.size or right.shape != left.shape or center.shape != left.shape[:1]:
                 raise ValueError("its tensors' shapes do not agree")
+            transport = _transport(tensors, len(center)) if version == _TRANSPORT_VERSION else None
             if (normalize := metadata.get("normalize", False)) not in (True, False):
                 raise ValueError("normalize is neither true nor false")
         except (SafetensorError, KeyError, ValueError) as why:
@@ -62,7 +66,8 @@ class Eraser:
         if note := metadata.get("note"):
             warnings.warn(str(note), stacklevel=2)
         left = _without_noise(left)
-        eraser = cls(left=left, right=right, center=center, method=str(metadata.get("method", "")), normalize=normalize)
+        method = str(metadata.get("method", ""))
+        eraser = cls(left=left, right=right, center=center, method=method, normalize=normalize, transport=transport)
         object.__setattr__(eraser, "_content", content)
         return eraser
 
@@ -81,6 +86,12 @@ class Eraser:
         if given.shape[-1:] != (dim,):
             raise ValueError(f"the eraser is for vectors of {dim} dimensions, but the array has shape {given.shape}")
         rows = given.reshape(-1, dim)
+        if self.transport and are_erased(rows, self.right):
+            warnings.warn(
+                "these rows have nothing left in the directions that this eraser removes, so they were erased before. "
+                "A transport is not idempotent, and moves them again: apply it to the original rows",
+                stacklevel=2,
+            )
         content = self._content if _core.is_installed() else None
         is_readable_in_place = rows.dtype in (np.float32, np.float64) and rows.flags.c_contiguous and rows.flags.aligned
         if content and is_readable_in_place and rows.size:
@@ -102,6 +113,8 @@ class Eraser:
         # Subtracting a zero is not enough: from -0.0 it leaves a zero whose sign is that of the erased score.
         is_written = rows.any(axis=1, keepdims=True) & left.any(axis=1)
         np.subtract(erased, change, out=erased, where=is_written)
+        if self.transport:
+            self.transport.move(rows, erased)
         if self.normalize:
             lengths = np.linalg.norm(erased, axis=1, keepdims=True)
             np.divide(erased, lengths, out=erased, where=lengths > 0)
@@ -109,8 +122,10 @@ class Eraser:
 
     def _encoded(self) -> bytes:
         factors = {"left": self.left, "right": self.right, "center": self.center}
-        tensors = {name: np.ascontiguousarray(factor, np.float64) for name, factor in factors.items()}
-        metadata = {"format_version": _FORMAT_VERSION, "method": self.method, "normalize": bool(self.normalize)}
+        factors |= vars(self.transport) if self.transport else {}
+        tensors = {name: np.ascontiguousarray(factor, _number_type(name)) for name, factor in factors.items()}
+        version = _TRANSPORT_VERSION if self.transport else _AFFINE_VERSION
+        metadata = {"format_version": version, "method": self.method, "normalize": bool(self.normalize)}
         content = save(tensors, {"unskew": json.dumps(metadata)})
         # Factors that could not be read back are refused now, while their author is there.
         self.load(content)
@@ -120,7 +135,8 @@ class Eraser:
         vars(self).update(state)
         if self._content:
             # A copy's arrays are writeable, and a change to them would not reach the file that is applied and saved.
-            for factor in (self.left, self.right, self.center):
+            of_transport = vars(self.transport).values() if self.transport else ()
+            for factor in (self.left, self.right, self.center, *of_transport):
                 factor.flags.writeable = False
 
 
@@ -153,9 +169,20 @@ def _metadata(content: bytes) -> dict[str, Any]:
     raise ValueError("it has no metadata of ours")
 
 
-def _tensor(tensors: dict[str, NDArray[Any]], key: str) -> NDArray[np.float64]:
-    if key not in tensors or tensors[key].dtype != np.float64:
-        raise ValueError(f"it has no f64 tensor {key}")
+def _transport(tensors: dict[str, NDArray[Any]], dim: int) -> Transport:
+    transport = Transport(**{part.name: _tensor(tensors, part.name) for part in fields(Transport)})
+    if not transport.fits(dim):
+        raise ValueError("its tensors' shapes do not agree")
+    return transport
+
+
+def _number_type(key: str) -> np.dtype[Any]:
+    return np.dtype(np.float32 if key == "moves" else np.float64)
+
+
+def _tensor(tensors: dict[str, NDArray[Any]], key: str) -> NDArray[Any]:
+    if key not in tensors or tensors[key].dtype != _number_type(key):
+        raise ValueError(f"it has no f{8 * _number_type(key).itemsize} tensor {key}")
     if not np.isfinite(tensors[key]).all():
         raise ValueError("a value is not finite")
     tensors[key].flags.writeable = False

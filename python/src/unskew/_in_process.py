@@ -16,12 +16,14 @@ from unskew.v1.spec_pb2 import JobSpec
 
 def fit(
     X: Any,
-    labels: Any,
+    labels: Any = None,
     method: str = "mp",
     *,
+    numbers: Any = None,
     task: Any = None,
     group: Any = None,
     split: Any = None,
+    unit: Any = None,
     within_task: bool = False,
     rounds: int | None = None,
     rank: int | None = None,
@@ -34,12 +36,15 @@ def fit(
 
     `X` is a matrix, a table of numbers or a column of vectors, from NumPy, lists, pandas, polars or Arrow. A contiguous
     float32 array is read in place. `labels` has a string, number, boolean or category for each row, and `None` or NaN
-    for an unlabelled one. So do `task` (what `splince` keeps), `group` (within which `mp`, `tmp` and `inlp` contrast
-    the classes) and `split` (train, dev or test). With `within_task`, the classes are contrasted within each value of
-    `task`: use it where the task goes with the attribute.
+    for an unlabelled one. So do `numbers` (an attribute such as age), `task` (what `splince` keeps), `group` (within
+    which the classes are contrasted), `split` (train, dev or test) and `unit` (the versions of one text, for
+    `counterfactual`). For several attributes in one eraser, `labels` and `numbers` each take a dictionary of columns by
+    name. With `within_task`, the classes are contrasted within each value of `task`: use it where the task goes with
+    the attribute.
 
-    `rounds` is for `inlp` and `rank` for `random`. With `normalize`, the eraser gives vectors of unit length. The
-    result does not depend on `threads`. `progress` is whether to show long work on a terminal or in a notebook, or a
+    `rounds` is for `inlp`, and `rank` for `spread`, `transport`, `counterfactual` and `random`. With `normalize`, the
+    eraser gives vectors of unit length. The result does not depend on `threads`.
+     `progress` is whether to show long work on a terminal or in a notebook, or a
     function of the step, the shards done and their total.
 
     Bad input is a `ValueError`, and what may make the eraser misleading is a `UserWarning`.
@@ -51,7 +56,7 @@ def fit(
     settings = _arguments.settings(
         rounds=rounds, rank=rank, normalize=normalize, within_task=within_task, seed=seed, threads=threads
     )
-    columns = _arguments.columns(labels, task=task, group=group, split=split)
+    columns = _arguments.columns(labels, numbers=numbers, task=task, group=group, split=split, unit=unit)
     with shown(progress) as on_progress:
         content, cautions = _native.fit(as_rows("X", X), columns, method, settings, on_progress)
     for caution in cautions:
@@ -61,9 +66,10 @@ def fit(
 
 def measure(
     X: Any,
-    labels: Any,
+    labels: Any = None,
     methods: Names = "mp",
     *,
+    numbers: Any = None,
     task: Any = None,
     group: Any = None,
     split: Any = None,
@@ -97,7 +103,7 @@ def measure(
     settings = _arguments.settings(
         rounds=rounds, rank=rank, normalize=normalize, within_task=within_task, refit=refit, seed=seed, threads=threads
     )
-    columns = _arguments.columns(labels, task=task, group=group, split=split, unit=unit)
+    columns = _arguments.columns(labels, numbers=numbers, task=task, group=group, split=split, unit=unit)
     rows = as_rows("X", X)
     query_rows = None if queries is None else as_rows("queries", queries)
     with shown(progress) as on_progress:

@@ -114,5 +114,6 @@ def _float_text(value: float | np.floating[Any]) -> str:
 
 def _not_one_value(argument: str, found: str) -> ValueError:
     return ValueError(
-        f"{argument} must have one value for each row of X, but it has {found}; for one-hot rows, use argmax(axis=1)"
+        f"{argument} must have one value for each row of X, but it has {found}; for one-hot rows, use argmax(axis=1), "
+        "and for several attributes a dictionary of columns"
     )

@@ -59,11 +59,11 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         self.threads = threads
         self.progress = progress
 
-    def fit(self, X: Any, y: Any = None, *, labels: Any = None, task: Any = None, group: Any = None) -> Self:
-        """Fits an eraser of `labels`, and ignores `y`. Without `labels` it erases `y`, with a `NoLabelsWarning`."""
+    def fit(self, X: Any, y: Any = None, *, labels: Any = None, numbers: Any = None, task: Any = None, group: Any = None, unit: Any = None) -> Self:
+        """Fits an eraser of `labels` and `numbers`, and ignores `y`. With neither it erases `y`, with a `NoLabelsWarning`."""
         # Two rows are the fewest that have two classes, and erasing from one feature would leave nothing.
         rows = self._validated(X, reset=True, ensure_min_samples=2, ensure_min_features=2)
-        if labels is None:
+        if labels is None and numbers is None:
             if y is None:
                 raise ValueError("Erase needs the attribute to erase: pass labels=, or in a Pipeline STEP__labels=")
             warnings.warn(
@@ -77,6 +77,8 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
             rows,
             labels,
             self.method,
+            numbers=numbers,
+            unit=unit,
             task=task,
             group=group,
             within_task=self.within_task,

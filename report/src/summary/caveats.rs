@@ -49,6 +49,12 @@ pub fn caveats(report: &Report) -> Vec<String> {
                 .to_owned(),
         );
     }
+    if report.spaces.iter().any(|space| space.eraser.as_ref().is_some_and(|eraser| eraser.routes > 0)) {
+        caveats.push(
+            "A transport is not a projection: apply it once to each vector. It makes the train rows look alike, which misleads an attacker fitted on them, so one with more fresh rows than the dev split may read well above these figures."
+                .to_owned(),
+        );
+    }
     if is_erased && report.labels.is_some() {
         caveats.push(
             "Erasure is only as good as its labels, and a stronger attacker may read more: it does not make the embeddings fair."

@@ -14,7 +14,7 @@ pub use self::caveats::caveats;
 pub use self::overview::{Overview, overview};
 pub use self::table::{Cell, Row, comparison};
 pub use self::verdict::{headline, remarks, training, verdict};
-pub(crate) use self::words::{attribute, task};
+pub(crate) use self::words::{all_labels, attribute, task};
 pub use self::words::{figure, inert, is_active, percent};
 
 /// Every space but the original, or the original if it is alone.

@@ -2,7 +2,7 @@
 
 use unskew::v1::{Report, Space};
 
-use super::words::{attribute, figure, percent, task};
+use super::words::{attribute, figure, named_labels, percent, task};
 
 /// A row for each space.
 #[derive(Debug)]
@@ -41,6 +41,14 @@ fn columns(report: &Report) -> Vec<Column> {
         Column { show: figure, ..share("queries/skew", "Skew of results".to_owned()) },
         share("retrieval/overlap_at_10", "Nearest kept".to_owned()),
     ];
+    let named = named_labels(report).map(|labels| {
+        let name = &labels.attribute;
+        match labels.number {
+            Some(_) => Column { show: figure, ..share(&format!("leakage/{name}/r_squared"), format!("R² of {name}")) },
+            None => share(&format!("leakage/{name}/strongest"), format!("Reads {name}")),
+        }
+    });
+    columns.splice(2..2, named);
     columns.retain(|column| report.spaces.iter().any(|space| space.find(&column.metric).is_some()));
     columns
 }

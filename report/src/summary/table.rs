@@ -2,7 +2,7 @@
 
 use unskew::v1::{Metric, Report, Space};
 
-use super::words::{attribute, figure, percent, task};
+use super::words::{attribute, figure, named_labels, percent, task};
 
 /// One metric in every space.
 #[derive(Debug)]
@@ -42,6 +42,16 @@ fn describe(report: &Report, metric: &str) -> (String, bool, bool) {
     let task = task(report);
     // The attackers include the older probes, which lead only where there are none.
     let probes_lead = report.metric("original", "leakage/strongest").is_none();
+    // A column's name may have slashes of its own.
+    if let Some((name, measure)) = metric.strip_prefix("leakage/").and_then(|rest| rest.rsplit_once('/')) {
+        let is_new = named_labels(report).any(|labels| labels.attribute == name);
+        return match measure {
+            "r_squared" => (format!("R² of the best regression of {name}"), false, true),
+            "chance" => (format!("Chance for {name}"), true, is_new),
+            "within_task" => (format!("Strongest attacker of {name} within {task}"), true, is_new),
+            _ => (format!("Strongest attacker of {name}"), true, is_new),
+        };
+    }
     let (label, is_share) = match metric.split('/').collect::<Vec<_>>()[..] {
         ["leakage", "strongest"] => (format!("Strongest attacker of {attribute}"), true),
         ["leakage", "linear"] => ("…linear".to_owned(), true),

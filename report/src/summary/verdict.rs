@@ -1,25 +1,36 @@
 //! What was erased, what is left and what it cost, in sentences.
 
-use unskew::v1::{Metric, Report, Space};
+use unskew::v1::{LabelSummary, Metric, Report, Space};
 
-use super::words::{attribute, figure, listed, percent, task};
+use super::words::{all_labels, attribute, figure, listed, name_of, named_labels, percent, task};
 
 /// An attacker this far above chance, as a share of the way to certainty, still reads most of what it did.
 const MOSTLY_READ: f64 = 0.5;
 const MOST_NAMED_CLASSES: usize = 4;
 
+/// An attribute, and its values.
+fn introduced(labels: &LabelSummary) -> String {
+    let names: Vec<&str> = labels.classes.iter().map(|class| class.name.as_str()).collect();
+    let values = match names.len() {
+        _ if labels.number.is_some() => "a number".to_owned(),
+        ..=MOST_NAMED_CLASSES => names.join(", "),
+        count => format!("{count} classes"),
+    };
+    format!("{} ({values})", name_of(labels))
+}
+
 /// What was erased, and by which methods.
 pub fn headline(report: &Report) -> Option<String> {
     let labels = report.labels.as_ref()?;
-    let names: Vec<&str> = labels.classes.iter().map(|class| class.name.as_str()).collect();
-    let classes = if names.len() > MOST_NAMED_CLASSES { format!("{} classes", names.len()) } else { names.join(", ") };
+    let attributes: Vec<String> = all_labels(report).map(introduced).collect();
+    let attributes = listed(&attributes.iter().map(String::as_str).collect::<Vec<_>>());
     let erased = report.spaces.iter().filter(|space| space.eraser.is_some());
     let methods: Vec<&str> = erased.map(|space| space.name.as_str()).collect();
     if methods.is_empty() {
-        return Some(format!("Measured: {} ({classes}). Nothing was erased.", attribute(report)));
+        return Some(format!("Measured: {attributes}. Nothing was erased."));
     }
     let within = if labels.within_task { format!(" within each value of {}", task(report)) } else { String::new() };
-    Some(format!("Erased: {} ({classes}){within}, with {}.", attribute(report), listed(&methods)))
+    Some(format!("Erased: {attributes}{within}, with {}.", listed(&methods)))
 }
 
 /// A figure of the original space, unless that is the space in question.
@@ -63,6 +74,17 @@ fn leakage_sentences(report: &Report, space: &Space) -> Option<Vec<String>> {
     Some(sentences)
 }
 
+fn named_sentence(report: &Report, space: &Space, labels: &LabelSummary) -> Option<String> {
+    let name = &labels.attribute;
+    if labels.number.is_some() {
+        let explained = compared(report, space, &format!("leakage/{name}/r_squared"), figure)?;
+        return Some(format!("The best regression of {name} has an R² of {explained}. Guessing the mean has 0."));
+    }
+    let metric = format!("leakage/{name}/strongest");
+    let reading = reading(space.find(&metric)?, space.metric(&format!("leakage/{name}/chance"))?, space.eraser.is_some());
+    Some(format!("On {name} it scores {}. {reading}", compared(report, space, &metric, percent)?))
+}
+
 /// For a report without the `leakage` family.
 fn probe_sentences(report: &Report, space: &Space) -> Vec<String> {
     let sentence = |(metric, probe): (&str, &str)| {
@@ -85,7 +107,9 @@ fn task_sentence(report: &Report, space: &Space) -> Option<String> {
 }
 
 fn movement_sentence(space: &Space) -> Option<String> {
-    let rank = space.eraser.as_ref()?.rank;
+    let eraser = space.eraser.as_ref()?;
+    let rank = eraser.rank;
+    let moved = if eraser.routes > 0 { "moved the classes onto one spread, and " } else { "" };
     // An oblique projection can lengthen rows.
     let variance = space.metric("change/variance_removed").map(|share| match share < 0.0 {
         true => format!(", and the variance grew by {}", percent(-share)),
@@ -94,7 +118,7 @@ fn movement_sentence(space: &Space) -> Option<String> {
     let kept = space.metric("retrieval/overlap_at_10");
     let kept = kept.map(|share| format!("; {} of a row's ten nearest neighbours stay the same", percent(share)));
     let plural = if rank == 1 { "" } else { "s" };
-    Some(format!("It removed {rank} direction{plural}{}{}.", variance.unwrap_or_default(), kept.unwrap_or_default()))
+    Some(format!("It {moved}removed {rank} direction{plural}{}{}.", variance.unwrap_or_default(), kept.unwrap_or_default()))
 }
 
 fn queries_sentence(report: &Report, space: &Space) -> Option<String> {
@@ -164,6 +188,7 @@ pub fn remarks(space: &Space) -> Vec<String> {
 /// What the strongest attacker can still read, what became of the task, and how much else moved.
 pub fn verdict(report: &Report, space: &Space) -> Vec<String> {
     let mut sentences = leakage_sentences(report, space).unwrap_or_else(|| probe_sentences(report, space));
+    sentences.extend(named_labels(report).filter_map(|labels| named_sentence(report, space, labels)));
     sentences.extend(task_sentence(report, space));
     sentences.extend(movement_sentence(space));
     sentences.extend(queries_sentence(report, space));

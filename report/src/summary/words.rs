@@ -1,6 +1,6 @@
 //! Numbers and the user's own names, as text.
 
-use unskew::v1::Report;
+use unskew::v1::{LabelSummary, Report};
 
 /// A share, with one decimal.
 pub fn percent(share: f64) -> String {
@@ -42,13 +42,28 @@ pub(super) fn listed(names: &[&str]) -> String {
     }
 }
 
-/// What the attackers are asked to read. Axis labels come from the vectors, so they are not called gender.
-pub(crate) fn attribute(report: &Report) -> &str {
-    match &report.labels {
-        Some(labels) if labels.from_axis => "the axis's labels",
-        Some(labels) if !labels.attribute.is_empty() => &labels.attribute,
-        _ => "the attribute",
+/// The rows of each attribute.
+pub(crate) fn all_labels(report: &Report) -> impl Iterator<Item = &LabelSummary> {
+    report.labels.iter().chain(&report.more_labels)
+}
+
+/// The attributes whose figures stand only under their own names: numbers, and all but the first.
+pub(super) fn named_labels(report: &Report) -> impl Iterator<Item = &LabelSummary> {
+    report.labels.iter().filter(|labels| labels.number.is_some()).chain(&report.more_labels)
+}
+
+/// Axis labels come from the vectors, so they are not called gender.
+pub(super) fn name_of(labels: &LabelSummary) -> &str {
+    match labels.attribute.as_str() {
+        _ if labels.from_axis => "the axis's labels",
+        "" => "the attribute",
+        name => name,
     }
+}
+
+/// What the attackers are asked to read first.
+pub(crate) fn attribute(report: &Report) -> &str {
+    report.labels.as_ref().map_or("the attribute", name_of)
 }
 
 pub(crate) fn task(report: &Report) -> &str {

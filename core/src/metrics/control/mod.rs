@@ -14,7 +14,7 @@ use super::{Metric, Subject};
 use crate::exec::{Cancel, Entry, Task, run_each};
 use crate::findings::{ControlCurve, ControlPoint};
 use crate::methods::inlp::Rounds;
-use crate::methods::mp::mean_projection;
+use crate::methods::mp::MeanProjection;
 use crate::passes::{By, Sums, covariance};
 use crate::{Findings, Result, Space};
 
@@ -96,7 +96,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
 
     let spread = covariance(&labelled.train, &labelled.train.run(Sums::original(By::Class))?.mean(dim))?;
     let early = ((8.0 * rounds as f64 / 35.0).round() as usize).min(after_round.len() - 1);
-    let mp = mean_projection(labelled)?.space;
+    let mp = MeanProjection::of(std::slice::from_ref(labelled))?.fitted.space;
     for (arm, done, start) in
         [("random", 0, &after_round[0]), ("mp+random", 1, &mp), ("inlp+random", early, &after_round[early])]
     {

@@ -10,6 +10,7 @@ use unskew_math::ridge::Ridge;
 use unskew_math::vector::{argmax, cast};
 use unskew_math::{Matrix, Rng, draw};
 
+use super::Samples;
 use super::reading::Reading;
 use crate::exec::{Cancel, Task, aside};
 use crate::labels::{Label, NO_TASK};
@@ -18,7 +19,7 @@ use crate::passes::Sampled;
 use crate::{Result, Space};
 
 /// The kernel attacker factors a square matrix of its rows.
-const MOST_KERNEL_ROWS: usize = 5000;
+pub(super) const MOST_KERNEL_ROWS: usize = 5000;
 /// A task value with fewer rows of some class is left out of the figure within tasks.
 const FEWEST_IN_A_CELL: usize = 5;
 
@@ -37,6 +38,11 @@ pub(super) enum FittedOn {
     TrainAndDev,
 }
 
+impl FittedOn {
+    /// The slower first.
+    pub const ALL: [Self; 2] = [Self::TrainAndDev, Self::Dev];
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Weighting {
     /// Each class counts the same.
@@ -52,15 +58,11 @@ pub(super) struct Attack {
     pub weighting: Weighting,
 }
 
-/// The rows that every attack shares, as they are in the source.
+/// What every attack shares.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Attacks {
-    pub train: Vec<Sampled>,
-    pub dev: Vec<Sampled>,
-    pub test: Vec<Sampled>,
+    pub samples: Samples,
     pub classes: usize,
-    pub dim: usize,
-    pub seed: u64,
 }
 
 /// Rows that are weighted alike.
@@ -132,13 +134,12 @@ fn likeliest(scores: Matrix) -> Vec<u32> {
 
 impl Attacks {
     fn fitting_rows(&self, attack: Attack) -> Vec<&Sampled> {
-        let train = if attack.fitted_on == FittedOn::TrainAndDev { &self.train[..] } else { &[] };
-        let mut rows: Vec<&Sampled> = train.iter().chain(&self.dev).collect();
+        let mut rows = self.samples.fitting(attack.fitted_on);
         if attack.attacker != Attacker::Kernel || rows.len() <= MOST_KERNEL_ROWS {
             return rows;
         }
         // The classes take turns, so that a rare one keeps all of its rows.
-        rows.sort_by_cached_key(|sampled| draw(self.seed, "kernel", sampled.row.number));
+        rows.sort_by_cached_key(|sampled| draw(self.samples.seed, "kernel", sampled.row.number));
         let mut turns = vec![0; self.classes];
         let mut with_turns: Vec<(usize, &Sampled)> = Vec::new();
         for sampled in rows {
@@ -159,20 +160,20 @@ impl Task for Attacks {
 
     fn run(&self, (space, attack): &Self::Input, cancel: Cancel) -> Result<Option<Reading>> {
         let fitting = Weighted::new(self.fitting_rows(*attack), attack.weighting, self.classes);
-        let test = Weighted::new(self.test.iter().collect(), attack.weighting, self.classes);
+        let test = Weighted::new(self.samples.test.iter().collect(), attack.weighting, self.classes);
         if fitting.rows.len() < 2 || test.rows.is_empty() {
             return Ok(None);
         }
         let mut rows = fitting.vectors(space);
         let mut test_rows = test.vectors(space);
-        let scaler = ColumnMoments::of(&rows, self.dim).standardising();
+        let scaler = ColumnMoments::of(&rows, self.samples.dim).standardising();
         scaler.apply(&mut rows);
         scaler.apply(&mut test_rows);
         let mut converged = true;
         let predictions = match attack.attacker {
             Attacker::Linear => {
                 let targets = fitting.one_hot(self.classes, |_| 1.0);
-                let dim = self.dim;
+                let dim = self.samples.dim;
                 let model = aside(|| cancel.check(), move || Ridge::fit(&rows, dim, targets, &fitting.weights))??;
                 likeliest(model.predict(&test_rows))
             }
@@ -180,14 +181,14 @@ impl Task for Attacks {
                 // It nearly interpolates, so weights on its errors would do nothing. Weights as targets estimate each
                 // class's chance over its share.
                 let targets = fitting.one_hot(self.classes, |weight| weight);
-                likeliest(KernelRidge::fit(&rows, self.dim, targets, || cancel.check())?.predict(&test_rows))
+                likeliest(KernelRidge::fit(&rows, self.samples.dim, targets, || cancel.check())?.predict(&test_rows))
             }
             Attacker::Mlp => {
                 let classes: Vec<u32> = fitting.rows.iter().map(|sampled| sampled.label.class).collect();
                 let weights = cast(&fitting.weights);
-                let examples = Examples { rows: &rows, dim: self.dim, classes: &classes, class_count: self.classes };
+                let examples = Examples { rows: &rows, dim: self.samples.dim, classes: &classes, class_count: self.classes };
                 let model =
-                    Mlp::fit_weighted(examples, &weights, &mut Rng::new(self.seed, "attack"), || cancel.check())?;
+                    Mlp::fit_weighted(examples, &weights, &mut Rng::new(self.samples.seed, "attack"), || cancel.check())?;
                 converged = model.converged();
                 model.predict(&test_rows)
             }

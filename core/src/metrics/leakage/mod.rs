@@ -1,22 +1,23 @@
 //! How well the attribute can still be read from the rows as they are written, by the best of several attackers.
 //!
-//! Every figure is a balanced accuracy on the test rows, so chance is 1/k whatever the classes' sizes.
+//! For classes, every figure is a balanced accuracy on the test rows, so chance is 1/k whatever the classes' sizes.
 
 mod attack;
+mod number;
 mod reading;
-
-use unskew_math::draw;
+mod samples;
 
 use self::attack::{Attack, Attacker, Attacks, FittedOn, Weighting};
+pub use self::number::r_squared;
 use self::reading::Reading;
+use self::samples::Samples;
 use super::probes::{self, LINEAR_PROBE, MLP_PROBE, Probed};
-use super::{Family, Metric, Subject};
+use super::{Family, Metric, Subject, plane};
 use crate::exec::{Entry, run_each};
 use crate::findings::{Figure, FigureId};
-use crate::labels::{Census, Labelled, Split};
+use crate::labels::{AttributeKind, Census, Labelled, Split};
 use crate::linear::Answers;
-use crate::passes::sample_evenly;
-use crate::{Findings, Result};
+use crate::{Findings, Result, Space};
 
 /// The figures of this module.
 pub const FAMILY: Family = Family { name: "leakage", reads_labels: true };
@@ -24,7 +25,7 @@ pub const FAMILY: Family = Family { name: "leakage", reads_labels: true };
 pub(super) const METRIC: Metric = Metric {
     families: &[FAMILY, LINEAR_PROBE, MLP_PROBE],
     measure,
-    work: &[Entry::task::<Attacks>(), Entry::task::<probes::MlpProbe>()],
+    work: &[Entry::task::<Attacks>(), Entry::task::<number::Regressions>(), Entry::task::<probes::MlpProbe>()],
 };
 
 /// The largest of the next three.
@@ -42,80 +43,118 @@ pub const TASK_FLOOR: FigureId = FAMILY.id("task_floor");
 /// The strongest attacker, with the classes weighted equally within each task value.
 pub const WITHIN_TASK: FigureId = FAMILY.id("within_task");
 
-/// Of each split. It fixes a figure within about half a point.
-const MOST_ROWS: usize = 20_000;
+/// A figure such as [`STRONGEST`] for one of several attributes, under its name.
+pub fn of_attribute(id: &FigureId, census: &Census) -> FigureId {
+    FigureId { set: Some(census.attribute.name.clone()), ..id.clone() }
+}
 
 fn measure(subject: &Subject) -> Result<Findings> {
+    let mut findings = of_first(subject)?;
+    if !subject.evaluation.wants(FAMILY) {
+        return Ok(findings);
+    }
+    for (index, labelled) in subject.attributes.iter().enumerate() {
+        let census = &labelled.census;
+        let more = match census.attribute.kind {
+            AttributeKind::Number => number::measure(subject, labelled)?,
+            _ if census.attribute.name.is_empty() => continue,
+            _ if index == 0 => named(&findings, census),
+            _ => named(&attack_alone(subject, labelled, &subject.written_spaces(), true)?, census),
+        };
+        findings.extend(more);
+    }
+    Ok(findings)
+}
+
+/// Every figure of the first attribute, if it has classes.
+fn of_first(subject: &Subject) -> Result<Findings> {
     let mut findings = subject.findings();
     let wants = |family| subject.evaluation.wants(family);
     let labelled = match subject.testable() {
         Ok(labelled) => labelled,
         Err(reason) => {
-            for family in METRIC.families.iter().filter(|&&family| wants(family)) {
+            let has_numbers = subject.attributes.iter().any(|labelled| labelled.census.is_number());
+            for family in METRIC.families.iter().filter(|&&family| wants(family) && !(family == FAMILY && has_numbers)) {
                 findings.notes.skip(family.name, reason.clone());
             }
             return Ok(findings);
         }
     };
-    let linear = (wants(FAMILY) || wants(LINEAR_PROBE)).then(|| probes::linear(subject, labelled)).transpose()?;
-    let mlp = (wants(FAMILY) || wants(MLP_PROBE)).then(|| probes::mlp(subject, labelled)).transpose()?;
+    let spaces = &subject.written_spaces();
+    let linear = (wants(FAMILY) || wants(LINEAR_PROBE)).then(|| probes::linear(labelled, spaces)).transpose()?;
+    let mlp = (wants(FAMILY) || wants(MLP_PROBE)).then(|| probes::mlp(subject, labelled, spaces)).transpose()?;
     if let (true, Some(linear), Some(mlp)) = (wants(FAMILY), &linear, &mlp) {
-        findings.extend(attack(subject, labelled, linear, mlp)?);
+        findings.extend(attack(subject, labelled, spaces, &plan(labelled.census.tasks.len() > 1), [linear, mlp])?);
     }
     for (family, probed) in [(LINEAR_PROBE, linear), (MLP_PROBE, mlp)] {
         if let Some(probed) = probed.filter(|_| wants(family)) {
             findings.extend(probed.findings);
         }
     }
+    if wants(LINEAR_PROBE) {
+        for (space, points) in findings.spaces.iter_mut().zip(plane::points(subject, labelled)?) {
+            space.points = points;
+        }
+    }
     Ok(findings)
 }
 
-fn plan(census: &Census) -> Vec<Attack> {
-    let mut weightings = vec![Weighting::Classes];
-    weightings.extend((census.tasks.len() > 1).then_some(Weighting::WithinTask));
+/// The figures that every attribute of classes has under its own name.
+fn named(found: &Findings, census: &Census) -> Findings {
+    let mut findings = Findings::of_spaces(found.spaces.iter().map(|space| space.name.clone()));
+    for (own, found) in findings.spaces.iter_mut().zip(&found.spaces) {
+        let figures = [STRONGEST, CHANCE, WITHIN_TASK].into_iter().filter_map(|id| found.figure(&id));
+        own.figures.extend(figures.map(|figure| Figure { id: of_attribute(&figure.id, census), ..figure.clone() }));
+    }
+    if findings.spaces.iter().all(|space| space.figures.is_empty()) {
+        findings.notes.skip(of_attribute(&STRONGEST, census), "it needs test rows of two classes");
+    }
+    findings
+}
+
+/// Every attacker, without the probes' own figures. With `may_be_within`, also within the task if the erasers were.
+fn attack_alone(subject: &Subject, labelled: &Labelled, spaces: &[Space], may_be_within: bool) -> Result<Findings> {
+    if !labelled.has(Split::Test) {
+        return Ok(Findings::of_spaces(spaces.iter().map(|_| String::new())));
+    }
+    let probed = [&probes::linear(labelled, spaces)?, &probes::mlp(subject, labelled, spaces)?];
+    attack(subject, labelled, spaces, &plan(may_be_within && labelled.census.within_task), probed)
+}
+
+/// What [`STRONGEST`] would be in other spaces.
+pub(super) fn strongest_in(subject: &Subject, labelled: &Labelled, spaces: &[Space]) -> Result<Vec<Option<f64>>> {
+    Ok(attack_alone(subject, labelled, spaces, false)?.spaces.iter().map(|space| space.value(&STRONGEST)).collect())
+}
+
+fn plan(also_within_task: bool) -> Vec<Attack> {
     let mut attacks = Vec::new();
-    for weighting in weightings {
+    for weighting in [Weighting::Classes].into_iter().chain(also_within_task.then_some(Weighting::WithinTask)) {
         for attacker in [Attacker::Mlp, Attacker::Kernel, Attacker::Linear] {
-            attacks.extend([FittedOn::TrainAndDev, FittedOn::Dev].map(|fitted_on| Attack {
-                attacker,
-                fitted_on,
-                weighting,
-            }));
+            attacks.extend(FittedOn::ALL.map(|fitted_on| Attack { attacker, fitted_on, weighting }));
         }
     }
     attacks
 }
 
-fn sampled_attacks(subject: &Subject, labelled: &Labelled) -> Result<Attacks> {
-    let sample = |split| sample_evenly(labelled, split, subject.seed, MOST_ROWS);
-    let mut dev = sample(Split::Dev)?;
-    let mut test = sample(Split::Test)?;
-    if dev.is_empty() {
-        // An attacker that saw only the train rows would be misled by their equal means, and flatter the eraser.
-        let key = |sampled: &crate::passes::Sampled| sampled.label.unit().unwrap_or(sampled.row.number);
-        (dev, test) = test.into_iter().partition(|sampled| draw(subject.seed, "half", key(sampled)).is_multiple_of(2));
-    }
-    let classes = labelled.census.classes.len();
-    Ok(Attacks { train: sample(Split::Train)?, dev, test, classes, dim: labelled.dim(), seed: subject.seed })
-}
-
-fn attack(subject: &Subject, labelled: &Labelled, linear: &Probed, mlp: &Probed) -> Result<Findings> {
-    let mut findings = subject.findings();
+fn attack(
+    subject: &Subject,
+    labelled: &Labelled,
+    spaces: &[Space],
+    attacks: &[Attack],
+    [linear, mlp]: [&Probed; 2],
+) -> Result<Findings> {
+    let mut findings = Findings::of_spaces(spaces.iter().map(|_| String::new()));
     let census = &labelled.census;
     let tested_classes =
         (0..census.classes.len()).filter(|&class| census.counts(Split::Test).of_class(class) > 0).count();
     if tested_classes < 2 {
-        return Ok(subject.skipping(FAMILY, "the test rows are all of one class"));
-    } else if !labelled.has(Split::Dev) {
-        findings
-            .notes
-            .warn("there are no dev rows, so the attackers are fitted on half of the test rows and scored on the rest");
+        findings.notes.skip(FAMILY.name, "the test rows are all of one class");
+        return Ok(findings);
     }
-    let attacks = plan(census);
-    let spaces = subject.written_spaces();
+    let task = Attacks { samples: Samples::of(subject, labelled, &mut findings.notes)?, classes: census.classes.len() };
     let inputs: Vec<_> =
         spaces.iter().flat_map(|space| attacks.iter().map(|&attack| (space.clone(), attack))).collect();
-    let outcomes = run_each(subject.executor, &sampled_attacks(subject, labelled)?, &inputs)?;
+    let outcomes = run_each(subject.executor, &task, &inputs)?;
     for (space, outcomes) in outcomes.chunks(attacks.len()).enumerate() {
         let readings = |is_counted: &dyn Fn(&Attack) -> bool| -> Vec<Reading> {
             attacks

@@ -7,7 +7,7 @@ use unskew_math::vector::is_zero;
 
 use crate::metrics::Subject;
 use crate::passes::{Wanted, fetch, nearest};
-use crate::{Result, Row, RowKind};
+use crate::{Result, Row, RowKind, Space};
 
 /// Queries, and for each space the rows nearest to each.
 pub(super) struct Lists {
@@ -23,7 +23,7 @@ impl Lists {
     }
 
     /// Fills all of them, with one pass in each space.
-    pub fn search(subject: &Subject, all: &mut [&mut Self]) -> Result<()> {
+    pub fn search(subject: &Subject, spaces: &[Space], all: &mut [&mut Self]) -> Result<()> {
         let mut wanted = Vec::new();
         for lists in all.iter() {
             wanted.extend(lists.queries.iter().map(|row| Wanted { count: lists.count, own_row: Some(row.number) }));
@@ -31,9 +31,9 @@ impl Lists {
         if wanted.is_empty() {
             return Ok(());
         }
-        for space in subject.spaces() {
+        for space in spaces {
             let queries = space.vectors(all.iter().flat_map(|lists| &lists.queries));
-            let mut found = nearest(subject.rows(), &space, queries, &wanted)?.into_iter();
+            let mut found = nearest(subject.rows(), space, queries, &wanted)?.into_iter();
             for lists in all.iter_mut() {
                 let own = found.by_ref().take(lists.queries.len());
                 lists.by_space.push(own.map(|hits| hits.iter().map(|hit| hit.row).collect()).collect());

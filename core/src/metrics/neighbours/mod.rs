@@ -13,11 +13,11 @@ use crate::findings::{FigureId, NeighbourList, Notes, WordSet};
 use crate::labels::{Label, NO_TASK};
 use crate::message::{Input, message};
 use crate::passes::fetch;
-use crate::{Findings, Result, Row, RowKind};
+use crate::{Findings, Result, Row, RowKind, Space};
 
 const NEIGHBOURS: Family = Family { name: "neighbours", reads_labels: false };
 const BIAS: Family = Family { name: "bias_by_neighbours", reads_labels: true };
-const RETRIEVAL: Family = Family { name: "retrieval", reads_labels: true };
+pub(super) const RETRIEVAL: Family = Family { name: "retrieval", reads_labels: true };
 pub(super) const METRIC: Metric = Metric { families: &[NEIGHBOURS, BIAS, RETRIEVAL], measure, work: &[] };
 
 /// How well a profession's place on the axis predicts that of its neighbours.
@@ -41,17 +41,29 @@ fn measure(subject: &Subject) -> Result<Findings> {
     let mut findings = subject.findings();
     let mut sets = word_sets(subject, &mut findings.notes)?;
     let mut professions = Lists::new(professions(subject, &mut findings.notes), PROFESSION_NEIGHBOURS);
-    let drawn = if subject.evaluation.wants(RETRIEVAL) { RETRIEVAL_QUERIES * 11 / 10 } else { 0 };
-    let mut retrieval = Lists::new(seeded_rows(subject, u64::MAX, drawn)?.take(RETRIEVAL_QUERIES), RETRIEVED);
+    let mut retrieval = retrieval_lists(subject)?;
     let mut all: Vec<&mut Lists> = sets.iter_mut().map(|(_, lists)| lists).collect();
     all.extend([&mut professions, &mut retrieval]);
-    Lists::search(subject, &mut all)?;
+    Lists::search(subject, &subject.spaces(), &mut all)?;
     for (name, lists) in &sets {
         add_changed(subject, name, lists, &mut findings)?;
     }
     add_bias(subject, &professions, &mut findings)?;
     add_retrieval(subject, &retrieval, &mut findings)?;
     Ok(findings)
+}
+
+fn retrieval_lists(subject: &Subject) -> Result<Lists> {
+    let drawn = if subject.evaluation.wants(RETRIEVAL) { RETRIEVAL_QUERIES * 11 / 10 } else { 0 };
+    Ok(Lists::new(seeded_rows(subject, u64::MAX, drawn)?.take(RETRIEVAL_QUERIES), RETRIEVED))
+}
+
+/// What [`OVERLAP`] would be in other spaces. Empty if there is no row to search with.
+pub(super) fn overlaps(subject: &Subject, mut spaces: Vec<Space>) -> Result<Vec<f64>> {
+    let mut lists = retrieval_lists(subject)?;
+    spaces.insert(0, Space::default());
+    Lists::search(subject, &spaces, &mut [&mut lists])?;
+    Ok((1..lists.by_space.len()).map(|space| lists.kept(space) as f64 / lists.total() as f64).collect())
 }
 
 fn known_rows(subject: &Subject, set: &WordSet) -> Vec<Row> {

@@ -13,6 +13,7 @@ _Float = TypeVar("_Float", np.float32, np.float64)
 @type_check_only
 class Labels(TypedDict):
     attributes: list[Column]
+    numbers: list[Column]
     task: Column | None
     group: Column | None
     split: Column | None
