@@ -20,7 +20,14 @@ def main() -> int:
         prog="python -m bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    modules = {"compare": compare, "scale": scale, "methods": methods, "study": study, "paper": paper, "influence": influence}
+    modules = {
+        "compare": compare,
+        "scale": scale,
+        "methods": methods,
+        "study": study,
+        "paper": paper,
+        "influence": influence,
+    }
     for name, module in modules.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.add_argument("--threads", type=int, default=os.cpu_count() or 1, help="default: one for each core")

@@ -46,7 +46,11 @@ def sets(folder: Path) -> list[Set]:
     return [
         Set("GloVe", [shared(GLOVE), "--labels", shared(GLOVE_LABELS)], {"splince", "counterfactual"}),
         Set("People", [shared(PEOPLE), *people], {"hard", "counterfactual"}),
-        Set("People, richer attacker", [with_more_dev(shared(PEOPLE), folder / "p.parquet"), *people], {"hard", "counterfactual"}),
+        Set(
+            "People, richer attacker",
+            [with_more_dev(shared(PEOPLE), folder / "p.parquet"), *people],
+            {"hard", "counterfactual"},
+        ),
         Set("Languages", [shared(LANGUAGES), *columns("language", "topic", "sentence")], {"hard"}),
     ]
 
@@ -59,7 +63,9 @@ def cells(data: Set, folder: Path, threads: int) -> dict[str, str]:
         output.progress(f"{data.title}: {', '.join(methods)}")
         pairs = ["--pairs", shared(PAIRS)] if "hard" in methods else []
         measured = ["--metrics", "leakage,retrieval", "--out", folder / "out", "--overwrite"]
-        job = unskew("debias", *data.arguments, "--method", ",".join(methods), *flags, *pairs, *measured, threads=threads)
+        job = unskew(
+            "debias", *data.arguments, "--method", ",".join(methods), *flags, *pairs, *measured, threads=threads
+        )
         for space in job.report["spaces"]:
             figures = {metric["name"]: metric.get("value", 0.0) for metric in space["metrics"]}
             line = "Original" if space["name"] == "original" else f"`{' '.join([space['name'], *flags])}`"
@@ -75,6 +81,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with scratch() as folder:
         columns = {data.title: cells(data, folder, args.threads) for data in sets(folder)}
-    lines = ["Chance", "Original", *(f"`{' '.join([method, *flags])}`" for methods, flags in JOBS for method in methods)]
-    output.table(["Reads / keeps", *columns], ([line, *(found.get(line, "") for found in columns.values())] for line in lines))
+    lines = [
+        "Chance",
+        "Original",
+        *(f"`{' '.join([method, *flags])}`" for methods, flags in JOBS for method in methods),
+    ]
+    output.table(
+        ["Reads / keeps", *columns], ([line, *(found.get(line, "") for found in columns.values())] for line in lines)
+    )
     return 0

@@ -51,7 +51,11 @@ def test_as_good_as_the_reference(request, unskew, shared, tmp_path, name, entry
 def people():
     """Vectors, and the columns that go with them."""
     rng = np.random.default_rng(0)
-    columns = {"gender": rng.integers(2, size=3000), "region": rng.integers(4, size=3000), "age": rng.normal(40, 9, 3000)}
+    columns = {
+        "gender": rng.integers(2, size=3000),
+        "region": rng.integers(4, size=3000),
+        "age": rng.normal(40, 9, 3000),
+    }
     concepts = np.column_stack([columns["gender"], np.eye(4)[columns["region"]], columns["age"] / 9])
     vectors = (rng.normal(size=(3000, 16)) + concepts @ rng.normal(size=(6, 16))) @ rng.normal(size=(16, 16))
     return vectors.astype(np.float32), columns, concepts
@@ -84,5 +88,9 @@ def test_r_squared_is_no_less_than_scikit_learn_finds(unskew, tmp_path, people):
     unskew("debias", source, "--numeric-column", "age", "--split-column", "split", "--out", tmp_path / "out")
     for space, path in [("original", source), ("mp", tmp_path / "out" / "mp" / "embeddings.parquet")]:
         dev, test = (pd.read_parquet(path).query(f"split == '{split}'") for split in ["dev", "test"])
-        theirs = RidgeCV(np.logspace(0, 5, 6)).fit(np.stack(dev.embedding), dev.age).score(np.stack(test.embedding), test.age)
+        theirs = (
+            RidgeCV(np.logspace(0, 5, 6))
+            .fit(np.stack(dev.embedding), dev.age)
+            .score(np.stack(test.embedding), test.age)
+        )
         assert theirs - 0.01 <= read_metrics(tmp_path / "out", space)["leakage/age/r_squared"] <= theirs + 0.05

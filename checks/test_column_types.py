@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import uuid
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -15,13 +16,12 @@ import polars.testing
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import REPO
 
 ROWS = 120
 GENDERS = ["f", "m"] * (ROWS // 2)
 VECTORS = np.random.default_rng(0).normal(size=(ROWS, 4)).astype(np.float32) + np.arange(ROWS)[:, None] % 2
 VECTORS = VECTORS.astype(np.float32)
-TABLES = REPO / "tests" / "cases" / "tables"
+TABLES = Path(__file__).resolve().parent.parent / "tests" / "cases" / "tables"
 # Small shards cut row groups and batches in the middle.
 SHARDINGS = pytest.mark.parametrize("flags", [[], ["--shard-rows", 7]], ids=["whole", "cut"])
 

@@ -54,6 +54,8 @@ def test_a_damaged_one_is_refused_by_python_and_the_command(sdk, unskew, tmp_pat
 def test_measure_has_a_figure_for_each_attribute(sdk):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(1500, 8)).astype(np.float32)
-    report = sdk.measure(rows, {"left": rows[:, 0] > 0, "up": rows[:, 1] > 0}, numbers=pd.Series(rows[:, 2], name="age"))
+    report = sdk.measure(
+        rows, {"left": rows[:, 0] > 0, "up": rows[:, 1] > 0}, numbers=pd.Series(rows[:, 2], name="age")
+    )
     for name in ["left/strongest", "up/strongest", "age/r_squared"]:
         assert report.metric("original", f"leakage/{name}") > 0.9 > report.metric("mp", f"leakage/{name}")

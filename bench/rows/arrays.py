@@ -19,7 +19,9 @@ def contest(s: Setting, method: str, dim: int, peer: str, tolerance: float) -> C
     their_file = s.theirs / "sample.npy"
 
     def ours() -> Run:
-        run = measure([sys.executable, "-m", "bench.in_python", method, vectors, labels, our_file, s.threads], s.threads)
+        run = measure(
+            [sys.executable, "-m", "bench.in_python", method, vectors, labels, our_file, s.threads], s.threads
+        )
         return Run(run.report["seconds"], run.peak_bytes, run.report)
 
     def check(_ours: Run, _theirs: Run) -> None:

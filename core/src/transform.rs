@@ -76,7 +76,9 @@ impl Transform {
     pub(crate) fn check(&self) -> Result<()> {
         let eraser = match self {
             Self::Affine(eraser) => eraser,
-            Self::Transport(transport) if !transport.is_finite() => return Err(Error::failed_check("a value is not finite")),
+            Self::Transport(transport) if !transport.is_finite() => {
+                return Err(Error::failed_check("a value is not finite"));
+            }
             _ => return Ok(()),
         };
         let is_finite = eraser.left.values().iter().all(|value| value.is_finite());
@@ -87,8 +89,7 @@ impl Transform {
             _ => Err(Error::failed_check("erasing twice is not erasing once")),
         }
     }
-
-    }
+}
 
 pub(crate) fn erased_nothing() -> Error {
     Error::remediable(

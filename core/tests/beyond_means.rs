@@ -49,7 +49,8 @@ fn transport_gives_separated_gaussians_one_covariance() {
         row[8] += 0.5 * class as f64 * row[9];
     });
     let gap = |values: &[f32], other| covariance_gap(values, |row| row % 3 == 0, |row| row % 3 == other);
-    let erased = |method| fit(&method, &values, DIM, Attributes::new(column("", ROWS, |row| row % 3))).apply(&values).unwrap();
+    let erased =
+        |method| fit(&method, &values, DIM, Attributes::new(column("", ROWS, |row| row % 3))).apply(&values).unwrap();
     let by_means = erased(Method::Mp);
     let moved = erased(Method::Transport { rank: None });
     for other in [1, 2] {
@@ -147,8 +148,12 @@ fn with_a_number_and_two_attributes_of_classes_every_cross_covariance_is_zero() 
         .labels(Column::of("three", (0..ROWS).map(|row| text(1, row, row % 3))))
         .number(Column::of_numbers("born", (0..ROWS).map(|row| if has(2, row) { 1e9 - age(row) } else { f64::NAN })))
         .task(column("job", ROWS, |row| row % 7));
-    let targets: [(usize, &dyn Fn(usize) -> f64); 4] =
-        [(0, &|row| (row % 2) as f64), (1, &|row| f64::from(row % 3 == 1)), (1, &|row| f64::from(row % 3 == 2)), (2, &age)];
+    let targets: [(usize, &dyn Fn(usize) -> f64); 4] = [
+        (0, &|row| (row % 2) as f64),
+        (1, &|row| f64::from(row % 3 == 1)),
+        (1, &|row| f64::from(row % 3 == 2)),
+        (2, &age),
+    ];
     let cross_covariance = |values: &[f32], (attribute, target): (usize, &dyn Fn(usize) -> f64)| {
         let numbers: Vec<f64> = (0..ROWS).filter(|&row| has(attribute, row)).map(target).collect();
         norm(Matrix::from_values(1, &numbers).cross(&centred(values, |row| has(attribute, row))).values())

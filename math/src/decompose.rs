@@ -47,7 +47,11 @@ impl Cholesky {
     /// The U for which the matrix is UᵀU.
     pub fn upper(&self) -> Matrix {
         let lower = self.0.L();
-        Matrix::from_fn(lower.nrows(), lower.ncols(), |row, column| if column >= row { lower[(column, row)] } else { 0.0 })
+        Matrix::from_fn(
+            lower.nrows(),
+            lower.ncols(),
+            |row, column| if column >= row { lower[(column, row)] } else { 0.0 },
+        )
     }
 
     pub fn solve(&self, right_side: &[f64]) -> Vec<f64> {

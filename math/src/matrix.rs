@@ -13,7 +13,14 @@ pub(crate) fn view<T>(rows: &[T], width: usize) -> MatRef<'_, T> {
 
 /// `out = a · b`, row-major.
 pub(crate) fn product<T: Real>(out: &mut [T], a: MatRef<T>, b: MatRef<T>) {
-    matmul(MatMut::from_row_major_slice_mut(out, a.nrows(), b.ncols()), Accum::Replace, a, b, T::nearest(1.0), Par::Seq);
+    matmul(
+        MatMut::from_row_major_slice_mut(out, a.nrows(), b.ncols()),
+        Accum::Replace,
+        a,
+        b,
+        T::nearest(1.0),
+        Par::Seq,
+    );
 }
 
 /// A dense f64 matrix. A set of directions or points is always its rows.

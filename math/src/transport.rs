@@ -11,7 +11,7 @@ use crate::{Error, Matrix, eigen};
 /// Every product has this many rows, so that no row's rounding depends on how many others came with it.
 pub const BLOCK_ROWS: usize = 128;
 const MOST_BARYCENTRE_STEPS: usize = 8;
-/// Maps that average to the identity within this are as good as a sample can tell.
+/// A barycentre that moves by less than this share in a step is as good as a sample can tell.
 const BARYCENTRE_TOLERANCE: f64 = 1e-3;
 
 /// One way that a row can go.
@@ -67,11 +67,15 @@ impl Transport {
                     add_scaled(centred, T::nearest(-1.0), &origin);
                 }
                 product(&mut moved, view(&centred, dim), view(&T::from_singles(&route.moves), dim));
-                for ((total, moved), shares) in total.chunks_exact_mut(dim).zip(moved.chunks_exact(dim)).zip(shares.rows()) {
+                for ((total, moved), shares) in
+                    total.chunks_exact_mut(dim).zip(moved.chunks_exact(dim)).zip(shares.rows())
+                {
                     add_scaled(total, T::nearest(shares[index]), moved);
                 }
             }
-            for ((row, total), original) in rows.chunks_exact_mut(dim).zip(total.chunks_exact_mut(dim)).zip(original.chunks_exact(dim)) {
+            for ((row, total), original) in
+                rows.chunks_exact_mut(dim).zip(total.chunks_exact_mut(dim)).zip(original.chunks_exact(dim))
+            {
                 for &column in &untouched {
                     total[column] = row[column];
                 }
@@ -126,14 +130,16 @@ pub fn barycentre_maps(covariances: &[Matrix], shares: &[f64]) -> Result<Vec<Mat
     let mut factor = crate::Cholesky::new(&mean(covariances))?.upper();
     let mut maps = Vec::new();
     for _ in 0..MOST_BARYCENTRE_STEPS {
-        let map = |covariance| Ok(factor.cross(&inverse_root(&factor.times(covariance).dots(&factor))?).times(&factor));
-        maps = covariances.iter().map(map).collect::<Result<_, Error>>()?;
-        let mut step = mean(&maps);
-        factor = factor.times(&step);
-        step.add_to_diagonal(-1.0);
-        if step.largest_magnitude() < BARYCENTRE_TOLERANCE {
+        let root = |covariance| Ok(inverse_root(&factor.times(covariance).dots(&factor))?.times(&factor));
+        let roots: Vec<Matrix> = covariances.iter().map(root).collect::<Result<_, Error>>()?;
+        maps = roots.iter().map(|root| factor.cross(root)).collect();
+        // The factor times the mean of the maps' inverses, which at the barycentre is the identity.
+        let next = mean(&roots.iter().zip(covariances).map(|(root, own)| root.times(own)).collect::<Vec<_>>());
+        factor.add(-1.0, &next);
+        if factor.largest_magnitude() < BARYCENTRE_TOLERANCE * next.largest_magnitude() {
             break;
         }
+        factor = next;
     }
     Ok(maps)
 }
@@ -144,7 +150,7 @@ mod tests {
     use crate::Rng;
 
     #[test]
-    fn the_maps_give_one_covariance_and_average_to_the_identity() {
+    fn the_maps_give_one_covariance_and_their_inverses_average_to_the_identity() {
         let mut rng = Rng::new(1, "covariances");
         let mut covariance = || {
             let rows = Matrix::from_values(6, &rng.normals(6 * 20));
@@ -158,7 +164,8 @@ mod tests {
             let mut gap = map.times(covariance).times(map);
             gap.add(-1.0, &maps[0].times(&covariances[0]).times(&maps[0]));
             assert!(gap.largest_magnitude() < 1e-9);
-            average.add(share, map);
+            let inverse = inverse_root(map).unwrap();
+            average.add(share, &inverse.times(&inverse));
         }
         average.add_to_diagonal(-1.0);
         assert!(average.largest_magnitude() < BARYCENTRE_TOLERANCE);

@@ -62,7 +62,7 @@ fn sum_pairs<A: Copy, B: Copy, T: Real>(a: &[A], b: &[B], term: impl Fn(A, B) ->
     let mut sums = [T::default(); LANES];
     for (a, b) in a_blocks.iter().zip(b_blocks) {
         for lane in 0..LANES {
-            sums[lane] = sums[lane] + term(a[lane], b[lane]);
+            sums[lane] += term(a[lane], b[lane]);
         }
     }
     let rest = a_rest.iter().zip(b_rest).fold(T::default(), |sum, (&a, &b)| sum + term(a, b));
@@ -97,7 +97,7 @@ pub fn norm<T: Real>(a: &[T]) -> f64 {
 #[inline(always)]
 pub fn add_scaled<T: Real>(total: &mut [T], factor: T, term: &[T]) {
     for (total, &term) in total.iter_mut().zip(term) {
-        *total = *total + factor * term;
+        *total += factor * term;
     }
 }
 

@@ -78,7 +78,8 @@ pub fn add_labels(report: &mut Report, censuses: &[&Census]) {
 
 fn label_summary(census: &Census) -> v1::LabelSummary {
     let [train, dev, test] = Split::ALL.map(|split| census.counts(split).total());
-    let number = v1::NumberSummary { train, dev, test, mean: census.spread.mean(), deviation: census.spread.deviation() };
+    let number =
+        v1::NumberSummary { train, dev, test, mean: census.spread.mean(), deviation: census.spread.deviation() };
     let class = |(class, name): (usize, &String)| {
         let [train, dev, test] = Split::ALL.map(|split| census.counts(split).of_class(class));
         v1::ClassSummary { name: name.clone(), train, dev, test }
@@ -112,7 +113,11 @@ fn space(found: &SpaceFindings, original: Option<&SpaceFindings>) -> v1::Space {
         name: found.name.clone(),
         metrics: found.figures.iter().map(metric).collect(),
         eraser: None,
-        other_ranks: found.other_ranks.iter().map(|&RankTrial { rank, leakage, kept }| v1::RankTrial { rank, leakage, kept }).collect(),
+        other_ranks: found
+            .other_ranks
+            .iter()
+            .map(|&RankTrial { rank, leakage, kept }| v1::RankTrial { rank, leakage, kept })
+            .collect(),
         queries: found.queries.iter().cloned().map(query).collect(),
         weats: found.weats.iter().map(weat).collect(),
         points: found.points.iter().map(|point| v1::Point { x: point.x, y: point.y, class: point.class }).collect(),

@@ -32,7 +32,9 @@ pub fn chart(report: &Report, curves: &[Curve]) -> Option<Chart> {
     let point = |trial: &RankTrial| (100.0 * trial.kept, 100.0 * trial.leakage);
     let points = || curves.iter().flat_map(|curve| &curve.trials).map(point);
     let x = Scale::over(points().map(|(kept, _)| kept));
-    let y = Scale::over(points().map(|(_, leakage)| leakage).chain(floor.into_iter().chain([chance]).map(|share| 100.0 * share)));
+    let y = Scale::over(
+        points().map(|(_, leakage)| leakage).chain(floor.into_iter().chain([chance]).map(|share| 100.0 * share)),
+    );
     let y_label = format!("reads {}, %", attribute(report));
     let mut chart = Chart::new("Lower and further right is better", (x, "ten nearest kept, %"), (y, &y_label));
     chart.level(100.0 * chance, "chance");
@@ -44,7 +46,8 @@ pub fn chart(report: &Report, curves: &[Curve]) -> Option<Chart> {
         for trial in &curve.trials {
             let is_written = curve.written.is_none_or(|rank| rank == trial.rank);
             let rank = curve.written.map(|_| format!(", rank {}", trial.rank)).unwrap_or_default();
-            let title = format!("{}{rank}: reads {}, keeps {}", curve.method, percent(trial.leakage), percent(trial.kept));
+            let title =
+                format!("{}{rank}: reads {}, keeps {}", curve.method, percent(trial.leakage), percent(trial.kept));
             chart.dot(colour, point(trial), if is_written { 4.5 } else { 2.5 }, title);
             if curve.written.is_some() {
                 chart.caption(point(trial), &trial.rank.to_string());

@@ -46,7 +46,8 @@ pub fn with_shard<T>(rows: &Rows, layout: &Layout, visit: impl FnOnce(&unskew_co
         let wide_column = |position: usize| &rows.others[position].as_primitive::<UInt64Type>().values()[..];
         shard.numbers = RowNumbers::Listed(wide_column(0));
         let values = rows.others[5].as_primitive::<Float64Type>().values();
-shard.labels = LabelColumns { classes: column(1), values, groups: column(2), tasks: column(3), units: wide_column(4) };
+        shard.labels =
+            LabelColumns { classes: column(1), values, groups: column(2), tasks: column(3), units: wide_column(4) };
     } else {
         shard.numbers = RowNumbers::From(rows.number(0));
     }

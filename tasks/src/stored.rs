@@ -72,7 +72,7 @@ impl<'a> GatheredWriter<'a> {
     pub fn new(store: &'a Store, dim: usize) -> Self {
         let mut fields = ["class", "group", "task"].map(|name| Field::new(name, DataType::UInt32, false)).to_vec();
         fields.push(Field::new("unit", DataType::UInt64, false));
-fields.push(Field::new("value", DataType::Float64, false));
+        fields.push(Field::new("value", DataType::Float64, false));
         Self(ShardWriter::new(store, Layout::gathered(fields, dim)))
     }
 
@@ -81,7 +81,10 @@ fields.push(Field::new("value", DataType::Float64, false));
         let numbers = Arc::new(UInt64Array::from(labels.numbers));
         let units = Arc::new(UInt64Array::from(labels.units));
         let values = Arc::new(Float64Array::from(labels.values));
-        self.0.write(vectors, vec![numbers, column(labels.classes), column(labels.groups), column(labels.tasks), units, values])
+        self.0.write(
+            vectors,
+            vec![numbers, column(labels.classes), column(labels.groups), column(labels.tasks), units, values],
+        )
     }
 
     pub fn finish(self) -> Dataset {

@@ -58,7 +58,7 @@ fn a_model_comes_out_with_only_its_token_table_changed() {
         "Only the input token table",
         "sentence embeddings need their own run",
         "head is tied",
-        "Left out: pytorch_model.bin",
+        "left out: pytorch_model.bin",
     ] {
         assert!(said.contains(phrase), "{said}");
     }

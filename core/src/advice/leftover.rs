@@ -36,7 +36,10 @@ pub(super) fn named_still_readable(case: &Case, census: &Census) -> Option<Messa
     let attribute = census.attribute_words();
     let figure = |id, chance| case.own.figure(&id).filter(|figure| case.is_erased() && is_well_above(figure, chance));
     let finding = if census.is_number() {
-        format!("A regression still explains {} of the variance of {attribute}", percent(figure(r_squared(census), 0.0)?.value))
+        format!(
+            "A regression still explains {} of the variance of {attribute}",
+            percent(figure(r_squared(census), 0.0)?.value)
+        )
     } else {
         let chance = case.own.value(&of_attribute(&CHANCE, census))?;
         let within = of_attribute(&WITHIN_TASK, census);

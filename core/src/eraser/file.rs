@@ -49,7 +49,8 @@ impl Eraser {
             parameters: Parameters { classes, rank: self.space.rank() as u32, rounds, seed },
         };
         let of_affine = self.space.affine().into_iter().flat_map(tensors::of_affine);
-        let all: Vec<Tensor> = of_affine.chain(self.space.transport().into_iter().flat_map(tensors::of_transport)).collect();
+        let all: Vec<Tensor> =
+            of_affine.chain(self.space.transport().into_iter().flat_map(tensors::of_transport)).collect();
         let views = all.iter().map(Tensor::view).collect::<Result<Vec<_>>>()?;
         let metadata = [(KEY.to_owned(), serde_json::to_string(&metadata).map_err(Error::internal)?)];
         safetensors::serialize(views, Some(metadata.into())).map_err(Error::internal)

@@ -95,7 +95,10 @@ impl Eraser {
     /// A warning if it is a transport, and some vectors show that they have been through it.
     pub fn repeat_warning(&self, values: &[f32]) -> Option<&'static str> {
         let projection = self.space.affine().filter(|_| self.space.transport().is_some())?;
-        let rows = Matrix::from_rows(self.dim, values.chunks_exact(self.dim).filter(|row| !is_zero(row)).map(cast::<f32, f64>));
+        let rows = Matrix::from_rows(
+            self.dim,
+            values.chunks_exact(self.dim).filter(|row| !is_zero(row)).map(cast::<f32, f64>),
+        );
         let amounts = rows.dots(&projection.right);
         let mean_square = |matrix: &Matrix| dot(matrix.values(), matrix.values()) / matrix.values().len() as f64;
         // Erased rows keep only rounding there, at most that of bf16. One or two values could be as small by chance.

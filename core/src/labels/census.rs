@@ -126,12 +126,13 @@ impl Census {
         let has_fractions = numbers.iter().any(|number| number.fract() != 0.0);
         let most = if has_fractions { MOST_CODES / 4 } else { MOST_CODES };
         let text = format!(
-            "The values of {} look like measurements, and each of the {} is taken as a class of its own. To erase them \
-             as one number, give them as ",
+            "The values of {} look like continuous measurements, and each of the {} is taken as a class of its own. To \
+             erase them as one number, give them as ",
             self.attribute_words(),
             self.classes.len()
         );
-        (numbers.len() > most && 10 * numbers.len() >= 9 * self.classes.len()).then(|| message![text, Input::Numbers, "."])
+        (numbers.len() > most && 10 * numbers.len() >= 9 * self.classes.len())
+            .then(|| message![text, Input::Numbers, "."])
     }
 
     pub(crate) fn has_groups(&self) -> bool {
@@ -155,7 +156,11 @@ impl Census {
 
     /// Fails unless there is something to contrast.
     pub(super) fn check(&self) -> Result<()> {
-        if self.is_number() { self.check_number()? } else { self.check_classes()? }
+        if self.is_number() {
+            self.check_number()?
+        } else {
+            self.check_classes()?
+        }
         if self.within_task && self.tasks.len() < 2 {
             return Err(Error::remediable(
                 message![Input::WithinTask, " needs a task of two or more values"],
@@ -169,7 +174,10 @@ impl Census {
         if self.spread.deviation() > 0.0 {
             return Ok(());
         }
-        Err(Error::remediable("the number does not vary among the train rows", "give rows with two or more values of it"))
+        Err(Error::remediable(
+            "the number does not vary among the train rows",
+            "give rows with two or more values of it",
+        ))
     }
 
     fn check_classes(&self) -> Result<()> {

@@ -128,7 +128,7 @@ impl LabelColumns<'_> {
     pub(crate) fn get(&self, index: usize) -> Label {
         Label {
             class: self.classes[index],
-value: self.values[index],
+            value: self.values[index],
             group: self.groups[index],
             task: self.tasks[index],
             unit: self.units[index],

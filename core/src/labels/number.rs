@@ -21,7 +21,9 @@ pub(super) fn parse_number(text: &str) -> Result<f64> {
             "write the numbers with a decimal point, and no mark for thousands",
         )),
         Ok(value) if value.abs() <= LARGEST => Ok(value),
-        Ok(_) => Err(Error::remediable(format!("{} is not within ±{LARGEST:e}", quoted(text)), "leave that cell empty")),
+        Ok(_) => {
+            Err(Error::remediable(format!("{} is not within ±{LARGEST:e}", quoted(text)), "leave that cell empty"))
+        }
         Err(_) => Err(Error::remediable(
             format!("{} is not a number", quoted(text)),
             message!["write plain numbers, or give classes as ", Input::Labels],
@@ -66,7 +68,9 @@ mod tests {
 
     #[test]
     fn a_number_is_read_as_it_is_typed_or_refused_where_it_is_ambiguous() {
-        for (text, value) in [(" 41 ", 41.0), ("-1.5e3", -1500.0), ("2,5", 2.5), ("0,125", 0.125), ("1234,567", 1234.567)] {
+        for (text, value) in
+            [(" 41 ", 41.0), ("-1.5e3", -1500.0), ("2,5", 2.5), ("0,125", 0.125), ("1234,567", 1234.567)]
+        {
             assert_eq!(parse_number(text).unwrap(), value);
         }
         for text in ["1,234", "-12,000", "1,234.5", "1,2,3", "41 years", "inf", "nan", "1e200"] {

@@ -38,7 +38,8 @@ impl Roll {
         };
         let (class, value) = match self.attribute.kind {
             AttributeKind::Number => {
-                let place = |error: Error| error.about(&format!("{} in row {}", quoted(&self.attribute.name), number + 1));
+                let place =
+                    |error: Error| error.about(&format!("{} in row {}", quoted(&self.attribute.name), number + 1));
                 (0, parse_number(text).map_err(place)?)
             }
             AttributeKind::Classes | AttributeKind::Axis => (numbered(&mut self.classes, text, "labels")?, 0.0),

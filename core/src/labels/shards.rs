@@ -27,7 +27,7 @@ impl PendingShard {
             labels.numbers.push(number);
             labels.classes.push(label.class);
             labels.values.push(label.value);
-labels.groups.push(label.group);
+            labels.groups.push(label.group);
             labels.tasks.push(label.task);
             labels.units.push(label.unit);
         }
@@ -54,6 +54,12 @@ pub struct ShardLabels {
 
 impl ShardLabels {
     pub(crate) fn columns(&self) -> LabelColumns<'_> {
-        LabelColumns { classes: &self.classes, values: &self.values, groups: &self.groups, tasks: &self.tasks, units: &self.units }
+        LabelColumns {
+            classes: &self.classes,
+            values: &self.values,
+            groups: &self.groups,
+            tasks: &self.tasks,
+            units: &self.units,
+        }
     }
 }

@@ -45,7 +45,9 @@ impl Pass for CrossEntropy {
     fn map(&self, shard: &Shard, _: Cancel) -> Result<Loss> {
         let answer = |index| match &self.answers {
             Answers::Tasks => shard.labels.tasks[index],
-            Answers::Cells(cells) => cells.binary_search(&shard.labels.get(index).cell()).map_or(NO_TASK, |at| at as u32),
+            Answers::Cells(cells) => {
+                cells.binary_search(&shard.labels.get(index).cell()).map_or(NO_TASK, |at| at as u32)
+            }
         };
         let answers: Vec<u32> = (0..shard.len()).map(answer).collect();
         let (value, gradient) = logistic::cross_entropy(&self.weights, &self.space.values(shard), &answers);
@@ -86,7 +88,8 @@ impl Problem<'_> {
         let mut grams = Moments { space: self.space.clone(), center: Vec::new(), by_group: false }.of(&some)?;
         // A row adds p(1 − p), which is about this once the classifier has learnt something.
         let curvature = 0.25 / self.answer_count as f64;
-        let gram = grams.remove(&0).unwrap_or_default().scaled(curvature * self.rows.rows() as f64 / some.rows() as f64);
+        let gram =
+            grams.remove(&0).unwrap_or_default().scaled(curvature * self.rows.rows() as f64 / some.rows() as f64);
         let mut hessian = self.unread.cleared(self.unread.cleared(gram).transposed());
         for (column, penalty) in self.penalties.iter().enumerate() {
             hessian.row_mut(column)[column] += penalty;

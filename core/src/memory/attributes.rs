@@ -31,7 +31,10 @@ impl Column {
 
     /// From each row's number. A row with NaN has no value.
     pub fn of_numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Self {
-        Self::of(name, values.into_iter().map(|value| if value.is_nan() { String::new() } else { format!("{value:e}") }))
+        Self::of(
+            name,
+            values.into_iter().map(|value| if value.is_nan() { String::new() } else { format!("{value:e}") }),
+        )
     }
 
     /// From each row's position in `texts`. A row whose code is past their end has no value.
@@ -153,7 +156,7 @@ impl Attributes {
     }
 
     pub(super) fn texts(&self, row: usize) -> LabelTexts<'_> {
-        let columns =  [&self.split, &self.group, &self.task, &self.unit];
+        let columns = [&self.split, &self.group, &self.task, &self.unit];
         let [split, group, task, unit] = columns.map(|column| column.as_ref().map_or("", |own| own.text(row)));
         LabelTexts { split, group, task, unit }
     }

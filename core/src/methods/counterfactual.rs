@@ -48,13 +48,19 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
 
 /// Adds the scatter of rows about their own unit's mean, and counts the units. One whose rows all have the same label
 /// says nothing of the attribute.
-fn add_units(scatter: &mut Matrix, mut rows: Vec<Sampled>, dead: &DeadColumns, proceed: impl Fn() -> Result<()>) -> Result<usize> {
+fn add_units(
+    scatter: &mut Matrix,
+    mut rows: Vec<Sampled>,
+    dead: &DeadColumns,
+    proceed: impl Fn() -> Result<()>,
+) -> Result<usize> {
     let dim = scatter.width();
     let key = |sampled: &Sampled| (sampled.label.unit, sampled.label.group);
     let label = |sampled: &Sampled| (sampled.label.class, sampled.label.value);
     rows.sort_by_key(|sampled| (key(sampled), sampled.row.number));
     let units = rows.chunk_by(|a, b| key(a) == key(b));
-    let units: Vec<&[Sampled]> = units.filter(|unit| unit.iter().any(|other| label(other) != label(&unit[0]))).collect();
+    let units: Vec<&[Sampled]> =
+        units.filter(|unit| unit.iter().any(|other| label(other) != label(&unit[0]))).collect();
     let mut centred = Matrix::zeros(0, dim);
     for (index, unit) in units.iter().enumerate() {
         let values: Vec<f32> = unit.iter().flat_map(|sampled| &sampled.row.vector).copied().collect();

@@ -103,7 +103,11 @@ impl Fitted {
         let census = fitting.attributes.first().filter(|_| self.records_labels).map(|labelled| &labelled.census);
         let origin = Origin {
             method: method.name().to_owned(),
-            fingerprint: if census.is_some() { fingerprint(fitting.attributes) } else { fitting.table.fingerprint.clone() },
+            fingerprint: if census.is_some() {
+                fingerprint(fitting.attributes)
+            } else {
+                fitting.table.fingerprint.clone()
+            },
             classes: census.map(|census| census.classes.clone()).unwrap_or_default(),
             rounds: self.summary.rounds.len() as u32,
             seed: fitting.seed,

@@ -125,7 +125,8 @@ impl Method {
             Takes::OneOfClasses if attributes.len() > 1 => "erases one attribute at a time",
             _ => return Ok(()),
         };
-        let remedy = message!["use ", Input::method("mp"), " or ", Input::method("leace"), ", or give one column of classes"];
+        let remedy =
+            message!["use ", Input::method("mp"), " or ", Input::method("leace"), ", or give one column of classes"];
         Err(Error::remediable(format!("{} {problem}", self.name()), remedy))
     }
 
@@ -149,7 +150,8 @@ impl Method {
 
     /// Fits an eraser on rows that lie anywhere, and checks it.
     pub fn fit_on(&self, fitting: &Fitting) -> Result<Eraser> {
-        let attributes: Vec<Attribute> = fitting.attributes.iter().map(|labelled| labelled.census.attribute.clone()).collect();
+        let attributes: Vec<Attribute> =
+            fitting.attributes.iter().map(|labelled| labelled.census.attribute.clone()).collect();
         self.check_attributes(&attributes)?;
         self.run(fitting).and_then(|fitted| fitted.finish(self, fitting)).map_err(|error| error.about(self.name()))
     }

@@ -8,8 +8,11 @@ use crate::Result;
 use crate::passes::DeadColumns;
 use crate::transform::too_many_directions;
 
-pub(super) const RECIPE: Recipe =
-    Recipe { needs_labels: |method| *method == Method::Random { rank: None }, takes: Takes::Any, ..Recipe::named("random") };
+pub(super) const RECIPE: Recipe = Recipe {
+    needs_labels: |method| *method == Method::Random { rank: None },
+    takes: Takes::Any,
+    ..Recipe::named("random")
+};
 
 pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let dim = fitting.dim();

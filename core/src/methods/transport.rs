@@ -1,7 +1,6 @@
 //! Gives the classes one covariance, with a router in place of the labels that new rows lack. After MiMiC (Singh et al.
 //! 2024) and quadratic LEACE (Belrose).
 
-
 use unskew_math::Matrix;
 use unskew_math::transport::{Route, Transport, barycentre_maps};
 use unskew_math::vector::{add_scaled, cast};
@@ -62,7 +61,9 @@ fn check_size(labelled: &Labelled) -> Result<()> {
     }
     let what = if labelled.census.has_groups() { "classes within groups" } else { "classes" };
     Err(Error::remediable(
-        format!("it would keep {dim}×{dim} numbers for each of {routes} {what}, over the limit of {MOST_VALUES} in all"),
+        format!(
+            "it would keep {dim}×{dim} numbers for each of {routes} {what}, over the limit of {MOST_VALUES} in all"
+        ),
         message!["use fewer classes, or ", Input::method("spread")],
     ))
 }

@@ -73,7 +73,7 @@ pub(super) fn linear(labelled: &Labelled, spaces: &[Space]) -> Result<Probed> {
         }
         probed.findings.add(index, MAJORITY, labelled.census.counts(Split::Test).majority());
     }
-    
+
     Ok(probed)
 }
 

@@ -69,7 +69,11 @@ impl<'a> Subject<'a> {
 
     /// The labelled rows if there are some to test on, or else why not.
     pub(super) fn testable(&self) -> Result<&'a Labelled<'a>, Message> {
-        let labelled = self.labelled().ok_or(if self.attributes.is_empty() { "there are no labels" } else { "it needs classes" })?;
+        let labelled = self.labelled().ok_or(if self.attributes.is_empty() {
+            "there are no labels"
+        } else {
+            "it needs classes"
+        })?;
         if labelled.has(Split::Test) { Ok(labelled) } else { Err("the test split is empty".into()) }
     }
 

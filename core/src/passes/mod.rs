@@ -10,12 +10,12 @@ mod sample;
 mod sums;
 
 pub(crate) use self::cells::{CellShape, each_cell};
-pub(crate) use self::numbers::NumberSums;
 pub(crate) use self::columns::{Columns, DeadColumns};
 pub use self::fetch::fetch;
 pub(crate) use self::moments::{Moments, check_width, covariance};
 pub(crate) use self::nearest::cosine_blocks;
 pub use self::nearest::{Wanted, nearest};
+pub(crate) use self::numbers::NumberSums;
 pub(crate) use self::sample::{Sample, Sampled, sample, sample_evenly};
 pub(crate) use self::sums::{By, Sums, Totals};
 use crate::exec::Entry;

@@ -134,7 +134,6 @@ fn label(job: &mut Job, asked: &DebiasSpec, source: &Source) -> Result<Labels> {
     reporting::add_labels(&mut job.report, &labels.censuses());
     if let Some(summary) = &mut job.report.labels {
         summary.poles = labels.axis.as_ref().map(|axis| axis.poles.to_vec()).unwrap_or_default();
-        
     }
     Ok(labels)
 }

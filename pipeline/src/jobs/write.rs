@@ -93,7 +93,7 @@ pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
     eraser.check_dim(source.content.dataset.dim()).map_err(|error| failure(error).about(name))?;
     if eraser.space.transport().is_some() {
         let values = job.runner.step("check rows", || first_vectors(job.runner, &source))?;
-        job.warn(&eraser.repeat_warning(&values).map(str::to_owned));
+        job.warn(eraser.repeat_warning(&values));
     }
     destination.write(job, &source, &eraser.space)
 }

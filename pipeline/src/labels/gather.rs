@@ -139,7 +139,8 @@ pub fn gather(
     let listed_rows: Vec<u64> = only_listed.flat_map(|listed| &listed.rows).map(|&(row, _)| row).collect();
     let shards = source.shards_with(&listed_rows).unwrap_or_else(|| source.clone());
     let mut splitter = Splitter::new(splitting).map_err(failure)?;
-    let mut writers: Vec<_> = (0..=more_count).map(|_| Split::ALL.map(|_| SplitWriter::new(runner.store, dim))).collect();
+    let mut writers: Vec<_> =
+        (0..=more_count).map(|_| Split::ALL.map(|_| SplitWriter::new(runner.store, dim))).collect();
     let mut said_missing = 0;
     runner.stream(&shards, Gather(selection), |found| {
         said_missing += found.said_missing;

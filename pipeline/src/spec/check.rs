@@ -78,7 +78,8 @@ impl Checker {
         self.source("source", source)?;
         self.present("out", out)?;
         if let Some(Labels { axis, axis_words, file, label_column, label_columns, numeric_columns, .. }) = labels {
-            for (field, names) in [("labels.label_columns", label_columns), ("labels.numeric_columns", numeric_columns)] {
+            for (field, names) in [("labels.label_columns", label_columns), ("labels.numeric_columns", numeric_columns)]
+            {
                 self.require(field, !names.contains(&String::new()), "a column's name is empty")?;
                 self.at_most(field, names.len(), MOST_ATTRIBUTES)?;
             }

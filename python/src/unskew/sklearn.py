@@ -59,7 +59,17 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         self.threads = threads
         self.progress = progress
 
-    def fit(self, X: Any, y: Any = None, *, labels: Any = None, numbers: Any = None, task: Any = None, group: Any = None, unit: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        labels: Any = None,
+        numbers: Any = None,
+        task: Any = None,
+        group: Any = None,
+        unit: Any = None,
+    ) -> Self:
         """Fits an eraser of `labels` and `numbers`, and ignores `y`. With neither it erases `y`, with a `NoLabelsWarning`."""
         # Two rows are the fewest that have two classes, and erasing from one feature would leave nothing.
         rows = self._validated(X, reset=True, ensure_min_samples=2, ensure_min_features=2)

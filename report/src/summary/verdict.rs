@@ -81,7 +81,8 @@ fn named_sentence(report: &Report, space: &Space, labels: &LabelSummary) -> Opti
         return Some(format!("The best regression of {name} has an R² of {explained}. Guessing the mean has 0."));
     }
     let metric = format!("leakage/{name}/strongest");
-    let reading = reading(space.find(&metric)?, space.metric(&format!("leakage/{name}/chance"))?, space.eraser.is_some());
+    let reading =
+        reading(space.find(&metric)?, space.metric(&format!("leakage/{name}/chance"))?, space.eraser.is_some());
     Some(format!("On {name} it scores {}. {reading}", compared(report, space, &metric, percent)?))
 }
 
@@ -118,7 +119,11 @@ fn movement_sentence(space: &Space) -> Option<String> {
     let kept = space.metric("retrieval/overlap_at_10");
     let kept = kept.map(|share| format!("; {} of a row's ten nearest neighbours stay the same", percent(share)));
     let plural = if rank == 1 { "" } else { "s" };
-    Some(format!("It {moved}removed {rank} direction{plural}{}{}.", variance.unwrap_or_default(), kept.unwrap_or_default()))
+    Some(format!(
+        "It {moved}removed {rank} direction{plural}{}{}.",
+        variance.unwrap_or_default(),
+        kept.unwrap_or_default()
+    ))
 }
 
 fn queries_sentence(report: &Report, space: &Space) -> Option<String> {

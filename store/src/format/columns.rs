@@ -302,10 +302,8 @@ fn token_column(
         return (Some(column), true);
     }
     // In the output of OpenAI's batches, `id` is the request's, and the user's own is `custom_id`.
-    if let Some(column) = by_name(&["custom_id"])
-        .filter(|_| vector.iter().any(|&column| is_named(fields[column], &["response"])))
-        .or_else(|| by_name(&KEY_NAMES))
-    {
+    let is_batch = fields.iter().any(|field| is_named(field, &["response"]));
+    if let Some(column) = by_name(&["custom_id"]).filter(|_| is_batch).or_else(|| by_name(&KEY_NAMES)) {
         return (Some(column), false);
     }
     let is_candidate = |&column: &usize| {

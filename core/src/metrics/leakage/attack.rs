@@ -186,9 +186,11 @@ impl Task for Attacks {
             Attacker::Mlp => {
                 let classes: Vec<u32> = fitting.rows.iter().map(|sampled| sampled.label.class).collect();
                 let weights = cast(&fitting.weights);
-                let examples = Examples { rows: &rows, dim: self.samples.dim, classes: &classes, class_count: self.classes };
-                let model =
-                    Mlp::fit_weighted(examples, &weights, &mut Rng::new(self.samples.seed, "attack"), || cancel.check())?;
+                let examples =
+                    Examples { rows: &rows, dim: self.samples.dim, classes: &classes, class_count: self.classes };
+                let model = Mlp::fit_weighted(examples, &weights, &mut Rng::new(self.samples.seed, "attack"), || {
+                    cancel.check()
+                })?;
                 converged = model.converged();
                 model.predict(&test_rows)
             }

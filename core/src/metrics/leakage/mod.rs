@@ -74,7 +74,8 @@ fn of_first(subject: &Subject) -> Result<Findings> {
         Ok(labelled) => labelled,
         Err(reason) => {
             let has_numbers = subject.attributes.iter().any(|labelled| labelled.census.is_number());
-            for family in METRIC.families.iter().filter(|&&family| wants(family) && !(family == FAMILY && has_numbers)) {
+            for family in METRIC.families.iter().filter(|&&family| wants(family) && !(family == FAMILY && has_numbers))
+            {
                 findings.notes.skip(family.name, reason.clone());
             }
             return Ok(findings);
@@ -194,9 +195,10 @@ fn probe_readings(probed: &Probed, space: usize) -> Vec<Reading> {
     probed.by_space[space].iter().map(reading).collect()
 }
 
-/// The balanced accuracy of guessing the class in which a row's task is likeliest. `None` without a task or test rows.
+/// The balanced accuracy of guessing the class in which a row's task is likeliest. `None` without classes, a task or
+/// test rows.
 pub(crate) fn task_floor(census: &Census) -> Option<Figure> {
-    if census.tasks.len() < 2 {
+    if census.tasks.len() < 2 || census.is_number() {
         return None;
     }
     let train = census.counts(Split::Train);

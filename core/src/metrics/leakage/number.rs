@@ -66,7 +66,8 @@ impl Task for Regressions {
 pub(super) fn measure(subject: &Subject, labelled: &Labelled) -> Result<Findings> {
     let mut findings = subject.findings();
     let id = r_squared(&labelled.census);
-    let regressions = Regressions { samples: Samples::of(subject, labelled, &mut findings.notes)?, spread: labelled.census.spread };
+    let regressions =
+        Regressions { samples: Samples::of(subject, labelled, &mut findings.notes)?, spread: labelled.census.spread };
     let numbers = regressions.numbers(&regressions.samples.test);
     let centre = mean(&numbers);
     let variance = mean(&numbers.iter().map(|number| (number - centre).powi(2)).collect::<Vec<_>>());
@@ -74,7 +75,8 @@ pub(super) fn measure(subject: &Subject, labelled: &Labelled) -> Result<Findings
         findings.notes.skip(id, "it needs dev rows, and test rows whose number varies");
         return Ok(findings);
     }
-    let attacks = [Attacker::Kernel, Attacker::Linear].map(|attacker| FittedOn::ALL.map(|fitted_on| (attacker, fitted_on)));
+    let attacks =
+        [Attacker::Kernel, Attacker::Linear].map(|attacker| FittedOn::ALL.map(|fitted_on| (attacker, fitted_on)));
     let attacks = attacks.as_flattened();
     let spaces = subject.written_spaces();
     let inputs = spaces.iter().flat_map(|space| attacks.iter().map(|&(attacker, on)| (space.clone(), attacker, on)));

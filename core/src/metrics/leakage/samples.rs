@@ -31,8 +31,11 @@ impl Samples {
         if dev.is_empty() {
             // An attacker that saw only the train rows would be misled by their equal means, and flatter the eraser.
             let key = |sampled: &Sampled| sampled.label.unit().unwrap_or(sampled.row.number);
-            (dev, test) = test.into_iter().partition(|sampled| draw(subject.seed, "half", key(sampled)).is_multiple_of(2));
-            notes.warn("there are no dev rows, so the attackers are fitted on half of the test rows and scored on the rest");
+            (dev, test) =
+                test.into_iter().partition(|sampled| draw(subject.seed, "half", key(sampled)).is_multiple_of(2));
+            notes.warn(
+                "there are no dev rows, so the attackers are fitted on half of the test rows and scored on the rest",
+            );
         }
         Ok(Self { train: sample(Split::Train)?, dev, test, dim: labelled.dim(), seed: subject.seed })
     }
