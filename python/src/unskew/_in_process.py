@@ -43,9 +43,8 @@ def fit(
     the attribute.
 
     `rounds` is for `inlp`, and `rank` for `spread`, `transport`, `counterfactual` and `random`. With `normalize`, the
-    eraser gives vectors of unit length. The result does not depend on `threads`.
-     `progress` is whether to show long work on a terminal or in a notebook, or a
-    function of the step, the shards done and their total.
+    eraser gives vectors of unit length. The result does not depend on `threads`. `progress` is whether to show long
+    work on a terminal or in a notebook, or a function of the step, the shards done and their total.
 
     Bad input is a `ValueError`, and what may make the eraser misleading is a `UserWarning`.
     """
