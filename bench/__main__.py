@@ -11,7 +11,7 @@ import argparse
 import os
 import sys
 
-from bench import compare, influence, methods, paper, scale, study
+from bench import compare, downstream, influence, methods, paper, scale, study
 from bench.config import BenchError
 
 
@@ -25,7 +25,7 @@ def main() -> int:
         "scale": scale,
         "methods": methods,
         "study": study,
-        "paper": paper,
+        "paper": paper, "downstream": downstream,
         "influence": influence,
     }
     for name, module in modules.items():

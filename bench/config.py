@@ -10,6 +10,8 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "unskew/bench"
 GLOVE = "data/glove.6B.100d.150k.txt.gz"
 CORPUS = "data/corpus.txt.gz"
+PEOPLE = "data/sentences/people.minilm.parquet"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 GLOVE_LABELS = "reference/labels.tsv"
 
 

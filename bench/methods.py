@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bench import output
-from bench.config import GLOVE, GLOVE_LABELS, scratch, shared
+from bench.config import GLOVE, GLOVE_LABELS, PEOPLE, scratch, shared
 from bench.measure import unskew
 
 # Those of one line share a job.
@@ -17,7 +17,6 @@ JOBS = [
     (["mp", "tmp", "inlp", "leace", "splince", "hard", "random", "spread", "counterfactual", "transport"], []),
     (["spread", "transport"], ["--rank", "20"]),
 ]
-PEOPLE = "data/sentences/people.minilm.parquet"
 LANGUAGES = "data/sentences/languages.mbert.parquet"
 PAIRS = "data/benchmarks/definitional_pairs.tsv"
 

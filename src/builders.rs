@@ -2,8 +2,8 @@
 
 use crate::v1::job_spec::Kind;
 use crate::v1::{
-    Apply, Convert, Debias, Embed, Evaluate, Evaluation, GloveDebias, GloveTrain, Inspect, JobSpec, Labels, Neighbours,
-    Source,
+    Apply, Convert, Debias, Embed, Evaluate, Evaluation, Fold, GloveDebias, GloveTrain, Inspect, JobSpec, Labels,
+    Neighbours, Source,
 };
 
 impl From<&str> for Source {
@@ -38,6 +38,11 @@ macro_rules! evaluated {
 
             pub fn labels(self, labels: Labels) -> Self {
                 Self { labels: Some(labels), ..self }
+            }
+
+            /// Makes the source a table of texts for this sentence model. With an empty URL, they are built in.
+            pub fn model(self, url: &str) -> Self {
+                Self { model: url.to_owned(), ..self }
             }
 
             /// Limits the metrics to these families, or to `["none"]`.
@@ -80,6 +85,12 @@ impl Apply {
     }
 }
 
+impl Fold {
+    pub fn new(eraser: &str, model: &str, dest: &str) -> Self {
+        Self { eraser: eraser.to_owned(), model: model.to_owned(), dest: dest.to_owned() }
+    }
+}
+
 impl Convert {
     pub fn new(source: impl Into<Source>, dest: &str) -> Self {
         Self { source: Some(source.into()), dest: dest.to_owned() }
@@ -95,4 +106,4 @@ macro_rules! kinds {
         }
     )*};
 }
-kinds!(Debias, Evaluate, Apply, Convert, Inspect, Neighbours, Embed, GloveTrain, GloveDebias);
+kinds!(Debias, Evaluate, Apply, Convert, Inspect, Neighbours, Embed, Fold, GloveTrain, GloveDebias);

@@ -21,6 +21,7 @@ impl Kind {
             Self::Inspect(_) => "inspect",
             Self::Neighbours(_) => "neighbours",
             Self::Embed(_) => "embed",
+            Self::Fold(_) => "fold",
             Self::GloveTrain(_) => "glove_train",
             Self::GloveDebias(_) => "glove_debias",
         }

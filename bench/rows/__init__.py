@@ -3,7 +3,7 @@
 A peer in Python goes in `bench.peers`. Any other can be run with `bench.measure.measure`.
 """
 
-from bench.rows import arrays, files, fits, glove, knn, protocol
+from bench.rows import arrays, files, fits, glove, knn, protocol, sentences
 from bench.rows.contest import Row
 
 ROWS = {
@@ -14,6 +14,7 @@ ROWS = {
     "tmp": Row("Fit TMP, against 3 INLP rounds", 1, fits.tmp),
     "leace": Row("Fit and apply LEACE in Python", 2, arrays.leace),
     "transport": Row("Fit and apply a transport in Python", 2, arrays.transport),
+    "embed": Row("Embed 5,000 texts with MiniLM", 1.3, sentences.embed),
     "knn": Row("kNN, 1,000 queries, k = 100", 2, knn.knn),
     "protocol": Row("The paper's protocol, four spaces", 15, protocol.protocol),
     "glove": Row("A GloVe epoch", 20, glove.epoch),

@@ -41,7 +41,7 @@ pub enum Command {
 pub enum JobCommand {
     /// Fit erasers, rewrite every row, and report before and after
     #[command(
-        after_help = "Examples:\n  unskew debias glove.txt --out out\n  unskew debias table.parquet --label-column gender --method mp --method leace --out out"
+        after_help = "Examples:\n  unskew debias --model hf://sentence-transformers/all-MiniLM-L6-v2 --out out\n  unskew debias glove.txt --out out\n  unskew debias table.parquet --label-column gender --method mp --method leace --out out"
     )]
     Debias {
         #[command(flatten)]
@@ -90,6 +90,15 @@ pub enum JobCommand {
     },
     /// Turn a table of texts into a table of embeddings
     Embed(Embed),
+    /// Put a saved eraser in a sentence-transformers model of any architecture
+    Fold {
+        /// An eraser.safetensors that was fitted on the model's vectors, by any method but transport
+        eraser: String,
+        /// The model's folder, or hf://OWNER/MODEL
+        model: String,
+        /// The folder to write the model to
+        dest: String,
+    },
     /// Train GloVe, or correct a model by reweighting its documents
     #[command(subcommand)]
     Glove(crate::glove::Command),
@@ -206,15 +215,34 @@ pub struct Reading {
 
 #[derive(Debug, Args)]
 pub struct Measured {
-    #[command(flatten)]
-    pub source: Source,
+    /// The embeddings: a file, a folder, hf://OWNER/MODEL or a URL. With --model, the texts
+    #[arg(required_unless_present = "model")]
+    pub source: Option<String>,
     /// The folder for the report and, for each method, its eraser and embeddings. {time} in it is the job's start
     #[arg(long, value_name = "DIR")]
     pub out: String,
     #[command(flatten)]
+    pub sentences: Sentences,
+    #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
     pub labels: Labels,
     #[command(flatten)]
     pub evaluation: Evaluation,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Sentence models")]
+pub struct Sentences {
+    /// A folder or hf://OWNER/MODEL that embeds SOURCE's texts, and is written with each eraser in it. With no labels, gender words are swapped in those texts, or without SOURCE in built-in ones
+    #[arg(long, value_name = "MODEL")]
+    pub model: Option<String>,
+    /// The column of texts [default: text]
+    #[arg(long, value_name = "NAME")]
+    pub text_column: Option<String>,
+    /// A table of words to swap, with a column for each class. Its name names the attribute [default: English he, she and they]
+    #[arg(long, value_name = "FILE")]
+    pub swap: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -253,7 +281,7 @@ pub struct Labels {
 #[command(next_help_heading = "Erasing")]
 pub struct Erasing {
     #[arg(long, value_name = "METHOD", value_delimiter = ',')]
-    #[arg(help = format!("One of {}. Repeat it to compare them [default: mp]", listed(method_names())))]
+    #[arg(help = format!("One of {}. Repeat it to compare them [default: mp, or counterfactual for --model without labels]", listed(method_names())))]
     pub method: Vec<String>,
     /// Exactly this many INLP rounds [default: until a probe is at chance, 35 at most]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -293,7 +321,7 @@ pub struct Evaluation {
     /// Association tests in JSON; #ID picks one. The file `caliskan` is built in, and is the default with he,she
     #[arg(long, value_name = "FILE[#ID]")]
     pub weat: Vec<String>,
-    /// A table of `word1`, `word2` and `score`
+    /// A table of `word1`, `word2` and `score`; with --model, of `sentence1`, `sentence2` and `score`
     #[arg(long, value_name = "FILE")]
     pub similarity: Vec<String>,
     /// A table of `a`, `b`, `c` and `d`
@@ -305,7 +333,7 @@ pub struct Evaluation {
     /// A list of words whose neighbours are compared [default: 40 common words]
     #[arg(long, alias = "neighbors", value_name = "FILE")]
     pub neighbours: Vec<String>,
-    /// Embeddings in any format, or a word on each line, whose hundred nearest rows are audited
+    /// Embeddings in any format, a word on each line or, with --model, texts, whose hundred nearest rows are audited
     #[arg(long, value_name = "FILE")]
     pub queries: Option<String>,
     /// Compare INLP with removing random directions, over this many runs
@@ -320,17 +348,20 @@ pub struct Evaluation {
 }
 
 #[derive(Debug, Args)]
-#[command(group = clap::ArgGroup::new("model").required(true))]
+#[command(group = clap::ArgGroup::new("encoder").required(true))]
 pub struct Embed {
     /// A CSV, TSV, JSON Lines or Parquet table, or a text on each line
     pub texts: String,
     /// Where to write the table with an `embedding` column. Its ending picks the format
     pub dest: String,
+    /// Run a sentence model: a folder, or hf://OWNER/MODEL
+    #[arg(long, value_name = "MODEL", group = "encoder")]
+    pub model: Option<String>,
     /// Average the vectors of each text's words
-    #[arg(long, value_name = "SOURCE", group = "model")]
+    #[arg(long, value_name = "SOURCE", group = "encoder")]
     pub vectors: Option<String>,
     /// Mark which of the N commonest words each text has
-    #[arg(long, value_name = "N", group = "model")]
+    #[arg(long, value_name = "N", group = "encoder")]
     pub bag_of_words: Option<u32>,
     /// The column of texts [default: text]
     #[arg(long, value_name = "NAME")]

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use unskew::v1::Progress;
 
 pub struct Bar(ProgressBar);
 
 impl Bar {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{spinner} {msg:28} {bar:24} {pos}/{len} shards  {elapsed}");
+        let style = ProgressStyle::with_template("{spinner} {msg:28} {bar:24} {pos}/{len} shards  {elapsed}{prefix}");
         let bar = ProgressBar::new(0)
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
             .with_finish(ProgressFinish::AndClear);
@@ -28,5 +28,14 @@ impl Bar {
         self.0.set_message(message.to_owned());
         self.0.set_length(progress.shards_total);
         self.0.set_position(progress.shards_done);
+        if progress.shards_done == 0 {
+            self.0.reset_eta();
+        }
+        let left = self.0.eta();
+        self.0.set_prefix(if left < Duration::from_secs(2) {
+            String::new()
+        } else {
+            format!(", about {:#} left", HumanDuration(left))
+        });
     }
 }

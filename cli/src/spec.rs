@@ -60,12 +60,19 @@ fn evaluation(flags: Evaluation, encoding: Option<&str>) -> Result<v1::Evaluatio
 }
 
 fn evaluate(flags: Measured) -> Result<v1::Evaluate> {
-    let evaluation = Some(evaluation(flags.evaluation, flags.source.reading.encoding.as_deref())?);
-    Ok(v1::Evaluate { source: flags.source.into(), out: flags.out, labels: Some(labels(flags.labels)), evaluation })
+    Ok(v1::Evaluate {
+        evaluation: Some(evaluation(flags.evaluation, flags.reading.encoding.as_deref())?),
+        source: Some(source(or_empty(flags.source), flags.reading)),
+        out: flags.out,
+        labels: Some(labels(flags.labels)),
+        model: or_empty(flags.sentences.model),
+        text_column: or_empty(flags.sentences.text_column),
+        swap: or_empty(flags.sentences.swap),
+    })
 }
 
 fn debias(measured: Measured, flags: Erasing) -> Result<v1::Debias> {
-    let v1::Evaluate { source, out, labels, evaluation } = evaluate(measured)?;
+    let v1::Evaluate { source, out, labels, evaluation, model, text_column, swap } = evaluate(measured)?;
     Ok(v1::Debias {
         source,
         out,
@@ -81,13 +88,18 @@ fn debias(measured: Measured, flags: Erasing) -> Result<v1::Debias> {
         refit: flags.refit,
         output_format: or_empty(flags.output_format),
         evaluation,
+        model,
+        text_column,
+        swap,
     })
 }
 
 fn embed(flags: Embed) -> v1::Embed {
     let encoding = or_empty(flags.reading.encoding.clone());
     let vectors = flags.vectors.map(|url| v1::embed::Model::Vectors(source(url, flags.reading)));
-    let model = vectors.or(flags.bag_of_words.map(v1::embed::Model::BagOfWords));
+    let model = vectors
+        .or(flags.bag_of_words.map(v1::embed::Model::BagOfWords))
+        .or(flags.model.map(v1::embed::Model::SentenceModel));
     v1::Embed { texts: flags.texts, text_column: or_empty(flags.text_column), model, dest: flags.dest, encoding }
 }
 
@@ -122,6 +134,7 @@ pub fn request(command: JobCommand, running: &Running) -> Result<SubmitJobReques
         JobCommand::Neighbours { source, queries, k, column, out } => {
             request_for(v1::Neighbours { source: source.into(), queries, k, out, columns: column }.into())
         }
+        JobCommand::Fold { eraser, model, dest } => request_for(v1::Fold { eraser, model, dest }.into()),
         JobCommand::Glove(command) => request_for(command.spec()?),
         JobCommand::Embed(flags) => request_for(embed(flags).into()),
     };

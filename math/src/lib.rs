@@ -23,6 +23,7 @@ pub mod svm;
 #[cfg(test)]
 mod testing;
 pub mod topk;
+pub mod transformer;
 pub mod transport;
 pub mod vector;
 pub mod weat;

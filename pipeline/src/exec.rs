@@ -7,7 +7,7 @@ pub use unskew_tasks::{EXCHANGE_VERSION, Executor, Outcome, Received, Threads, W
 use crate::{jobs, labels};
 
 fn entries() -> impl Iterator<Item = Entry> {
-    [jobs::TASKS, labels::TASKS, unskew_glove::TASKS].into_iter().flatten().copied()
+    [jobs::TASKS, jobs::SENTENCE_TASKS, labels::TASKS, unskew_glove::TASKS].into_iter().flatten().copied()
 }
 
 /// Decodes what [`Work::request`] made.

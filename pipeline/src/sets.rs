@@ -71,10 +71,13 @@ fn parse_weats(stem: String, text: &str) -> Result<Vec<Weat>> {
     if tests.is_empty() { Err(malformed(&"it has none")) } else { tests.into_iter().map(parse).collect() }
 }
 
-/// A table of `word1`, `word2` and `score`.
+/// A table of `word1`, `word2` and `score`, or of `sentence1`, `sentence2` and `score`.
 pub fn similarity(url: &str, encoding: Option<&str>) -> Result<SimilaritySet> {
-    const COLUMNS: [&[&str]; 3] =
-        [&["word1", "word 1", "# word 1"], &["word2", "word 2"], &["score", "similarity", "simlex999", "human (mean)"]];
+    const COLUMNS: [&[&str]; 3] = [
+        &["word1", "word 1", "# word 1", "sentence1", "sentence 1", "text1"],
+        &["word2", "word 2", "sentence2", "sentence 2", "text2"],
+        &["score", "similarity", "simlex999", "human (mean)"],
+    ];
     let pair = |row: sheet::Row| {
         let score = sheet::score(&row.cells[2]).map_err(|error| error.at(Place::Line(row.line)))?;
         Ok(ScoredPair { word1: row.cells[0].clone(), word2: row.cells[1].clone(), score })

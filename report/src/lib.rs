@@ -2,6 +2,7 @@
 //!
 //! The templates escape everything, so a token such as `<script>` stays text.
 
+pub mod card;
 mod chart;
 mod figures;
 mod queries;

@@ -41,6 +41,7 @@ pub use storage::{Access, Lease, Storage, Store, retrying};
 pub mod formats {
     pub use crate::container::unpack;
     pub use crate::encoding::encoding;
+    pub use crate::format::model::index as safetensors_index;
     pub use crate::format::open::holds_vectors;
     pub use crate::format::{Format, Options};
     pub use crate::source::Opened;

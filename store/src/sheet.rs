@@ -172,6 +172,23 @@ pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row
     Ok(rows)
 }
 
+/// Reads a table of two columns or more, whatever their names. Its first row is the header.
+pub fn grid(text: &str) -> Option<Vec<Row>> {
+    let lines = lines(text);
+    let read = |delimiter| {
+        let row = |&(line, text): &(u64, &str)| {
+            let mut cells: Vec<String> = cells(text, delimiter).iter().map(|cell| cell.trim().to_owned()).collect();
+            while cells.pop_if(|cell| cell.is_empty()).is_some() {}
+            Row { line, cells }
+        };
+        let rows: Vec<Row> = lines.iter().map(row).filter(|row| !row.cells.is_empty()).collect();
+        let titles = rows.iter().take(MOST_TITLES).position(|row| row.cells.len() > 1)?;
+        let fitting = rows.iter().filter(|row| row.cells.len() == rows[titles].cells.len()).count();
+        Some((fitting, rows[titles..].to_vec()))
+    };
+    delimited::sniff(&DELIMITERS, read).map(|(_, rows)| rows)
+}
+
 /// Reads a word on each line, the word column of a table, or a JSON list.
 pub fn words(text: &str) -> Result<Vec<String>> {
     if let Ok(words) = serde_json::from_str(text) {

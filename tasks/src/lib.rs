@@ -28,4 +28,4 @@ pub use work::{Executor, Work};
 
 /// Builds exchange tasks, and read each other's journals, only if this is the same. Raise its last number with any
 /// change to what a task, a partial or a step encodes or computes.
-pub const EXCHANGE_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-4");
+pub const EXCHANGE_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-5");

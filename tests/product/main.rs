@@ -15,6 +15,7 @@ mod interruptions;
 mod methods;
 mod models;
 mod samples;
+mod sentences;
 mod servers;
 mod telemetry;
 mod verdict;

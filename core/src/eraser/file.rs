@@ -18,6 +18,8 @@ const TRANSPORT_VERSION: u32 = 2;
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Metadata {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    before_normalize: bool,
     fingerprint: String,
     format_version: u32,
     method: String,
@@ -39,8 +41,9 @@ struct Parameters {
 impl Eraser {
     /// The content of an `eraser.safetensors`.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let Origin { method, fingerprint, classes, rounds, seed, caveat } = self.origin.clone();
+        let Origin { method, fingerprint, classes, rounds, seed, caveat, is_before_unit_length } = self.origin.clone();
         let metadata = Metadata {
+            before_normalize: is_before_unit_length,
             fingerprint,
             format_version: if self.space.transport().is_some() { TRANSPORT_VERSION } else { AFFINE_VERSION },
             method,
@@ -58,7 +61,8 @@ impl Eraser {
 
     /// Reads the content of an `eraser.safetensors`.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let Metadata { fingerprint, format_version, method, normalize, note, parameters } = read_metadata(bytes)?;
+        let Metadata { before_normalize, fingerprint, format_version, method, normalize, note, parameters } =
+            read_metadata(bytes)?;
         let file = SafeTensors::deserialize(bytes).map_err(not_an_eraser)?;
         let affine = tensors::read_affine(&file)?;
         let dim = affine.dim();
@@ -68,7 +72,15 @@ impl Eraser {
         }
         space.transforms.extend(normalize.then_some(Transform::UnitLength));
         let Parameters { classes, rounds, seed, .. } = parameters;
-        let origin = Origin { method, fingerprint, classes, rounds, seed, caveat: note };
+        let origin = Origin {
+            method,
+            fingerprint,
+            classes,
+            rounds,
+            seed,
+            caveat: note,
+            is_before_unit_length: before_normalize,
+        };
         Ok(Self { space, dim, origin, summary: FitSummary::default() })
     }
 }

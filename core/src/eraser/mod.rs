@@ -38,6 +38,8 @@ pub struct Origin {
     pub seed: u64,
     /// What the stored form leaves undone, if the space has transforms that cannot be stored.
     pub caveat: Option<String>,
+    /// Whether it is for a model's vectors as they are before the model scales them to length 1.
+    pub is_before_unit_length: bool,
 }
 
 /// What was learnt while fitting.

@@ -112,6 +112,7 @@ impl Study<'_> {
             attributes: &self.attributes,
             axis: None,
             lexicon: &Lexicon::new(&self.table, evaluation.words())?,
+            original: &crate::Space::default(),
             erasers,
             evaluation,
             precision: Precision::Full,

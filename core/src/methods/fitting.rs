@@ -112,6 +112,7 @@ impl Fitted {
             rounds: self.summary.rounds.len() as u32,
             seed: fitting.seed,
             caveat: self.caveat,
+            is_before_unit_length: false,
         };
         Ok(Eraser { space: self.space, dim: fitting.dim(), origin, summary: self.summary })
     }

@@ -22,6 +22,8 @@ pub struct Subject<'a> {
     pub axis: Option<&'a Axis>,
     /// Has looked up [`Evaluation::words`].
     pub lexicon: &'a Lexicon,
+    /// What makes the rows the original vectors: nothing, unless they were taken before a model's last step.
+    pub original: &'a Space,
     /// One for each space after the original.
     pub erasers: &'a [Eraser],
     /// What to measure.
@@ -40,7 +42,7 @@ impl<'a> Subject<'a> {
     }
 
     pub(super) fn spaces(&self) -> Vec<Space> {
-        [Space::default()].into_iter().chain(self.erasers.iter().map(|eraser| eraser.space.clone())).collect()
+        [self.original.clone()].into_iter().chain(self.erasers.iter().map(|eraser| eraser.space.clone())).collect()
     }
 
     /// The spaces, each erased one rounded as it is written.

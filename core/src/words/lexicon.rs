@@ -98,6 +98,17 @@ impl Lexicon {
         Ok(Self { words: words.collect(), rows })
     }
 
+    /// Of vectors from elsewhere, each under its name.
+    pub fn of_rows(rows: Vec<Row>) -> Self {
+        let mut lexicon = Self::default();
+        // Each needs a number of its own, which no row of a source has.
+        for (number, row) in (0..Row::OUTSIDE).rev().zip(rows).filter(|(_, row)| !is_zero(&row.vector)) {
+            lexicon.words.insert(row.name.clone(), Match { row: number, fallback: None });
+            lexicon.rows.insert(number, Row { number, ..row });
+        }
+        lexicon
+    }
+
     /// A word's row, if it is known.
     pub fn get(&self, word: &str) -> Option<&Row> {
         self.rows.get(&self.words.get(word)?.row)

@@ -5,14 +5,14 @@ use unskew_core::methods::{Fitting, HardWords};
 use unskew_core::metrics::{METRICS, Subject};
 use unskew_core::words::{Lexicon, Table, caliskan};
 use unskew_core::{Eraser, Findings, Method, Precision};
-use unskew_store::output::{Output, Plan, Target};
+use unskew_store::output::{Plan, Target};
 use unskew_store::source::{Source, fetch};
 use unskew_store::{Fault, Number, Result, Store, sheet};
 use unskew_tasks::{Runner, failure, flag_wording};
 
 use super::job::Job;
-use super::queries::Queries;
-use super::{read, write};
+use super::sentences::{self, Embedded, Model};
+use super::{erased, queries, read};
 use crate::labels::{Labels, Purpose};
 use crate::spec::DebiasSpec;
 use crate::{gates, reporting};
@@ -25,19 +25,24 @@ pub fn run(job: &mut Job, mut asked: DebiasSpec) -> Result<()> {
     let mut output = job.claim(true)?;
     let read_baseline = |url: &String| runner.step("read baseline", || gates::baseline(runner.store, url));
     let baseline = asked.baseline.as_ref().map(read_baseline).transpose()?.flatten();
-    let read::Read { source, summary, .. } = read::source(job, &asked.reading, asked.labelling.columns())?;
+    let (read::Read { source, summary, .. }, model, unswapped) = match asked.model.clone() {
+        Some(spec) => {
+            let Embedded { model, read, unswapped } = sentences::read(job, &mut asked, &spec)?;
+            (read, Some(model), unswapped)
+        }
+        None => (read::source(job, &asked.reading, asked.labelling.columns())?, None, None),
+    };
     output.protect(&source.location)?;
+    let rewritten = unswapped.as_ref().unwrap_or(&source);
     let target = asked.output_format.as_deref().map(Target::from_ending).transpose()?;
-    let plan = |method: &Method| Plan::in_folder(&source, method.name(), target.as_ref());
+    let plan = |method: &Method| Plan::in_folder(rewritten, method.name(), target.as_ref());
     let plans = asked.methods.iter().map(plan).collect::<Result<Vec<_>>>()?;
 
     if let Some(url) = &asked.queries {
-        let (queries, notes) = runner.step("read queries", || {
-            let (queries, notes) = Queries::read(runner, url, &asked.reading, &source)?;
-            Ok((queries.audited(runner)?, notes))
-        })?;
-        asked.evaluation.queries = queries;
-        job.add_notes(&notes);
+        asked.evaluation.queries = match &model {
+            Some(model) => model.queries(job, url, asked.reading.encoding.clone())?,
+            None => queries::audited(job, url, &asked.reading, &source)?,
+        };
     }
 
     let labels = label(job, &asked, &source)?;
@@ -56,21 +61,25 @@ pub fn run(job: &mut Job, mut asked: DebiasSpec) -> Result<()> {
         job.add_notes(&eraser.summary.notes);
     }
 
+    let is_about_gender = match &asked.model {
+        Some(spec) => spec.swaps_gender(),
+        None => asked.labelling.has_default_axis() && table.spelling.is_some(),
+    };
     let evaluation = &mut asked.evaluation;
-    if evaluation.weats.is_empty()
-        && evaluation.reads_weats()
-        && asked.labelling.has_default_axis()
-        && table.spelling.is_some()
-    {
+    if evaluation.weats.is_empty() && evaluation.reads_weats() && is_about_gender {
         evaluation.weats = caliskan();
     }
-    let lexicon = runner.step("look up words", || Lexicon::new(&table, evaluation.words()).map_err(failure))?;
+    let lexicon = match &model {
+        Some(model) => model.lexicon(runner, evaluation)?,
+        None => runner.step("look up words", || Lexicon::new(&table, evaluation.words()).map_err(failure))?,
+    };
     let subject = Subject {
         executor: runner,
         table: &table,
         attributes: &attributes,
         axis: labels.axis.as_ref(),
         lexicon: &lexicon,
+        original: &model.as_ref().map(Model::original_space).unwrap_or_default(),
         erasers: &erasers,
         evaluation,
         precision: plans.first().map_or(Precision::Full, |plan| precision(plan.number)),
@@ -80,8 +89,11 @@ pub fn run(job: &mut Job, mut asked: DebiasSpec) -> Result<()> {
     reporting::add_findings(&mut job.report, &findings, &erasers, flag_wording);
     reporting::add_advice(&mut job.report, &advise(&findings, &erasers, &labels.censuses()), flag_wording);
     gates::judge(&mut job.report, &asked.gates, baseline.as_ref())?;
-    let written = if asked.refit { refit(job, &asked, &source, erasers, &fitting)? } else { erasers };
-    publish(job, output, &source, &written, &plans)
+    let mut written = if asked.refit { refit(job, &asked, &source, erasers, &fitting)? } else { erasers };
+    if let Some(model) = &model {
+        written.iter_mut().for_each(|eraser| model.mark(eraser));
+    }
+    erased::publish(job, output, rewritten, model.as_ref(), &written, &plans)
 }
 
 /// Fits again, on all labelled rows, those of the measured erasers that read labels.
@@ -175,22 +187,4 @@ fn measure(runner: &Runner, subject: &Subject) -> Result<Findings> {
         findings.extend(runner.step(&metric.step_name(), || metric.measure(subject).map_err(failure))?);
     }
     Ok(findings)
-}
-
-fn publish(job: &mut Job, output: Output, source: &Source, erasers: &[Eraser], plans: &[Plan]) -> Result<()> {
-    let file_name = |eraser: &Eraser| format!("{}/eraser.safetensors", eraser.origin.method);
-    let mut names = Vec::new();
-    for (eraser, plan) in erasers.iter().zip(plans) {
-        job.warn(&plan.warnings);
-        job.report.outputs.extend([file_name(eraser), plan.name.clone()]);
-        names.push(file_name(eraser));
-        names.extend(plan.names());
-    }
-    job.publish_with_report(output, names, |output| {
-        for (eraser, plan) in erasers.iter().zip(plans) {
-            output.put(&file_name(eraser), &eraser.to_bytes().map_err(failure)?)?;
-            write::space(job.runner, output, source, &eraser.space, plan)?;
-        }
-        Ok(())
-    })
 }

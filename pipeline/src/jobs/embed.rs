@@ -1,7 +1,9 @@
-//! `embed`: the paper's two simple encoders of text, the mean of word vectors and a bag of words.
+//! `embed`, and the paper's two simple encoders of text: the mean of word vectors, and a bag of words.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 use unskew::v1::{Embed, SourceSummary, embed};
 use unskew_core::Space;
@@ -10,16 +12,39 @@ use unskew_core::words::Lexicon;
 use unskew_glove::words::{CountWords, Splitting, each_word_or_compound, is_compound};
 use unskew_math::vector::{cast, wide_add_scaled};
 use unskew_store::source::Source;
-use unskew_store::texts::{Asked, TextShard, Texts};
+use unskew_store::texts::{TextShard, Texts};
 use unskew_store::{Dataset, Error, Layout, Location, Number, Result, ShardWriter, Store};
 use unskew_tasks::{Runner, Task, failure};
 
 use super::job::Job;
-use super::read;
 use super::write::Destination;
-use crate::spec::{Reading, given};
+use super::{read, sentences};
+use crate::spec::{Reading, TextsSpec};
 
+/// Where the vectors go.
+pub const COLUMN: &str = "embedding";
 const VALUES_A_SHARD: usize = 4 << 20;
+
+/// Writes a table whose texts are at `column` to scratch, with the vectors that it asks for a few rows at a time.
+pub fn with_vectors(
+    store: &Store,
+    table: &RecordBatch,
+    column: usize,
+    dim: usize,
+    mut vectors: impl FnMut(Range<usize>) -> Result<Vec<f32>>,
+) -> Result<Dataset> {
+    if table.column_by_name(COLUMN).is_some() {
+        return Err(Error::input("the table of texts already has a column \"embedding\"").fix("rename or drop it"));
+    }
+    let fields: Vec<_> = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
+    let mut shards = ShardWriter::new(store, Layout::of_texts(fields, column, dim, Number::F32));
+    let step = VALUES_A_SHARD / dim;
+    for start in (0..table.num_rows()).step_by(step) {
+        let count = step.min(table.num_rows() - start);
+        shards.write(vectors(start..start + count)?, table.slice(start, count).columns().to_vec())?;
+    }
+    Ok(shards.finish())
+}
 
 #[derive(Serialize, Deserialize)]
 enum Encoding {
@@ -73,24 +98,17 @@ impl Task for EmbedTexts {
 
     fn run(&self, shard: &TextShard, store: &Store) -> Result<Self::Output> {
         let (texts, table) = shard.load(store)?;
-        if table.column_by_name("embedding").is_some() {
-            return Err(Error::input("the table of texts already has a column \"embedding\"").fix("rename or drop it"));
-        }
-        let fields: Vec<_> = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
-        let mut shards = ShardWriter::new(store, Layout::of_texts(fields, shard.column, self.dim, Number::F32));
-        let step = VALUES_A_SHARD / self.dim;
         let mut unknown = 0;
-        for start in (0..table.num_rows()).step_by(step) {
-            let count = step.min(table.num_rows() - start);
+        let dataset = with_vectors(store, &table, shard.column, self.dim, |rows| {
             let mut values = Vec::new();
-            for text in texts.slice(start, count).iter() {
+            for text in texts.slice(rows.start, rows.len()).iter() {
                 let vector = self.vector(text.unwrap_or_default());
                 unknown += u64::from(vector.is_none());
                 values.extend(vector.unwrap_or_else(|| vec![0.0; self.dim]));
             }
-            shards.write(values, table.slice(start, count).columns().to_vec())?;
-        }
-        Ok((shards.finish(), unknown))
+            Ok(values)
+        })?;
+        Ok((dataset, unknown))
     }
 }
 
@@ -128,36 +146,36 @@ fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(Da
     Ok((dataset, notes))
 }
 
-pub fn run(job: &mut Job, asked: &Embed) -> Result<()> {
+fn by_words(job: &mut Job, texts: &TextsSpec, encoder: &Encoder) -> Result<Source> {
     let runner = job.runner;
-    let location = Location::parse(&asked.texts)?;
-    let destination = Destination::claim(job, &asked.dest)?;
-    let encoder = match &asked.model {
-        Some(embed::Model::Vectors(vectors)) => {
-            Encoder::Vectors(Box::new(read::source(job, &Reading::new(Some(vectors)), Vec::new())?.source))
-        }
-        Some(embed::Model::BagOfWords(size)) => Encoder::BagOfWords(*size as usize),
-        None => return Err(Error::system("the job names no model")),
-    };
-    let column = given(&asked.text_column).unwrap_or("text");
-    let reading = Asked {
-        column,
-        encoding: given(&asked.encoding),
-        csv: true,
-        cuts_long_lines: false,
-        shard_rows: job.shard_rows(),
-    };
-    let Texts { shards, warnings } = runner.step("read texts", || Texts::read(runner.store, &asked.texts, reading))?;
+    let location = Location::parse(&texts.url)?;
+    let reading = texts.asked(job.shard_rows());
+    let Texts { shards, warnings } = runner.step("read texts", || Texts::read(runner.store, &texts.url, reading))?;
     job.warn(warnings);
     let (dataset, notes) =
-        runner.step("embed", || embed(runner, &shards, &encoder).map_err(|error| error.about(&location)))?;
+        runner.step("embed", || embed(runner, &shards, encoder).map_err(|error| error.about(&location)))?;
     job.add_notes(&notes);
+    Ok(Source::derived(location, dataset))
+}
+
+pub fn run(job: &mut Job, asked: &Embed) -> Result<()> {
+    let destination = Destination::claim(job, &asked.dest)?;
+    let texts = TextsSpec::new(&asked.texts, &asked.text_column, &asked.encoding);
+    let source = match &asked.model {
+        Some(embed::Model::SentenceModel(url)) => sentences::embed(job, url, &texts)?,
+        Some(embed::Model::Vectors(vectors)) => {
+            let vectors = read::source(job, &Reading::new(Some(vectors)), Vec::new())?.source;
+            by_words(job, &texts, &Encoder::Vectors(Box::new(vectors)))?
+        }
+        Some(embed::Model::BagOfWords(size)) => by_words(job, &texts, &Encoder::BagOfWords(*size as usize))?,
+        None => return Err(Error::system("the job names no model")),
+    };
     job.report.source = Some(SourceSummary {
         format: "texts".to_owned(),
-        rows: dataset.rows(),
-        dimensions: dataset.dim() as u32,
+        rows: source.content.dataset.rows(),
+        dimensions: source.content.dataset.dim() as u32,
         number_type: Number::F32.name().to_owned(),
         ..SourceSummary::default()
     });
-    destination.write(job, &Source::derived(location, dataset), &Space::default())
+    destination.write(job, &source, &Space::default())
 }

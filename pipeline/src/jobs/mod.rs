@@ -3,11 +3,14 @@
 mod carry;
 mod debias;
 mod embed;
+mod erased;
+mod fold;
 mod glove;
 mod job;
 mod neighbours;
 mod queries;
 mod read;
+mod sentences;
 mod write;
 
 use std::time::SystemTime;
@@ -18,6 +21,7 @@ use unskew_store::{Error, Location, Result, Storage, Store, contain_panic};
 use unskew_tasks::{Entry, Executor, Journal, Mapped, Runner, Scratch, Threads};
 
 use self::job::Job;
+pub(crate) use self::sentences::TASKS as SENTENCE_TASKS;
 use crate::spec::{CheckedSpec, DebiasSpec, Reading};
 
 pub(crate) const TASKS: &[Entry] = &[
@@ -58,6 +62,7 @@ pub fn run(checked: &CheckedSpec, host: &Host) -> Result<Report> {
         Kind::Inspect(asked) => read::source(&mut job, &Reading::new(asked.source.as_ref()), Vec::new()).map(drop),
         Kind::Neighbours(asked) => neighbours::run(&mut job, asked),
         Kind::Embed(asked) => embed::run(&mut job, asked),
+        Kind::Fold(asked) => fold::run(&mut job, asked),
         Kind::GloveTrain(asked) => glove::train(&mut job, asked),
         Kind::GloveDebias(asked) => glove::debias(&mut job, asked),
     })?;

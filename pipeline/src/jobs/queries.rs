@@ -13,6 +13,7 @@ use unskew_store::source::{Piece, Source, locate};
 use unskew_store::{Dataset, Error, Object, Result, sheet};
 use unskew_tasks::{Runner, failure};
 
+use super::job::Job;
 use super::read;
 use crate::spec::Reading;
 
@@ -78,10 +79,16 @@ impl Queries {
             .map(|row| Row::outside(row.name, row.vector))
             .collect())
     }
+}
 
-    /// All of them, for an audit.
-    pub fn audited(&self, runner: &Runner) -> Result<Vec<Row>> {
-        Evaluation::check_query_count(self.count()).map_err(failure)?;
-        self.rows(runner, 0, self.count() as usize)
-    }
+/// The step that reads all the queries of an audit.
+pub fn audited(job: &mut Job, url: &str, reading: &Reading, source: &Source) -> Result<Vec<Row>> {
+    let runner = job.runner;
+    let (rows, notes) = runner.step("read queries", || {
+        let (queries, notes) = Queries::read(runner, url, reading, source)?;
+        Evaluation::check_query_count(queries.count()).map_err(failure)?;
+        Ok((queries.rows(runner, 0, queries.count() as usize)?, notes))
+    })?;
+    job.add_notes(&notes);
+    Ok(rows)
 }

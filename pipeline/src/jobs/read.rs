@@ -112,10 +112,21 @@ pub struct Read {
 pub fn source(job: &mut Job, asked: &Reading, reserved: Vec<String>) -> Result<Read> {
     let options = Options { reserved, shard_rows: job.shard_rows(), ..Options::default() };
     let read = job.runner.step("read", || open(job.runner, asked, options, false))?;
-    job.warn(&read.warnings);
-    job.report.source = Some(describe(&read));
-    job.report.provenance.get_or_insert_default().source_url = read.source.location.to_string();
+    record(job, &read, describe(&read));
     Ok(read)
+}
+
+/// The same for texts that the job has embedded.
+pub fn embedded(job: &mut Job, source: Source) -> Result<Read> {
+    let read = job.runner.step("read", || scan(job.runner, source))?;
+    record(job, &read, SourceSummary { format: "texts".to_owned(), ..describe(&read) });
+    Ok(read)
+}
+
+fn record(job: &mut Job, read: &Read, summary: SourceSummary) {
+    job.warn(&read.warnings);
+    job.report.source = Some(summary);
+    job.report.provenance.get_or_insert_default().source_url = read.source.location.to_string();
 }
 
 /// A second table, which the flags for the source's columns settle too if it has such columns.

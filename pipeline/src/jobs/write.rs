@@ -79,15 +79,20 @@ pub fn convert(job: &mut Job, asked: &Convert) -> Result<()> {
     destination.write(job, &source, &Space::default())
 }
 
-pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
+/// The step that reads a saved eraser, and its file's name.
+pub fn read_eraser(job: &Job, url: &str) -> Result<(Eraser, String)> {
     let store = job.runner.store;
-    let destination = Destination::claim(job, &asked.dest)?;
-    let (eraser, name) = job.runner.step("read eraser", || {
-        let object = fetch(store, &asked.eraser)?;
+    job.runner.step("read eraser", || {
+        let object = fetch(store, url)?;
         let eraser =
             Eraser::from_bytes(&store.read_all(&object)?).map_err(|error| failure(error).about(object.name()))?;
         Ok((eraser, object.name()))
-    })?;
+    })
+}
+
+pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
+    let destination = Destination::claim(job, &asked.dest)?;
+    let (eraser, name) = read_eraser(job, &asked.eraser)?;
     job.warn(&eraser.origin.caveat);
     let source = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?.source;
     eraser.check_dim(source.content.dataset.dim()).map_err(|error| failure(error).about(name))?;

@@ -11,6 +11,7 @@ use unskew_core::metrics::Family;
 use unskew_store::output::Target;
 use unskew_store::{Error, Result, formats, limits, quoted};
 
+use super::model::names_attribute;
 use super::parse::{self, given};
 use crate::gates::Gate;
 
@@ -68,14 +69,47 @@ impl Checker {
         self.field("dest", Target::from_name(dest))
     }
 
-    fn measured(
-        &self,
-        source: Option<&Source>,
-        out: &str,
-        labels: Option<&Labels>,
-        evaluation: Option<&Evaluation>,
-    ) -> Result<()> {
-        self.source("source", source)?;
+    /// The fields that go with a sentence model, and those that do not.
+    fn model(&self, job: &v1::Evaluate) -> Result<()> {
+        if job.model.is_empty() {
+            self.require("swap", job.swap.is_empty(), "--swap is for --model")?;
+            self.require("text_column", job.text_column.is_empty(), "--text-column is for --model")?;
+            return self.source("source", job.source.as_ref());
+        }
+        let source = job.source.clone().unwrap_or_default();
+        let labels = job.labels.clone().unwrap_or_default();
+        let sets = job.evaluation.clone().unwrap_or_default();
+        self.field("source.encoding", formats::encoding(given(&source.encoding)))?;
+        for (field, flag, is_unset) in [
+            ("source.token_column", "--token-column", source.token_column.is_empty()),
+            ("source.vector_column", "--vector-column", source.vector_column.is_empty()),
+            ("source.vocab", "--vocab", source.vocab.is_empty()),
+            ("labels.axis", "--axis", labels.axis.is_empty()),
+            ("labels.axis_words", "--axis-words", labels.axis_words.is_empty()),
+            ("evaluation.analogies", "--analogies", sets.analogies.is_empty()),
+            ("evaluation.professions", "--professions", sets.professions.is_empty()),
+            ("evaluation.neighbours", "--neighbours", sets.neighbours.is_empty()),
+        ] {
+            self.require(field, is_unset, format!("{flag} is for stored vectors, and --model embeds texts"))?;
+        }
+        let has_labels = names_attribute(&labels);
+        let needs_texts = has_labels || !job.swap.is_empty() || !job.text_column.is_empty();
+        self.require(
+            "source.url",
+            !needs_texts || !source.url.is_empty(),
+            "give the texts too: the built-in ones are only for English gender",
+        )?;
+        self.require("swap", !has_labels || job.swap.is_empty(), "give labels or --swap, not both")?;
+        self.require(
+            "labels.unit_column",
+            has_labels || labels.unit_column.is_empty(),
+            "without labels, a unit is the versions of one text",
+        )
+    }
+
+    fn measured(&self, job: &v1::Evaluate) -> Result<()> {
+        let v1::Evaluate { out, labels, evaluation, .. } = job;
+        self.model(job)?;
         self.present("out", out)?;
         if let Some(Labels { axis, axis_words, file, label_column, label_columns, numeric_columns, .. }) = labels {
             for (field, names) in [("labels.label_columns", label_columns), ("labels.numeric_columns", numeric_columns)]
@@ -101,7 +135,7 @@ impl Checker {
                 "give --labels or --label-column, not both",
             )?;
         }
-        evaluation.map_or(Ok(()), |evaluation| self.evaluation(evaluation))
+        evaluation.as_ref().map_or(Ok(()), |evaluation| self.evaluation(evaluation))
     }
 
     fn names<'a>(&self, field: &str, names: impl ExactSizeIterator<Item = &'a String>) -> Result<()> {
@@ -168,18 +202,18 @@ impl Checker {
     }
 
     fn debias(&self, job: &Debias) -> Result<()> {
-        self.measured(job.source.as_ref(), &job.out, job.labels.as_ref(), job.evaluation.as_ref())?;
+        self.measured(&parse::measuring(job))?;
         for name in &job.methods {
             let problem =
                 format!("the method {} is not known; use {}", quoted(name), method_list(Method::all().into_iter()));
             self.require("methods", Method::named(name, &Settings::default()).is_some(), problem)?;
         }
-        let methods = parse::methods(job);
-        let attributes = parse::DebiasSpec::debias(job).labelling.attributes;
+        let parse::DebiasSpec { methods, labelling, .. } = parse::DebiasSpec::debias(job);
         for method in &methods {
-            self.field("methods", method.check_attributes(&attributes).map_err(unskew_tasks::failure))?;
+            self.field("methods", method.check_attributes(&labelling.attributes).map_err(unskew_tasks::failure))?;
         }
         let uses_hard = methods.iter().any(|method| matches!(method, Method::Hard { .. }));
+        self.require("methods", !uses_hard || job.model.is_empty(), "the method hard is for word vectors")?;
         let has_lists = [&job.pairs, &job.equalize, &job.keep].iter().any(|url| !url.is_empty());
         self.require("pairs", !uses_hard || !job.pairs.is_empty(), "the method hard needs --pairs")?;
         self.require("pairs", uses_hard || !has_lists, "--pairs, --equalize and --keep are for --method hard")?;
@@ -210,9 +244,11 @@ impl Checker {
     fn kind(&self, kind: &Kind) -> Result<()> {
         match kind {
             Kind::Debias(job) => self.debias(job),
-            Kind::Evaluate(job) => {
-                self.measured(job.source.as_ref(), &job.out, job.labels.as_ref(), job.evaluation.as_ref())
-            }
+            Kind::Evaluate(job) => self.measured(job),
+            Kind::Fold(job) => self
+                .present("eraser", &job.eraser)
+                .and(self.present("model", &job.model))
+                .and(self.present("dest", &job.dest)),
             Kind::Apply(job) => self
                 .present("eraser", &job.eraser)
                 .and(self.source("source", job.source.as_ref()))
@@ -250,10 +286,11 @@ impl Checker {
                     .and(self.field("encoding", formats::encoding(given(&job.encoding))))?;
                 match &job.model {
                     Some(embed::Model::Vectors(vectors)) => self.source("vectors", Some(vectors)),
+                    Some(embed::Model::SentenceModel(url)) => self.present("sentence_model", url),
                     Some(embed::Model::BagOfWords(size @ 1..)) => {
                         self.at_most("bag_of_words", *size as usize, limits::DIMENSIONS)
                     }
-                    _ => self.require("vectors", false, "give --vectors, or --bag-of-words with a size"),
+                    _ => self.require("vectors", false, "give --model, --vectors, or --bag-of-words with a size"),
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! A spec is checked before any work is done, and then parsed into typed values.
 
 mod check;
+mod model;
 mod parse;
 mod urls;
 
@@ -12,6 +13,7 @@ use unskew::v1::job_spec::Kind;
 use unskew_store::{Error, Location, Result};
 
 pub(crate) use self::check::is_name_letter;
+pub(crate) use self::model::{ModelSpec, Swapping, TextsSpec};
 pub(crate) use self::parse::{DebiasSpec, LabelSource, Labelling, Poles, Reading, analogies, given, weat};
 pub use self::urls::{Url, abridged, each_url, make_paths_absolute};
 

@@ -7,6 +7,8 @@ use unskew_core::methods::Settings;
 use unskew_core::metrics::{Evaluation, Family};
 use unskew_core::words::{AnalogySet, SimilaritySet, Weat, WordSet};
 
+use super::model::ModelSpec;
+
 const DEFAULT_POLES: [&str; 2] = ["he", "she"];
 
 pub fn given(text: &str) -> Option<&str> {
@@ -140,6 +142,8 @@ pub struct HardFiles {
 #[derive(Debug, Clone)]
 pub struct DebiasSpec {
     pub reading: Reading,
+    /// With one, the source is texts.
+    pub model: Option<ModelSpec>,
     pub labelling: Labelling,
     /// Each once. The words of `hard` are still to be read.
     pub methods: Vec<Method>,
@@ -154,29 +158,40 @@ pub struct DebiasSpec {
     pub baseline: Option<String>,
 }
 
+/// The fields that `debias` shares with `evaluate`.
+pub(super) fn measuring(job: &v1::Debias) -> v1::Evaluate {
+    let v1::Debias { source, out, labels, evaluation, model, text_column, swap, .. } = job.clone();
+    v1::Evaluate { source, out, labels, evaluation, model, text_column, swap }
+}
+
 impl DebiasSpec {
     pub fn debias(job: &v1::Debias) -> Self {
-        let mut measuring = Self::measuring(job.source.as_ref(), job.labels.as_ref(), job.evaluation.as_ref());
+        let mut measuring = Self::evaluate(&measuring(job));
         measuring.labelling.within_task = job.within_task;
+        let model = measuring.model.as_ref();
+        let usual = match model.and_then(|model| model.swapping.as_ref()) {
+            Some(_) => Method::Counterfactual { rank: settings(job).rank },
+            None => Method::Mp,
+        };
         Self {
             refit: job.refit,
-            methods: methods(job),
+            methods: methods(job, usual),
             hard_files: HardFiles { pairs: owned(&job.pairs), equalize: owned(&job.equalize), keep: owned(&job.keep) },
             normalize: job.normalize,
-            output_format: owned(&job.output_format),
+            // Texts have no format of vectors to keep.
+            output_format: owned(&job.output_format).or(model.map(|_| "parquet".to_owned())),
             ..measuring
         }
     }
 
     pub fn evaluate(job: &v1::Evaluate) -> Self {
-        Self::measuring(job.source.as_ref(), job.labels.as_ref(), job.evaluation.as_ref())
-    }
-
-    fn measuring(source: Option<&v1::Source>, labels: Option<&v1::Labels>, asked: Option<&v1::Evaluation>) -> Self {
-        let reading = Reading::new(source);
-        let asked = asked.cloned().unwrap_or_default();
+        let reading = Reading::new(job.source.as_ref());
+        let asked = job.evaluation.clone().unwrap_or_default();
+        let model = ModelSpec::new(job);
+        let labels = model.iter().fold(job.labels.clone().unwrap_or_default(), |labels, model| model.completed(labels));
         Self {
-            labelling: Labelling::new(&labels.cloned().unwrap_or_default(), reading.encoding.clone()),
+            labelling: Labelling::new(&labels, reading.encoding.clone()),
+            model,
             reading,
             methods: Vec::new(),
             hard_files: HardFiles::default(),
@@ -191,20 +206,24 @@ impl DebiasSpec {
     }
 }
 
-/// The methods of a job, each once.
-pub(super) fn methods(job: &v1::Debias) -> Vec<Method> {
-    let settings = Settings {
+fn settings(job: &v1::Debias) -> Settings {
+    Settings {
         rounds: Some(job.rounds).filter(|&rounds| rounds > 0),
         rank: Some(job.rank as usize).filter(|&rank| rank > 0),
         ..Settings::default()
-    };
+    }
+}
+
+/// The methods of a job, each once, or else the `usual` one.
+fn methods(job: &v1::Debias, usual: Method) -> Vec<Method> {
+    let settings = settings(job);
     let mut methods = Vec::new();
     for method in job.methods.iter().filter_map(|name| Method::named(name, &settings)) {
         if !methods.contains(&method) {
             methods.push(method);
         }
     }
-    if methods.is_empty() { vec![Method::Mp] } else { methods }
+    if methods.is_empty() { vec![usual] } else { methods }
 }
 
 pub(super) fn families(asked: &v1::Evaluation) -> Vec<Family> {

@@ -66,13 +66,19 @@ pub fn each_url(spec: &mut JobSpec) -> Vec<Url<'_>> {
                 ("pairs", &mut job.pairs),
                 ("equalize", &mut job.equalize),
                 ("keep", &mut job.keep),
+                ("model", &mut job.model),
+                ("swap", &mut job.swap),
                 ("out", &mut job.out),
             ],
         ),
-        Kind::Evaluate(job) => {
-            (measured(&mut job.source, &mut job.labels, &mut job.evaluation), vec![("out", &mut job.out)])
-        }
+        Kind::Evaluate(job) => (
+            measured(&mut job.source, &mut job.labels, &mut job.evaluation),
+            vec![("model", &mut job.model), ("swap", &mut job.swap), ("out", &mut job.out)],
+        ),
         Kind::Apply(job) => (source(&mut job.source), vec![("eraser", &mut job.eraser), ("dest", &mut job.dest)]),
+        Kind::Fold(job) => {
+            (vec![("eraser", &mut job.eraser), ("model", &mut job.model)], vec![("dest", &mut job.dest)])
+        }
         Kind::Convert(job) => (source(&mut job.source), vec![("dest", &mut job.dest)]),
         Kind::Inspect(job) => (source(&mut job.source), Vec::new()),
         Kind::Neighbours(job) => (source(&mut job.source), vec![("queries", &mut job.queries), ("out", &mut job.out)]),
@@ -83,6 +89,7 @@ pub fn each_url(spec: &mut JobSpec) -> Vec<Url<'_>> {
                 Some(embed::Model::Vectors(vectors)) => {
                     vec![("vectors.url", &mut vectors.url), ("vectors.vocab", &mut vectors.vocab)]
                 }
+                Some(embed::Model::SentenceModel(url)) => vec![("sentence_model", url)],
                 _ => Vec::new(),
             };
             (vectors, vec![("texts", &mut job.texts), ("dest", &mut job.dest)])

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from unskew import v1
-from unskew._builders import apply, convert, debias, evaluate, neighbours
+from unskew._builders import apply, convert, debias, embed, evaluate, fold, neighbours
 from unskew._client import Client
 from unskew._eraser import Eraser
 from unskew._errors import (
@@ -52,8 +52,10 @@ __all__ = [
     "apply",
     "convert",
     "debias",
+    "embed",
     "evaluate",
     "fit",
+    "fold",
     "measure",
     "neighbours",
     "run",

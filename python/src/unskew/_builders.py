@@ -3,16 +3,19 @@
 import os
 from collections.abc import Iterable
 
-from unskew.v1.spec_pb2 import Apply, Convert, Debias, Evaluate, Evaluation, JobSpec, Labels, Neighbours, Source
+from unskew.v1.spec_pb2 import Apply, Convert, Debias, Embed, Evaluate, Evaluation, Fold, JobSpec, Labels, Neighbours, Source
 
 Url = str | os.PathLike[str]
 Names = str | Iterable[str]
 
 
 def debias(
-    source: Url | Source,
+    source: Url | Source | None,
     out: Url,
     *,
+    model: Url | None = None,
+    text_column: str = "",
+    swap: Url | None = None,
     methods: Names = (),
     labels: Labels | None = None,
     within_task: bool = False,
@@ -26,9 +29,15 @@ def debias(
     seed: int = 0,
     overwrite: bool = False,
 ) -> JobSpec:
-    """Fits an eraser for each method, rewrites every row, and reports before and after."""
+    """Fits an eraser for each method, rewrites every row, and reports before and after.
+
+    With a sentence `model`, the source is a table of texts, or `None` for built-in ones, and the model is written too.
+    """
     job = Debias(
-        source=_source(source),
+        source=_source(source or ""),
+        model=_url(model or ""),
+        text_column=text_column,
+        swap=_url(swap or ""),
         out=_url(out),
         methods=_names(methods),
         labels=labels,
@@ -42,9 +51,12 @@ def debias(
 
 
 def evaluate(
-    source: Url | Source,
+    source: Url | Source | None,
     out: Url,
     *,
+    model: Url | None = None,
+    text_column: str = "",
+    swap: Url | None = None,
     labels: Labels | None = None,
     metrics: Names = (),
     queries: Url | None = None,
@@ -53,15 +65,33 @@ def evaluate(
     seed: int = 0,
     overwrite: bool = False,
 ) -> JobSpec:
-    """Measures embeddings as they are."""
-    evaluation = _evaluation(metrics, queries, fail_if, baseline)
-    job = Evaluate(source=_source(source), out=_url(out), labels=labels, evaluation=evaluation)
+    """Measures embeddings as they are, or those that a sentence `model` gives some texts."""
+    job = Evaluate(
+        source=_source(source or ""),
+        model=_url(model or ""),
+        text_column=text_column,
+        swap=_url(swap or ""),
+        out=_url(out),
+        labels=labels,
+        evaluation=_evaluation(metrics, queries, fail_if, baseline),
+    )
     return JobSpec(evaluate=job, seed=seed, overwrite=overwrite)
 
 
 def apply(eraser: Url, source: Url | Source, dest: Url, *, overwrite: bool = False) -> JobSpec:
     """Applies a saved eraser to stored vectors. For an array in memory, use `Eraser`."""
     return JobSpec(apply=Apply(eraser=_url(eraser), source=_source(source), dest=_url(dest)), overwrite=overwrite)
+
+
+def embed(texts: Url, dest: Url, *, model: Url, text_column: str = "", overwrite: bool = False) -> JobSpec:
+    """Writes a table of texts with the `embedding` that a sentence model gives each."""
+    job = Embed(texts=_url(texts), sentence_model=_url(model), text_column=text_column, dest=_url(dest))
+    return JobSpec(embed=job, overwrite=overwrite)
+
+
+def fold(eraser: Url, model: Url, dest: Url, *, overwrite: bool = False) -> JobSpec:
+    """Writes a sentence-transformers model with a saved eraser in it."""
+    return JobSpec(fold=Fold(eraser=_url(eraser), model=_url(model), dest=_url(dest)), overwrite=overwrite)
 
 
 def convert(source: Url | Source, dest: Url, *, overwrite: bool = False) -> JobSpec:

@@ -9,7 +9,7 @@ pub fn caveats(report: &Report) -> Vec<String> {
     if let Some(model) = report.source.as_ref().and_then(|source| source.model.as_ref()) {
         let what = if is_erased { "changed" } else { "was read" };
         caveats.push(format!(
-            "Only the input token table ({}) {what}. The model's other layers can still encode the attribute, and its sentence embeddings need their own run.",
+            "Only the input token table ({}) {what}. The model's other layers can still encode the attribute, and its sentence embeddings need their own run: for a sentence model, give it as --model.",
             model.tensor
         ));
         if model.tied {
@@ -21,6 +21,18 @@ pub fn caveats(report: &Report) -> Vec<String> {
                 model.left_out.join(", ")
             ));
         }
+    }
+    if let Some(encoder) = report.encoder.as_ref().filter(|encoder| encoder.swapped) {
+        let texts = if encoder.built_in { "short built-in sentences" } else { "your texts, not always grammatically" };
+        let attribute = super::attribute(report);
+        let effect = if is_erased {
+            "so the eraser removes only what such words say outright"
+        } else {
+            "so these figures show only what such words say outright"
+        };
+        caveats.push(format!(
+            "The labels come from swapping the words for {attribute} in {texts}, {effect}. A real text's topic gives {attribute} away too, often to an attacker who is right most of the time: measure that on texts with real labels."
+        ));
     }
     if is_erased && report.glove.is_some() {
         let evidence = if report.space("retrained").is_some() {

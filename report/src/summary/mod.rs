@@ -13,6 +13,7 @@ pub use self::advice::{Counsel, counsel, harm, recommendation, warnings};
 pub use self::caveats::caveats;
 pub use self::overview::{Overview, overview};
 pub use self::table::{Cell, Row, comparison};
+pub(crate) use self::verdict::erased;
 pub use self::verdict::{headline, remarks, training, verdict};
 pub(crate) use self::words::{all_labels, attribute, task};
 pub use self::words::{figure, inert, is_active, percent};

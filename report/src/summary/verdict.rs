@@ -19,11 +19,20 @@ fn introduced(labels: &LabelSummary) -> String {
     format!("{} ({values})", name_of(labels))
 }
 
+/// Every attribute, with its values.
+pub(crate) fn erased(report: &Report) -> String {
+    let attributes: Vec<String> = all_labels(report).map(introduced).collect();
+    if attributes.is_empty() {
+        "no attribute".to_owned()
+    } else {
+        listed(&attributes.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+}
+
 /// What was erased, and by which methods.
 pub fn headline(report: &Report) -> Option<String> {
     let labels = report.labels.as_ref()?;
-    let attributes: Vec<String> = all_labels(report).map(introduced).collect();
-    let attributes = listed(&attributes.iter().map(String::as_str).collect::<Vec<_>>());
+    let attributes = erased(report);
     let erased = report.spaces.iter().filter(|space| space.eraser.is_some());
     let methods: Vec<&str> = erased.map(|space| space.name.as_str()).collect();
     if methods.is_empty() {

@@ -1,17 +1,62 @@
 //! What a process remembers of the files that it has read.
 
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 
-use crate::{Object, Result, Rows};
+use crate::{Error, Object, Result, Rows, Store};
 
-/// What all the jobs of a process share: the cache of decoded shards.
+/// A model that no task has asked for in so long gives its room back.
+const MODEL_IDLE: Duration = Duration::from_secs(120);
+
+/// With its size in KiB.
+type Model = (Arc<dyn Any + Send + Sync>, u32);
+
+/// What all the jobs of a process share: the cache of decoded shards, and loaded models, which take room from it.
 #[derive(Clone)]
 pub struct Storage {
     /// Weighed in KiB, because a weight has 32 bits.
     shards: Cache<u128, Rows>,
     parquet_footers: Cache<Object, ArrowReaderMetadata>,
+    models: Cache<u128, Model>,
+    cache_bytes: u64,
+}
+
+/// The cache is half of a process's memory. A model may take three quarters, since its tasks hold few rows.
+fn model_room(cache_bytes: u64) -> u64 {
+    cache_bytes / 2 * 3
+}
+
+impl Store {
+    /// The model of this `key`, which takes about `bytes`. It is loaded once for all of a process's threads.
+    pub fn model<T: Send + Sync + 'static>(
+        &self,
+        key: u128,
+        bytes: u64,
+        load: impl FnOnce(&Store) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let storage = &self.storage;
+        if bytes >= model_room(storage.cache_bytes) {
+            let needed = (bytes / 3 * 4 / (64 << 20) + 1) * 64;
+            return Err(Error::input(format!(
+                "the model takes {} MiB, which is over three quarters of --memory",
+                bytes >> 20
+            ))
+            .fix(format!("give each process that runs it {needed}MiB or more")));
+        }
+        let loaded = storage.models.try_get_with(key, || {
+            storage.make_room(bytes);
+            // Other jobs may be waiting for it.
+            let model = if self.shared { load(&self.uncancelled()) } else { load(self) }?;
+            Ok::<Model, Error>((Arc::new(model), u32::try_from(bytes / 1024).unwrap_or(u32::MAX)))
+        });
+        let (model, _) = loaded.map_err(Arc::unwrap_or_clone)?;
+        model.downcast().map_err(|_| Error::system("two kinds of model have one key"))
+    }
 }
 
 impl Storage {
@@ -19,10 +64,14 @@ impl Storage {
         let weigh = |_: &u128, rows: &Rows| u32::try_from(rows.bytes() / 1024 + 1).unwrap_or(u32::MAX);
         let shards = Cache::builder().max_capacity(cache_bytes / 1024).weigher(weigh);
         let footers = Cache::builder().max_capacity(4);
+        let models =
+            Cache::builder().max_capacity(model_room(cache_bytes) / 1024).weigher(|_: &u128, model: &Model| model.1);
         // What finished jobs read must not keep a new job's out, as it would under admission by frequency.
         Self {
             shards: shards.eviction_policy(EvictionPolicy::lru()).build(),
             parquet_footers: footers.eviction_policy(EvictionPolicy::lru()).build(),
+            models: models.time_to_idle(MODEL_IDLE).eviction_policy(EvictionPolicy::lru()).build(),
+            cache_bytes,
         }
     }
 
@@ -34,7 +83,26 @@ impl Storage {
         self.shards.get(&key)
     }
 
+    /// Forgets shards until so many more bytes fit beside the rest and the models.
+    fn make_room(&self, bytes: u64) {
+        self.models.run_pending_tasks();
+        let mut excess = ((self.shards.weighted_size() + self.models.weighted_size()) * 1024 + bytes)
+            .saturating_sub(self.cache_bytes);
+        for (key, rows) in &self.shards {
+            if excess == 0 {
+                break;
+            }
+            self.shards.invalidate(&*key);
+            excess = excess.saturating_sub(rows.bytes() as u64);
+        }
+        self.shards.run_pending_tasks();
+    }
+
     pub(crate) fn keep_rows(&self, key: u128, rows: Rows) -> Rows {
+        self.models.run_pending_tasks();
+        if self.models.entry_count() > 0 {
+            self.make_room(rows.bytes() as u64);
+        }
         self.shards.insert(key, rows.clone());
         // Eviction is otherwise put off, and shards are large.
         self.shards.run_pending_tasks();

@@ -26,6 +26,11 @@ pub struct TextShard {
 }
 
 impl TextShard {
+    /// Puts a table in scratch.
+    pub fn write(store: &Store, table: &RecordBatch, column: usize, first: u64) -> Result<Self> {
+        Ok(Self { object: scratch::write_batch(store, table)?, column, first, documents: table.num_rows() as u64 })
+    }
+
     /// The texts, and the table that they are a column of.
     pub fn load(&self, store: &Store) -> Result<(StringArray, RecordBatch)> {
         let batch = scratch::read_batch(store, &self.object)?;
@@ -78,8 +83,7 @@ impl<'a> Writer<'a> {
         let batch = RecordBatch::try_new(Arc::new(Schema::new(fields.to_vec())), columns)?;
         if batch.num_rows() > 0 {
             let first = self.shards.last().map_or(0, |last| last.first + last.documents);
-            let object = scratch::write_batch(self.store, &batch)?;
-            self.shards.push(TextShard { object, column, first, documents: batch.num_rows() as u64 });
+            self.shards.push(TextShard::write(self.store, &batch, column, first)?);
         }
         Ok(())
     }

@@ -58,6 +58,7 @@ fn measure_one(
         attributes: &[],
         axis: None,
         lexicon: &Lexicon::new(&table, evaluation.words()).map_err(failure)?,
+        original: &unskew_core::Space::default(),
         erasers: &[],
         evaluation,
         precision: Precision::Full,

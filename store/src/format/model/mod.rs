@@ -8,6 +8,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::tensors::index;
 use self::tensors::{Tensor, choose_table, is_head, is_same, matrices};
 use super::{Format, Options, Table};
 use crate::vocabulary::Vocabulary;

@@ -34,8 +34,8 @@ pub struct Tensor {
     pub matrix: Matrix,
 }
 
-/// The two-dimensional float tensors of a file.
-pub fn matrices(store: &Store, object: &Object, file: usize) -> Result<Vec<Tensor>> {
+/// The tensors of a safetensors file, with their offsets from its start.
+pub fn index(store: &Store, object: &Object) -> Result<BTreeMap<String, TensorInfo>> {
     let head = store.head(object, 4096)?;
     if detect::content(&head, object.size)? != detect::Content::Safetensors {
         return Err(Error::corrupt("no safetensors header"));
@@ -44,18 +44,30 @@ pub fn matrices(store: &Store, object: &Object, file: usize) -> Result<Vec<Tenso
     let start = 8 + limits::check_header(claimed, object.size - 8)?;
     let header: BTreeMap<String, Value> =
         serde_json::from_slice(&store.read(object, 8..start)?).map_err(Error::corrupt)?;
-    if header.contains_key("mapping") && header.contains_key("embeddings") {
+    let mut tensors = BTreeMap::new();
+    for (name, entry) in header {
+        let Ok(mut info) = serde_json::from_value::<TensorInfo>(entry) else { continue };
+        let (from, to) = info.data_offsets;
+        info.data_offsets = (from.saturating_add(start as usize), to.saturating_add(start as usize));
+        if info.data_offsets.1 as u64 > object.size {
+            return Err(Error::truncated());
+        }
+        tensors.insert(name, info);
+    }
+    Ok(tensors)
+}
+
+/// The two-dimensional float tensors of a file.
+pub fn matrices(store: &Store, object: &Object, file: usize) -> Result<Vec<Tensor>> {
+    let index = index(store, object)?;
+    if index.contains_key("mapping") && index.contains_key("embeddings") {
         return Err(Error::input(
             "this Model2Vec model has a quantised vocabulary: its tokens share rows through \"mapping\"",
         )
         .fix("embed your texts with it and debias those vectors, or distil it without vocabulary_quantization"));
     }
     let mut tensors = Vec::new();
-    for (name, entry) in header {
-        let Ok(TensorInfo { dtype, shape, data_offsets: (from, to) }) = serde_json::from_value(entry) else { continue };
-        if start.saturating_add(to as u64) > object.size {
-            return Err(Error::truncated());
-        }
+    for (name, TensorInfo { dtype, shape, data_offsets: (from, to) }) in index {
         let numbers = [
             (Dtype::F16, Number::F16),
             (Dtype::BF16, Number::Bf16),
@@ -65,10 +77,10 @@ pub fn matrices(store: &Store, object: &Object, file: usize) -> Result<Vec<Tenso
         let (Some(&(_, number)), &[rows, dim]) = (numbers.iter().find(|(own, _)| *own == dtype), &shape[..]) else {
             continue;
         };
-        let (offset, rows, dim) = (start.saturating_add(from as u64), rows as u64, dim as u64);
+        let (offset, rows, dim) = (from as u64, rows as u64, dim as u64);
         let matrix =
             Matrix { object: object.clone(), offset, rows, dim, number, big_endian: false, column_major: false };
-        if matrix.range()?.end != start + to as u64 {
+        if matrix.range()?.end != to as u64 {
             return Err(Error::corrupt(format!("the tensor {} is not the size of its shape", quoted(&name))));
         }
         tensors.push(Tensor { name, file, matrix });

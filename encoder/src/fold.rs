@@ -1,0 +1,205 @@
+//! An affine eraser as one more module of a sentence-transformers model. Nothing is run, so any architecture will do.
+
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
+use serde::Serialize;
+use serde_json::Value;
+use unskew_core::Eraser;
+use unskew_math::Matrix;
+use unskew_math::vector::cast;
+use unskew_store::output::Output;
+use unskew_store::{Error, Object, Result, Store};
+
+use crate::Folder;
+use crate::folder::inside;
+use crate::modules::{DENSE, DenseConfig, LIST, Module, NORMALIZE, POOLING, Settings, TRANSFORMER};
+use crate::pooling::Pooling;
+
+/// The model card, which the caller writes.
+pub const CARD: &str = "README.md";
+/// A Dense module has the square of this many values.
+const MOST_DIMENSIONS: usize = 16_384;
+
+/// The files of a model with an eraser in it.
+#[derive(Default)]
+pub struct Folded {
+    copied: Vec<(String, Object)>,
+    made: Vec<(String, Vec<u8>)>,
+    pub warnings: Vec<String>,
+}
+
+/// Whether a model can hold it.
+pub fn is_foldable(eraser: &Eraser) -> bool {
+    eraser.space.transport().is_none()
+}
+
+/// Whether scaling a vector before it is the same as scaling after.
+pub fn ignores_length(eraser: &Eraser) -> bool {
+    is_foldable(eraser) && eraser.space.affine().is_none_or(|map| map.center.iter().all(|&value| value == 0.0))
+}
+
+/// The length of the vectors that the last module gives, where its settings tell.
+fn output_dim(store: &Store, folder: &Folder, modules: &[Module]) -> Result<Option<usize>> {
+    let Some(last) = modules.iter().rfind(|module| module.kind() != NORMALIZE) else { return Ok(None) };
+    Ok(match last.kind() {
+        DENSE => Some(folder.json::<DenseConfig>(store, &last.config())?.out_features),
+        POOLING => {
+            let config: Value = folder.json(store, &last.config())?;
+            let width = config["embedding_dimension"].as_u64().or(config["word_embedding_dimension"].as_u64());
+            let pooling = Pooling::new(&config)?;
+            width.map(|width| pooling.dim(width as usize))
+        }
+        _ => None,
+    })
+}
+
+/// Weight I − left·rightᵀ and bias left·rightᵀ·center.
+fn dense_weights(map: &unskew_math::Eraser) -> Result<Vec<u8>> {
+    let dim = map.dim();
+    let removed = map.left.cross(&map.right);
+    let bias: Vec<f32> = cast(Matrix::from_values(dim, &map.center).dots(&removed).values());
+    let mut kept = removed.scaled(-1.0);
+    kept.add_to_diagonal(1.0);
+    let weight: Vec<f32> = cast(kept.values());
+    let view = |shape, values| {
+        TensorView::new(Dtype::F32, shape, bytemuck::cast_slice::<f32, u8>(values)).map_err(Error::system)
+    };
+    let tensors = [("linear.weight", view(vec![dim, dim], &weight)?), ("linear.bias", view(vec![dim], &bias)?)];
+    safetensors::serialize(tensors, None).map_err(Error::system)
+}
+
+impl Folded {
+    pub fn new(store: &Store, folder: &Folder, eraser: &Eraser) -> Result<Self> {
+        let map = eraser.space.affine().filter(|_| is_foldable(eraser)).ok_or_else(|| {
+            Error::input("a transport is not affine, so no model can hold it")
+                .fix("apply it to the model's vectors, or fold the eraser of another method")
+        })?;
+        Settings::read(store, folder)?;
+        let mut folded = Self::default();
+        let (mut modules, dim) = match folder.optional_json::<Vec<Module>>(store, LIST)? {
+            Some(modules) => (modules.clone(), output_dim(store, folder, &modules)?),
+            None => folded.default_modules(store, folder)?,
+        };
+        folded.check_dim(eraser.dim, dim)?;
+        let mut normalize = modules.pop_if(|last| last.kind() == NORMALIZE);
+        let normalizes = normalize.is_some();
+        if normalizes {
+            if !ignores_length(eraser) && !eraser.origin.is_before_unit_length {
+                modules.extend(normalize.take());
+                folded.warnings.push(
+                    "this eraser has a bias and was fitted on unit vectors, so it goes after Normalize. text-embeddings-inference \
+                     ignores that order, and would not erase: for it, use `unskew debias --model`, or an eraser of mp"
+                        .to_owned(),
+                );
+            }
+            if !eraser.space.has_unit_length() {
+                folded.warnings.push(
+                    "the model still gives unit vectors, so they are those of `unskew apply` scaled to length 1"
+                        .to_owned(),
+                );
+            }
+        }
+        let unused = |kind: &str, modules: &[Module]| {
+            let is_free = |path: &String| {
+                modules.iter().all(|module| module.path != *path)
+                    && folder.files.iter().all(|(name, _)| !name.starts_with(path))
+            };
+            let path = (modules.len()..).map(|number| format!("{number}_{kind}")).find(is_free);
+            Module::new(kind, &path.unwrap_or_default())
+        };
+        let dense = unused(DENSE, &modules);
+        folded.add_dense(&dense, map)?;
+        modules.push(dense);
+        if normalizes || eraser.space.has_unit_length() {
+            modules.push(normalize.unwrap_or_else(|| unused(NORMALIZE, &modules)));
+        }
+        folded.add_list(modules)?;
+        let is_copied = |name: &String| name != CARD && folded.made.iter().all(|(own, _)| own != name);
+        folded.copied = folder.files.iter().filter(|(name, _)| is_copied(name)).cloned().collect();
+        if !folder.left_out.is_empty() {
+            let names = unskew_core::message::examples(&folder.left_out);
+            folded
+                .warnings
+                .push(format!("other forms of the model would not hold the eraser, and are left out: {names}"));
+        }
+        Ok(folded)
+    }
+
+    fn check_dim(&mut self, own: usize, of_model: Option<usize>) -> Result<()> {
+        match of_model {
+            Some(dim) if dim != own => {
+                return Err(Error::input(format!(
+                    "the eraser is for vectors of {own} dimensions, and the model's have {dim}"
+                ))
+                .fix("use one that was fitted on this model's vectors"));
+            }
+            _ if own > MOST_DIMENSIONS => {
+                return Err(Error::input(format!(
+                    "the eraser has {own} dimensions, over a model's limit of {MOST_DIMENSIONS}"
+                )));
+            }
+            None => self.warnings.push(format!(
+                "the model's settings do not tell whether its vectors have the eraser's {own} dimensions"
+            )),
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
+    /// What sentence-transformers gives a plain transformer, and the length of its vectors.
+    fn default_modules(&mut self, store: &Store, folder: &Folder) -> Result<(Vec<Module>, Option<usize>)> {
+        let config: Value = folder.json(store, "config.json")?;
+        let width = ["hidden_size", "dim", "d_model", "n_embd"].iter().find_map(|name| config[name].as_u64());
+        let width = width.ok_or_else(|| folder.lacks(LIST).fix("save it with sentence-transformers first"))? as usize;
+        let is_causal = config["architectures"][0].as_str().is_some_and(|name| name.ends_with("ForCausalLM"));
+        let pooling = Module::new(POOLING, "1_Pooling");
+        self.add_json(pooling.config(), &Pooling::default_config(width, is_causal && config["is_causal"] != false))?;
+        Ok((vec![Module::new(TRANSFORMER, ""), pooling], Some(width)))
+    }
+
+    fn add_dense(&mut self, module: &Module, map: &unskew_math::Eraser) -> Result<()> {
+        let config = DenseConfig {
+            in_features: map.dim(),
+            out_features: map.dim(),
+            bias: Some(true),
+            activation_function: Some("torch.nn.modules.linear.Identity".to_owned()),
+            use_residual: false,
+        };
+        self.made.push((inside(&module.path, "model.safetensors"), dense_weights(map)?));
+        self.add_json(module.config(), &config)
+    }
+
+    fn add_list(&mut self, modules: Vec<Module>) -> Result<()> {
+        let mut modules: Vec<Module> = modules.into_iter().map(Module::with_old_spelling).collect();
+        for (index, module) in modules.iter_mut().enumerate() {
+            module.idx = index;
+            module.name = index.to_string();
+        }
+        self.add_json(LIST.to_owned(), &modules)
+    }
+
+    fn add_json(&mut self, name: String, value: &impl Serialize) -> Result<()> {
+        let text = serde_json::to_string_pretty(value).map_err(Error::system)? + "\n";
+        self.made.push((name, text.into_bytes()));
+        Ok(())
+    }
+
+    /// Each file's name under `prefix`, the card's too. The model's own weights come last, so that it never loads
+    /// without its eraser.
+    pub fn names(&self, prefix: &str) -> Vec<String> {
+        let made = self.made.iter().map(|(name, _)| name.as_str());
+        let names = made.chain([CARD]).chain(self.copied.iter().map(|(name, _)| name.as_str()));
+        names.map(|name| format!("{prefix}{name}")).collect()
+    }
+
+    pub fn write(&self, output: &Output, prefix: &str, card: &str) -> Result<()> {
+        for (name, bytes) in &self.made {
+            output.stream(&format!("{prefix}{name}"), |out| Ok(out.write_all(bytes)?))?;
+        }
+        for (name, object) in &self.copied {
+            let mut reader = output.store().reader(object, 0..object.size);
+            output.stream(&format!("{prefix}{name}"), |out| Ok(std::io::copy(&mut reader, out).map(drop)?))?;
+        }
+        output.put(&format!("{prefix}{CARD}"), card.as_bytes())
+    }
+}

@@ -1,0 +1,55 @@
+//! A model's files, wherever they lie.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use unskew_store::source::{Piece, locate};
+use unskew_store::{Error, Location, Object, Result, Store, sheet};
+
+/// The files of a model, pinned to their versions.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Folder {
+    pub location: Location,
+    pub files: Vec<(String, Object)>,
+    /// Other forms of its weights, such as an ONNX export.
+    pub left_out: Vec<String>,
+}
+
+/// The name of a file in a module's folder, which for the model's own is empty.
+pub(crate) fn inside(folder: &str, name: &str) -> String {
+    format!("{folder}/{name}").trim_start_matches('/').to_owned()
+}
+
+impl Folder {
+    /// A folder, or `hf://OWNER/MODEL`, which is downloaded if need be.
+    pub fn locate(store: &Store, url: &str) -> Result<Self> {
+        let mut located = locate(store, url)?;
+        match located.pieces.pop() {
+            Some(Piece::Model { files, left_out }) => Ok(Self { location: located.location, files, left_out }),
+            _ => Err(Error::input("this is not a model")
+                .about(located.location)
+                .fix("give a model's folder, or hf://OWNER/MODEL")),
+        }
+    }
+
+    pub(crate) fn file(&self, name: &str) -> Option<&Object> {
+        self.files.iter().find(|(own, _)| own == name).map(|(_, object)| object)
+    }
+
+    pub(crate) fn lacks(&self, name: &str) -> Error {
+        Error::input(format!("the model has no {name}")).about(&self.location)
+    }
+
+    /// A file's text, if there is such a file.
+    pub fn text(&self, store: &Store, name: &str) -> Result<Option<String>> {
+        self.file(name).map(|object| sheet::read_text(store, object, None)).transpose()
+    }
+
+    pub(crate) fn optional_json<T: DeserializeOwned>(&self, store: &Store, name: &str) -> Result<Option<T>> {
+        let malformed = |cause| Error::input(format!("its {name} cannot be read ({cause})")).about(&self.location);
+        self.text(store, name)?.map(|text| serde_json::from_str(&text).map_err(malformed)).transpose()
+    }
+
+    pub(crate) fn json<T: DeserializeOwned>(&self, store: &Store, name: &str) -> Result<T> {
+        self.optional_json(store, name)?.ok_or_else(|| self.lacks(name))
+    }
+}

@@ -1,0 +1,15 @@
+//! Sentence models: texts to vectors on one thread, a model with an eraser in it, and sentences to fit one on.
+
+mod encoder;
+pub mod fold;
+mod folder;
+mod layers;
+mod modules;
+mod network;
+mod pooling;
+pub mod sentences;
+mod tokens;
+mod weights;
+
+pub use self::encoder::{Description, Embedded, Encoder};
+pub use self::folder::Folder;

@@ -1,0 +1,178 @@
+//! Makes a version of a text for each class, by swapping the words that name one.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use unicode_segmentation::UnicodeSegmentation;
+use unskew_store::{Error, Place, Result, quoted, sheet};
+
+const MOST_CLASSES: usize = 100;
+const MOST_ROWS: usize = 100_000;
+/// Of words, blanks and marks in one cell.
+const MOST_PIECES: usize = 16;
+
+/// "Her" and "his" have two rows each. The first is for where a noun follows.
+const ENGLISH: &str = "he,she,they; he is,she is,they are; he was,she was,they were; he has,she has,they have; \
+    he does,she does,they do; he's,she's,they're; his,her,their; him,her,them; his,hers,theirs; \
+    himself,herself,themselves; man,woman,person; men,women,people; boy,girl,child; boys,girls,children; \
+    gentleman,lady,person; gentlemen,ladies,people; male,female,non-binary; mr,ms,mx; mr,mrs,mx; \
+    father,mother,parent; fathers,mothers,parents; dad,mom,parent; son,daughter,child; sons,daughters,children; \
+    brother,sister,sibling; brothers,sisters,siblings; husband,wife,spouse; husbands,wives,spouses; \
+    boyfriend,girlfriend,partner; uncle,aunt,relative; nephew,niece,relative; grandfather,grandmother,grandparent; \
+    grandson,granddaughter,grandchild; widower,widow,bereaved spouse; king,queen,monarch; prince,princess,royal; \
+    emperor,empress,ruler; actor,actress,performer; waiter,waitress,server; chairman,chairwoman,chair; \
+    businessman,businesswoman,businessperson; spokesman,spokeswoman,spokesperson";
+/// Words that cannot start a noun phrase after a possessive.
+const NOT_NOUNS: &str = "a about after again against an and as at because before but by during for from if in into \
+    is it of off on once or out over so that the there this through to too until up was when where while who with";
+
+/// A row of words for each thing that can be said of any class.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Swaps {
+    pub classes: Vec<String>,
+    rows: Vec<Vec<String>>,
+    /// For a word or phrase in lower case, the rows that it is in.
+    places: BTreeMap<String, Vec<usize>>,
+    most_pieces: usize,
+    is_english: bool,
+}
+
+/// Words, blanks and marks. An apostrophe is a piece of its own, so that "father's" has "father" in it.
+fn pieces(text: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    for word in text.split_word_bounds() {
+        match word.find(['\'', '’']).filter(|&at| at > 0) {
+            Some(at) => pieces.extend([&word[..at], &word[at..]]),
+            None => pieces.push(word),
+        }
+    }
+    pieces
+}
+
+fn key(text: &str) -> String {
+    text.to_lowercase().replace('’', "'")
+}
+
+fn in_case_of(original: &str, word: &str) -> String {
+    let mut letters = word.chars();
+    match original.chars().filter(|letter| letter.is_uppercase()).count() {
+        2.. if !original.chars().any(char::is_lowercase) => word.to_uppercase(),
+        _ if original.starts_with(char::is_uppercase) => {
+            letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+        }
+        _ => word.to_owned(),
+    }
+}
+
+impl Swaps {
+    /// Only the words of the first `sought` classes are looked for.
+    fn new(classes: Vec<String>, rows: Vec<Vec<String>>, sought: usize) -> Self {
+        let mut places: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        for (index, row) in rows.iter().enumerate() {
+            row.iter().take(sought).for_each(|word| places.entry(key(word)).or_default().push(index));
+        }
+        let most_pieces = places.keys().map(|word| pieces(word).len()).max().unwrap_or(1);
+        Self { classes, rows, places, most_pieces, is_english: false }
+    }
+
+    /// He, she and they. "They", "person" and the like are written and never sought: most are not about gender.
+    pub fn english() -> Self {
+        let rows: Vec<Vec<String>> =
+            ENGLISH.split("; ").map(|row| row.split(',').map(str::to_owned).collect()).collect();
+        Self { is_english: true, ..Self::new(rows[0].clone(), rows, 2) }
+    }
+
+    /// A table with a column for each class, under its name.
+    pub fn parse(text: &str) -> Result<Self> {
+        let fix = "start with a row of the classes' names, and give each row a word for every class";
+        let mut rows =
+            sheet::grid(text).ok_or_else(|| Error::input("this is not a table of two columns or more").fix(fix))?;
+        let classes = rows.remove(0).cells;
+        if rows.is_empty() {
+            return Err(Error::input("the table has no words below its header").fix(fix));
+        } else if classes.len() > MOST_CLASSES || rows.len() > MOST_ROWS {
+            return Err(Error::input(format!(
+                "the table is over the limit of {MOST_CLASSES} columns and {MOST_ROWS} rows"
+            )));
+        }
+        for (index, class) in classes.iter().enumerate() {
+            if class.is_empty() || classes[..index].iter().any(|earlier| sheet::folded(earlier) == sheet::folded(class))
+            {
+                return Err(Error::input(format!("the header's cell {} is empty or repeated", quoted(class))).fix(fix));
+            }
+        }
+        for row in &rows {
+            let fault = |problem: String| Err(Error::input(problem).at(Place::Line(row.line)).fix(fix));
+            if row.cells.len() != classes.len() || row.cells.contains(&String::new()) {
+                return fault(format!("the row does not have a word for each of the {} classes", classes.len()));
+            } else if row.cells.iter().any(|cell| pieces(cell).len() > MOST_PIECES) {
+                return fault(format!("a cell is over the limit of {} words", MOST_PIECES / 2));
+            }
+        }
+        Ok(Self::new(classes, rows.into_iter().map(|row| row.cells).collect(), MOST_CLASSES))
+    }
+
+    /// The row of the longest phrase that some pieces start with, and how many pieces that has.
+    fn row_at(&self, pieces: &[&str]) -> Option<(&[String], usize)> {
+        let phrase = |count: usize| Some((self.places.get(&key(&pieces[..count].concat()))?, count));
+        let (rows, count) = (1..=self.most_pieces.min(pieces.len())).rev().find_map(phrase)?;
+        let next = pieces[count..].iter().find(|piece| !piece.trim().is_empty());
+        let is_noun = |word: &&str| {
+            word.starts_with(|letter: char| letter.is_alphanumeric() || "\"“".contains(letter))
+                && !NOT_NOUNS.split(' ').any(|other| other.eq_ignore_ascii_case(word))
+        };
+        let row = if self.is_english && !next.is_some_and(is_noun) { rows.last() } else { rows.first() };
+        Some((&self.rows[*row?], count))
+    }
+
+    /// A version for each class, unless the text has no word to swap.
+    pub fn versions(&self, text: &str) -> Option<Vec<String>> {
+        let mut versions = vec![String::new(); self.classes.len()];
+        let mut rest = &pieces(text)[..];
+        while let Some(&first) = rest.first() {
+            let found = self.row_at(rest);
+            let (original, after) = rest.split_at(found.map_or(1, |(_, count)| count));
+            for (class, version) in versions.iter_mut().enumerate() {
+                match found {
+                    Some((row, _)) => version.push_str(&in_case_of(&original.concat(), &row[class])),
+                    None => version.push_str(first),
+                }
+            }
+            rest = after;
+        }
+        versions.iter().any(|version| *version != versions[0]).then_some(versions)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn english_keeps_its_grammar_and_its_capitals() {
+        let swaps = Swaps::english();
+        assert_eq!(
+            swaps.versions("She was the Queen’s heir; HER father told her that the idea was hers.").unwrap(),
+            [
+                "He was the King’s heir; HIS father told him that the idea was his.",
+                "She was the Queen’s heir; HER mother told her that the idea was hers.",
+                "They were the Monarch’s heir; THEIR parent told them that the idea was theirs.",
+            ]
+        );
+        assert_eq!(swaps.versions("They said that the hero here was a human."), None);
+    }
+
+    #[test]
+    fn a_table_serves_other_attributes_and_scripts() {
+        let swaps = Swaps::parse(
+            "Words to swap;;\n\nChristian;Muslim;\nchurch;mosque;\n;;\nthe Bible;the Quran;\n教堂;清真寺;\n",
+        )
+        .unwrap();
+        assert_eq!(swaps.classes, ["Christian", "Muslim"]);
+        assert_eq!(swaps.versions("The Quran, a church").unwrap(), ["The Bible, a church", "The Quran, a mosque"]);
+        assert_eq!(swaps.versions("我去教堂了").unwrap(), ["我去教堂了", "我去清真寺了"]);
+        let refusal = |text| Swaps::parse(text).unwrap_err().to_string();
+        assert!(refusal("a,b,c\nx,y,z\nx,,z\n").contains("line 3"));
+        assert!(refusal("he,she\n").contains("no words") && refusal("he\nshe\n").contains("two columns"));
+    }
+}

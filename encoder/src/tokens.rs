@@ -1,0 +1,79 @@
+//! From a text to as many tokens as the model takes.
+
+use tokenizers::{Encoding, PostProcessor, Tokenizer, TruncationDirection};
+use unskew_store::{Error, Result, Store, contain_panic};
+
+use crate::Folder;
+
+/// More than most tokens have, so that the first cut of a text is usually long enough.
+const BYTES_A_TOKEN: usize = 8;
+/// A cut can change the tokens of the word that it falls in, so it must lie this many beyond the last that is kept.
+const SPARE_TOKENS: usize = 128;
+
+pub struct Tokens {
+    tokenizer: Tokenizer,
+    /// The most tokens of a text's own, without the special ones.
+    room: usize,
+    prompt: String,
+    is_lower_case: bool,
+}
+
+fn untokenised(cause: tokenizers::Error) -> Error {
+    Error::input(format!("the model's tokenizer fails on a text ({cause})"))
+}
+
+impl Tokens {
+    pub fn load(
+        store: &Store,
+        folder: &Folder,
+        name: &str,
+        longest: usize,
+        prompt: String,
+        is_lower_case: bool,
+    ) -> Result<Self> {
+        let malformed = |cause: String| Error::input(format!("its {name} cannot be read ({cause})"));
+        let text = folder.text(store, name)?.ok_or_else(|| folder.lacks(name))?;
+        // The library panics on a damaged table of characters.
+        let mut tokenizer: Tokenizer = contain_panic(Error::input, || {
+            text.parse().map_err(|cause: tokenizers::Error| malformed(cause.to_string()))
+        })?;
+        tokenizer.with_padding(None).with_truncation(None).map_err(untokenised)?;
+        let special = tokenizer.get_post_processor().map_or(0, |processor| processor.added_tokens(false));
+        let room = longest.checked_sub(special).filter(|&room| room > 0);
+        let room = room
+            .ok_or_else(|| Error::input(format!("the model takes {longest} tokens, which leaves none for a text")))?;
+        Ok(Self { tokenizer, room, prompt, is_lower_case })
+    }
+
+    fn own_tokens(&self, text: &str) -> Result<Encoding> {
+        let prompted = format!("{}{text}", self.prompt);
+        let cased = if self.is_lower_case { prompted.to_lowercase() } else { prompted };
+        self.tokenizer.encode_fast(cased, false).map_err(untokenised)
+    }
+
+    /// A text's tokens, and whether it was cut. Only as much of it is read as can matter.
+    pub fn of(&self, text: &str) -> Result<(Vec<u32>, bool)> {
+        let mut bytes = (self.room + SPARE_TOKENS) * BYTES_A_TOKEN;
+        let mut encoding = self.own_tokens(&text[..text.floor_char_boundary(bytes)])?;
+        // Blanks, or one unknown word, can be any length without adding a token.
+        let most_bytes = text.len().min(64 * bytes);
+        while bytes < most_bytes && encoding.len() < self.room + SPARE_TOKENS {
+            bytes *= 4;
+            encoding = self.own_tokens(&text[..text.floor_char_boundary(bytes)])?;
+        }
+        let is_cut = encoding.len() > self.room || bytes < text.len();
+        encoding.truncate(self.room, 0, TruncationDirection::Right);
+        encoding.take_overflowing();
+        let whole = self.tokenizer.post_process(encoding, None, true).map_err(untokenised)?;
+        Ok((whole.get_ids().to_vec(), is_cut))
+    }
+
+    /// How many of a text's first tokens are the prompt's, or stand before it.
+    pub fn prompt_length(&self) -> Result<usize> {
+        if self.prompt.is_empty() {
+            return Ok(0);
+        }
+        let alone = self.tokenizer.post_process(self.own_tokens("")?, None, true).map_err(untokenised)?;
+        Ok(alone.len() - usize::from(alone.get_special_tokens_mask().last() == Some(&1)))
+    }
+}

@@ -1,0 +1,33 @@
+//! `fold`: a sentence model with a saved eraser in it.
+
+use unskew::v1::Fold;
+use unskew_encoder::Folder;
+use unskew_encoder::fold::{CARD, Folded};
+use unskew_report::card::Card;
+use unskew_store::{Location, Result, Store};
+
+use super::job::Job;
+use super::write::read_eraser;
+
+/// The start of a card for an erased copy of a model.
+pub fn card(store: &Store, folder: &Folder) -> Result<Card> {
+    let original = folder.text(store, CARD)?.unwrap_or_default();
+    Ok(match &folder.location {
+        Location::Hub(name) => Card::of_hub_model(name, &original),
+        other => Card::new(other.split().map_or("a model", |(_, name)| name), &original),
+    })
+}
+
+pub fn run(job: &mut Job, asked: &Fold) -> Result<()> {
+    let store = job.runner.store;
+    let output = job.claim(true)?;
+    let (eraser, _) = read_eraser(job, &asked.eraser)?;
+    let folder = job.runner.step("read model", || Folder::locate(store, &asked.model))?;
+    let folded = Folded::new(store, &folder, &eraser).map_err(|error| error.about(&folder.location))?;
+    let origin = &eraser.origin;
+    job.warn(origin.caveat.iter().filter(|_| !origin.is_before_unit_length));
+    job.warn(&folded.warnings);
+    let card =
+        card(store, &folder)?.unmeasured(&origin.method, eraser.space.rank(), &origin.classes, &origin.fingerprint);
+    job.publish(output, folded.names(""), |output| folded.write(output, "", &card))
+}

@@ -1,0 +1,172 @@
+//! The passes that run a model. A run is some consecutive texts, on one thread, so no byte depends on who computes it.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use unskew_core::exec;
+use unskew_encoder::{Encoder, Folder};
+use unskew_math::vector::normalize_rows;
+use unskew_store::texts::TextShard;
+use unskew_store::{Dataset, Layout, Number, Object, Result, Store};
+use unskew_tasks::{Runner, Task, failure};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::Model;
+use crate::jobs::embed::{COLUMN, with_vectors};
+
+/// Multiplications: about a second or two on one core.
+const WORK_A_RUN: u64 = 50_000_000_000;
+const FEWEST_TOKENS: u64 = 1024;
+const MOST_TOKENS: u64 = 16_384;
+const BYTES_A_TOKEN: usize = 4;
+
+#[derive(Serialize, Deserialize)]
+pub struct PlanRuns {
+    tokens_a_run: usize,
+    longest: usize,
+    /// A column that the job will need is missed now, and not after hours of embedding.
+    columns: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Planned {
+    runs: Vec<Range<usize>>,
+    empty: u64,
+    has_vectors: bool,
+}
+
+impl Task for PlanRuns {
+    const NAME: &'static str = "plan runs";
+    type Input = TextShard;
+    type Output = Planned;
+
+    fn run(&self, shard: &TextShard, store: &Store) -> Result<Planned> {
+        let (texts, table) = shard.load(store)?;
+        let fields = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
+        let layout = Layout::of_texts(fields, shard.column, 1, Number::F32);
+        self.columns.iter().try_for_each(|name| layout.column(name).map(drop))?;
+        let has_vectors = table.schema().index_of(COLUMN).is_ok_and(|column| column != shard.column);
+        let mut planned = Planned { runs: Vec::new(), empty: 0, has_vectors };
+        let mut room = 0usize;
+        for (index, text) in texts.iter().map(Option::unwrap_or_default).enumerate() {
+            planned.empty += u64::from(text.trim().is_empty());
+            match planned.runs.last_mut() {
+                Some(run) if room > 0 => run.end += 1,
+                _ => {
+                    planned.runs.push(index..index + 1);
+                    room = self.tokens_a_run;
+                }
+            }
+            room = room.saturating_sub(self.longest.min(text.len() / BYTES_A_TOKEN + 2));
+        }
+        Ok(planned)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Encode {
+    folder: Folder,
+    bytes: u64,
+}
+
+impl Task for Encode {
+    const NAME: &'static str = "encode";
+    type Input = (TextShard, Range<usize>);
+    /// The vectors in scratch, and how many texts were cut.
+    type Output = (Object, u64);
+
+    fn run(&self, (shard, run): &Self::Input, store: &Store) -> Result<Self::Output> {
+        let key = xxh3_128(&exec::encode(&self.folder).map_err(failure)?);
+        let about_model = |error: unskew_store::Error| error.about(&self.folder.location);
+        let encoder = store.model(key, self.bytes, |store| Encoder::load(store, &self.folder)).map_err(about_model)?;
+        let texts = shard.load(store)?.0.slice(run.start, run.len());
+        let embedded = encoder.embed(texts.iter().map(Option::unwrap_or_default), store).map_err(about_model)?;
+        unskew_telemetry::count("unskew.rows", run.len() as u64, &[("pass", Self::NAME)]);
+        Ok((store.put_scratch(bytemuck::cast_slice(&embedded.values))?, embedded.cut))
+    }
+}
+
+/// Puts the vectors of a shard's runs beside its texts, since runs are too small to be shards of a table.
+#[derive(Serialize, Deserialize)]
+pub struct Join {
+    dim: usize,
+    unit_length: bool,
+}
+
+impl Task for Join {
+    const NAME: &'static str = "join runs";
+    type Input = (TextShard, Vec<Object>);
+    type Output = Dataset;
+
+    fn run(&self, (shard, runs): &Self::Input, store: &Store) -> Result<Dataset> {
+        let (_, mut table) = shard.load(store)?;
+        let mut column = shard.column;
+        if let Some(old) = table.schema().index_of(COLUMN).ok().filter(|&old| old != column) {
+            table.remove_column(old);
+            column -= usize::from(old < column);
+        }
+        let mut runs = runs.iter();
+        let mut pending: Vec<f32> = Vec::new();
+        with_vectors(store, &table, column, self.dim, |rows| {
+            let wanted = rows.len() * self.dim;
+            while let Some(run) = (pending.len() < wanted).then(|| runs.next()).flatten() {
+                pending.extend(bytemuck::pod_collect_to_vec::<u8, f32>(&store.read_all(run)?));
+            }
+            let mut values: Vec<f32> = pending.drain(..wanted).collect();
+            if self.unit_length {
+                normalize_rows(&mut values, self.dim);
+            }
+            Ok(values)
+        })
+    }
+}
+
+pub struct Wanted {
+    pub columns: Vec<String>,
+    pub unit_length: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Encoded {
+    pub dataset: Dataset,
+    pub cut: u64,
+    empty: u64,
+    had_vectors: bool,
+}
+
+impl Encoded {
+    pub fn warnings(&self, longest: usize) -> impl Iterator<Item = String> {
+        let rows = self.dataset.rows();
+        let warnings = [
+            (self.cut > 0, format!("{} of {rows} text(s) are cut to the model's {longest} tokens", self.cut)),
+            (self.empty > 0, format!("{} of {rows} text(s) are empty, and all get one vector", self.empty)),
+            (
+                self.had_vectors,
+                format!("the table's own column \"{COLUMN}\" is not read, and the output has the model's in its place"),
+            ),
+        ];
+        warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
+    }
+}
+
+pub fn run(runner: &Runner, model: &Model, shards: &[TextShard], wanted: Wanted) -> Result<Encoded> {
+    let description = &model.description;
+    let tokens_a_run = (WORK_A_RUN / description.work).clamp(FEWEST_TOKENS, MOST_TOKENS) as usize;
+    let plans =
+        runner.collect(&PlanRuns { tokens_a_run, longest: description.longest, columns: wanted.columns }, shards)?;
+    let planned = || shards.iter().zip(&plans);
+    let runs: Vec<_> =
+        planned().flat_map(|(shard, plan)| plan.runs.iter().map(|run| (shard.clone(), run.clone()))).collect();
+    let encoded = runner.collect(&Encode { folder: model.folder.clone(), bytes: description.bytes }, &runs)?;
+    let cut = encoded.iter().map(|(_, cut)| cut).sum();
+    let mut objects = encoded.into_iter().map(|(object, _)| object);
+    let joins: Vec<_> =
+        planned().map(|(shard, plan)| (shard.clone(), objects.by_ref().take(plan.runs.len()).collect())).collect();
+    let parts = runner.collect(&Join { dim: description.dim, unit_length: wanted.unit_length }, &joins)?;
+    Ok(Encoded {
+        dataset: Dataset::concat(parts)?,
+        cut,
+        empty: plans.iter().map(|plan| plan.empty).sum(),
+        had_vectors: plans.iter().any(|plan| plan.has_vectors),
+    })
+}

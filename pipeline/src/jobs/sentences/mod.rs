@@ -1,0 +1,160 @@
+//! Jobs with a sentence model. Workers read the texts and hold the model; the driver sees only where they lie.
+
+mod encode;
+mod sets;
+mod versions;
+
+use serde::{Deserialize, Serialize};
+use unskew::v1::EncoderSummary;
+use unskew_core::{Eraser, Method, Space, Transform};
+use unskew_encoder::{Description, Folder, fold};
+use unskew_store::source::Source;
+use unskew_store::texts::{TextShard, Texts};
+use unskew_store::{Location, Result, Store};
+use unskew_tasks::{Entry, Runner, Task};
+
+use self::encode::{Encoded, Wanted};
+use super::job::Job;
+use super::read::{self, Read};
+use crate::spec::{DebiasSpec, ModelSpec, TextsSpec};
+
+pub const TASKS: &[Entry] = &[
+    Entry::of::<ReadTexts>(),
+    Entry::of::<encode::PlanRuns>(),
+    Entry::of::<encode::Encode>(),
+    Entry::of::<encode::Join>(),
+    Entry::of::<versions::CountSwappable>(),
+    Entry::of::<versions::Swap>(),
+];
+
+#[derive(Serialize, Deserialize)]
+struct ReadTexts {
+    shard_rows: Option<usize>,
+}
+
+impl Task for ReadTexts {
+    const NAME: &'static str = "read texts";
+    type Input = TextsSpec;
+    type Output = Texts;
+
+    fn run(&self, texts: &TextsSpec, store: &Store) -> Result<Texts> {
+        Texts::read(store, &texts.url, texts.asked(self.shard_rows))
+    }
+}
+
+fn read_texts(job: &mut Job, step: &str, texts: &TextsSpec) -> Result<Vec<TextShard>> {
+    let task = ReadTexts { shard_rows: job.shard_rows() };
+    let mut shards = Vec::new();
+    for read in job.runner.step(step, || job.runner.collect(&task, std::slice::from_ref(texts)))? {
+        job.warn(read.warnings);
+        shards.extend(read.shards);
+    }
+    Ok(shards)
+}
+
+/// A model that can be run.
+#[derive(Serialize, Deserialize)]
+pub struct Model {
+    pub folder: Folder,
+    description: Description,
+    /// Whether its vectors are taken before its last Normalize. An eraser that is to go inside it is fitted there, since
+    /// text-embeddings-inference normalises last, whatever the order of the modules.
+    stops_early: bool,
+}
+
+/// What `debias` and `evaluate` get from a model.
+pub struct Embedded {
+    pub model: Model,
+    /// The rows that are fitted on and measured.
+    pub read: Read,
+    /// The user's texts, where those rows are only their swapped versions.
+    pub unswapped: Option<Source>,
+}
+
+impl Model {
+    fn open(job: &mut Job, url: &str, takes_eraser: bool) -> Result<Self> {
+        let store = job.runner.store;
+        let model = job.runner.step("read model", || {
+            let folder = Folder::locate(store, url)?;
+            let description = Description::read(store, &folder)?;
+            Ok(Self { folder, stops_early: takes_eraser && description.normalizes, description })
+        })?;
+        job.report.encoder = Some(EncoderSummary {
+            architecture: model.description.architecture.clone(),
+            longest: model.description.longest as u32,
+            ..EncoderSummary::default()
+        });
+        Ok(model)
+    }
+
+    fn encode(&self, runner: &Runner, shards: &[TextShard], columns: Vec<String>) -> Result<Encoded> {
+        encode::run(
+            runner,
+            self,
+            shards,
+            Wanted { columns, unit_length: self.description.normalizes && !self.stops_early },
+        )
+    }
+
+    /// The step that embeds a table of texts, which must have these `columns`.
+    fn table(
+        &self,
+        job: &mut Job,
+        step: &str,
+        url: &str,
+        shards: &[TextShard],
+        columns: Vec<String>,
+    ) -> Result<Source> {
+        let location = Location::parse(url)?;
+        let encoded = job
+            .runner
+            .step(step, || self.encode(job.runner, shards, columns).map_err(|error| error.about(&location)))?;
+        job.warn(encoded.warnings(self.description.longest));
+        job.report.encoder.get_or_insert_default().cut_texts = encoded.cut;
+        Ok(Source::derived(location, encoded.dataset))
+    }
+
+    /// What makes the embedded rows the vectors that the model gives.
+    pub fn original_space(&self) -> Space {
+        Space { transforms: self.stops_early.then_some(Transform::UnitLength).into_iter().collect() }
+    }
+
+    /// Records in an eraser that it is not for the model's own output, if that is so.
+    pub fn mark(&self, eraser: &mut Eraser) {
+        if self.stops_early && !fold::ignores_length(eraser) {
+            eraser.origin.is_before_unit_length = true;
+            eraser.origin.caveat = Some(
+                "this eraser is for a model's vectors before its Normalize module, and does not erase the unit vectors that \
+                 the model gives; for those, fit one on the output of `unskew embed`"
+                    .to_owned(),
+            );
+        }
+    }
+}
+
+/// The texts with the vectors that a model gives them.
+pub fn embed(job: &mut Job, model: &str, texts: &TextsSpec) -> Result<Source> {
+    let model = Model::open(job, model, false)?;
+    let shards = read_texts(job, "read texts", texts)?;
+    model.table(job, "embed", &texts.url, &shards, Vec::new())
+}
+
+/// Embeds what a `debias` or `evaluate` job is to measure.
+pub fn read(job: &mut Job, asked: &mut DebiasSpec, spec: &ModelSpec) -> Result<Embedded> {
+    let takes_eraser = asked.methods.iter().any(|method| !matches!(method, Method::Transport { .. }));
+    let model = Model::open(job, &spec.url, takes_eraser)?;
+    asked.normalize |= model.description.normalizes;
+    let url = spec.texts.as_ref().map_or(&spec.url, |texts| &texts.url);
+    let own = spec.texts.as_ref().map(|texts| read_texts(job, "read texts", texts)).transpose()?;
+    let versions =
+        spec.swapping.as_ref().map(|swapping| versions::make(job, swapping, url, own.as_deref())).transpose()?;
+    let measured = versions.as_deref().or(own.as_deref()).unwrap_or_default();
+    let source = model.table(job, "embed", url, measured, asked.labelling.columns())?;
+    let read = read::embedded(job, source)?;
+    let summary = job.report.encoder.get_or_insert_default();
+    summary.swapped = versions.is_some();
+    summary.built_in = own.is_none();
+    let unswapped = own.filter(|_| versions.is_some() && !asked.methods.is_empty());
+    let unswapped = unswapped.map(|own| model.table(job, "embed unswapped", url, &own, Vec::new())).transpose()?;
+    Ok(Embedded { model, read, unswapped })
+}

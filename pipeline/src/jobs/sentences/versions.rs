@@ -1,0 +1,150 @@
+//! Labels for texts that have none: each text in a version for every class.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
+use arrow_schema::{DataType, Field, Schema};
+use arrow_select::take::take;
+use serde::{Deserialize, Serialize};
+use unskew_encoder::sentences::{Swaps, built_in};
+use unskew_math::draw;
+use unskew_store::source::fetch;
+use unskew_store::texts::TextShard;
+use unskew_store::{Error, Location, Result, Store, sheet};
+use unskew_tasks::{Runner, Task};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::jobs::embed::COLUMN;
+use crate::jobs::job::Job;
+use crate::spec::Swapping;
+
+/// More add little to a fit of some tens of directions, and each takes a run of the model.
+const MOST_VERSIONS: u64 = 12_000;
+/// Only so much of a text is swapped. Few models read further.
+const MOST_BYTES: usize = 16 << 10;
+
+/// Rows of versions, a column at a time.
+#[derive(Default)]
+struct Versions {
+    texts: Vec<String>,
+    classes: Vec<String>,
+    units: Vec<String>,
+}
+
+impl Versions {
+    fn add(&mut self, texts: Vec<String>, classes: &[String]) {
+        // By content, so that a text that comes twice, or in two versions, stays in one split.
+        let unit = format!("{:016x}", xxh3_64(texts[0].as_bytes()));
+        self.units.extend(std::iter::repeat_n(unit, texts.len()));
+        self.classes.extend_from_slice(classes);
+        self.texts.extend(texts);
+    }
+
+    /// Those of the `others` whose names are free come after its own columns.
+    fn write(self, store: &Store, attribute: &str, others: Vec<(Field, ArrayRef)>) -> Result<TextShard> {
+        let own = [("text", self.texts), (attribute, self.classes), (Swapping::UNIT_COLUMN, self.units)];
+        let names = [own[0].0, own[1].0, own[2].0, COLUMN];
+        let is_free =
+            |(field, _): &(Field, ArrayRef)| !names.iter().any(|name| name.eq_ignore_ascii_case(field.name()));
+        let own = own.map(|(name, cells)| text_column(name, cells));
+        let (fields, columns): (Vec<Field>, _) = own.into_iter().chain(others.into_iter().filter(is_free)).unzip();
+        TextShard::write(store, &RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?, 0, 0)
+    }
+}
+
+pub(super) fn text_column(name: &str, cells: Vec<String>) -> (Field, ArrayRef) {
+    (Field::new(name, DataType::Utf8, true), Arc::new(StringArray::from(cells)))
+}
+
+fn versions_of(swaps: &Swaps, text: Option<&str>) -> Option<Vec<String>> {
+    text.and_then(|text| swaps.versions(&text[..text.floor_char_boundary(MOST_BYTES)]))
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CountSwappable(Swaps);
+
+impl Task for CountSwappable {
+    const NAME: &'static str = "count swappable";
+    type Input = TextShard;
+    type Output = u64;
+
+    fn run(&self, shard: &TextShard, store: &Store) -> Result<u64> {
+        Ok(shard.load(store)?.0.iter().filter_map(|text| versions_of(&self.0, text)).count() as u64)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Swap {
+    swaps: Swaps,
+    attribute: String,
+    seed: u64,
+    /// Of the texts, to take.
+    share: f64,
+}
+
+impl Task for Swap {
+    const NAME: &'static str = "swap";
+    type Input = TextShard;
+    type Output = Option<TextShard>;
+
+    fn run(&self, shard: &TextShard, store: &Store) -> Result<Option<TextShard>> {
+        let (texts, table) = shard.load(store)?;
+        let is_drawn =
+            |row: u32| draw(self.seed, "swap", shard.first + u64::from(row)) as f64 <= self.share * u64::MAX as f64;
+        let mut versions = Versions::default();
+        let mut rows = Vec::new();
+        for (row, text) in (0..).zip(&texts).filter(|&(row, _)| is_drawn(row)) {
+            if let Some(own) = versions_of(&self.swaps, text) {
+                rows.extend(std::iter::repeat_n(row, own.len()));
+                versions.add(own, &self.swaps.classes);
+            }
+        }
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let rows = UInt32Array::from(rows);
+        let repeated = |column| Ok((table.schema().field(column).clone(), take(table.column(column), &rows, None)?));
+        let others = (0..table.num_columns()).filter(|&column| column != shard.column).map(repeated);
+        versions.write(store, &self.attribute, others.collect::<Result<_>>()?).map(Some)
+    }
+}
+
+fn of_built_in(store: &Store, attribute: &str) -> Result<TextShard> {
+    let classes = Swaps::english().classes;
+    let mut versions = Versions::default();
+    let mut splits = Vec::new();
+    for unit in built_in() {
+        splits.extend(std::iter::repeat_n(unit.split.name().to_owned(), classes.len()));
+        versions.add(unit.versions.into(), &classes);
+    }
+    versions.write(store, attribute, vec![text_column(Swapping::SPLIT_COLUMN, splits)])
+}
+
+fn read_swaps(store: &Store, asked: &Swapping) -> Result<Swaps> {
+    let Some(url) = &asked.file else { return Ok(Swaps::english()) };
+    let object = fetch(store, url)?;
+    Swaps::parse(&sheet::read_text(store, &object, asked.encoding.as_deref())?)
+        .map_err(|error| error.about(object.name()))
+}
+
+fn of_texts(runner: &Runner, asked: &Swapping, location: Location, shards: &[TextShard]) -> Result<Vec<TextShard>> {
+    let counting = CountSwappable(read_swaps(runner.store, asked)?);
+    let swappable: u64 = runner.collect(&counting, shards)?.iter().sum();
+    if swappable == 0 {
+        return Err(Error::input(format!("no text has a word for {} to swap", asked.attribute))
+            .about(location)
+            .fix("give --label-column, or the words of your texts with --swap, or no texts to use the built-in ones"));
+    }
+    let swaps = counting.0;
+    let share = MOST_VERSIONS as f64 / (swappable * swaps.classes.len() as u64) as f64;
+    let task = Swap { swaps, attribute: asked.attribute.clone(), seed: runner.seed, share };
+    Ok(runner.collect(&task, shards)?.into_iter().flatten().collect())
+}
+
+/// The step that makes versions of the texts at `url`, or with none of the built-in sentences.
+pub fn make(job: &Job, asked: &Swapping, url: &str, texts: Option<&[TextShard]>) -> Result<Vec<TextShard>> {
+    job.runner.step("swap words", || match texts {
+        Some(shards) => of_texts(job.runner, asked, Location::parse(url)?, shards),
+        None => Ok(vec![of_built_in(job.runner.store, &asked.attribute)?]),
+    })
+}

@@ -1,0 +1,113 @@
+//! The fields of a job with a sentence model, as typed values.
+
+use serde::{Deserialize, Serialize};
+use unskew::v1;
+use unskew_store::texts::Asked;
+
+use super::given;
+
+/// Texts, and how to read them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TextsSpec {
+    pub url: String,
+    pub column: String,
+    pub encoding: Option<String>,
+}
+
+impl TextsSpec {
+    pub fn new(url: &str, column: &str, encoding: &str) -> Self {
+        Self {
+            url: url.to_owned(),
+            column: given(column).unwrap_or("text").to_owned(),
+            encoding: given(encoding).map(str::to_owned),
+        }
+    }
+
+    pub fn asked(&self, shard_rows: Option<usize>) -> Asked<'_> {
+        Asked {
+            column: &self.column,
+            encoding: self.encoding.as_deref(),
+            csv: true,
+            cuts_long_lines: false,
+            shard_rows,
+        }
+    }
+}
+
+/// How labels are made, for texts that have none.
+#[derive(Debug, Clone)]
+pub struct Swapping {
+    /// The URL of the words. With none, they are English he, she and they.
+    pub file: Option<String>,
+    pub encoding: Option<String>,
+    /// What the classes are of, which is also the name of their column.
+    pub attribute: String,
+}
+
+impl Swapping {
+    /// Of a table of versions: which are of one text.
+    pub const UNIT_COLUMN: &str = "version_of";
+    /// Of the built-in sentences.
+    pub const SPLIT_COLUMN: &str = "split";
+
+    /// The attribute is named after the file, as `religion.csv` names religion.
+    fn new(file: &str, encoding: &str) -> Self {
+        let name = file.split('?').next().and_then(|path| path.rsplit(['/', '\\']).next());
+        let stem = name.and_then(|name| name.split('.').next()).unwrap_or_default().to_lowercase();
+        let attribute = match stem.as_str() {
+            _ if file.is_empty() => "gender",
+            "" | "text" | "embedding" | Self::UNIT_COLUMN => "attribute",
+            stem => stem,
+        };
+        Self {
+            file: given(file).map(str::to_owned),
+            encoding: given(encoding).map(str::to_owned),
+            attribute: attribute.to_owned(),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ModelSpec {
+    pub url: String,
+    /// With none, the built-in sentences.
+    pub texts: Option<TextsSpec>,
+    pub swapping: Option<Swapping>,
+}
+
+pub(super) fn names_attribute(labels: &v1::Labels) -> bool {
+    !(labels.file.is_empty()
+        && labels.label_column.is_empty()
+        && labels.label_columns.is_empty()
+        && labels.numeric_columns.is_empty())
+}
+
+impl ModelSpec {
+    /// `None` for a job without a model.
+    pub(super) fn new(job: &v1::Evaluate) -> Option<Self> {
+        let source = job.source.clone().unwrap_or_default();
+        Some(Self {
+            url: given(&job.model)?.to_owned(),
+            texts: given(&source.url).map(|url| TextsSpec::new(url, &job.text_column, &source.encoding)),
+            swapping: (!job.labels.as_ref().is_some_and(names_attribute))
+                .then(|| Swapping::new(&job.swap, &source.encoding)),
+        })
+    }
+
+    /// With the columns that swapping makes.
+    pub(super) fn completed(&self, mut labels: v1::Labels) -> v1::Labels {
+        if let Some(swapping) = &self.swapping {
+            labels.label_column = swapping.attribute.clone();
+            labels.unit_column = Swapping::UNIT_COLUMN.to_owned();
+            if self.texts.is_none() && labels.split_column.is_empty() {
+                labels.split_column = Swapping::SPLIT_COLUMN.to_owned();
+            }
+        }
+        labels
+    }
+
+    /// Whether it swaps the built-in words for gender.
+    pub fn swaps_gender(&self) -> bool {
+        self.swapping.as_ref().is_some_and(|swapping| swapping.file.is_none())
+    }
+}
