@@ -1,4 +1,7 @@
 //! Ridge regression with the Gaussian kernel exp(−2‖a − b‖²/m), where m is the median squared distance.
+//!
+//! Its intercept is free, as in a least-squares SVM (Suykens and Vandewalle 1999). That lets it read how far a row lies
+//! from all the others, which on erased pairs of sentences is worth ten points.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
@@ -7,7 +10,7 @@ use faer::{MatMut, Par};
 
 use crate::matrix::{product, view};
 use crate::stats::quantile;
-use crate::vector::{cast, dot, simd, squared_distance};
+use crate::vector::{add_scaled, cast, dot, simd, squared_distance};
 use crate::{Error, Matrix};
 
 const PENALTY: f32 = 0.3;
@@ -22,7 +25,7 @@ pub struct KernelRidge<'a> {
     squares: Vec<f32>,
     /// 2/m.
     sharpness: f32,
-    target_mean: Vec<f64>,
+    intercepts: Vec<f64>,
     /// A row for each row, and a column for each target.
     coefficients: Vec<f32>,
 }
@@ -59,11 +62,11 @@ impl<'a> KernelRidge<'a> {
         proceed: impl Fn() -> Result<(), E>,
     ) -> Result<Self, E> {
         let count = rows.len() / dim;
-        let target_mean = targets.mean_row();
-        targets.add_to_rows(-1.0, &target_mean);
+        let intercepts = targets.mean_row();
+        targets.add_to_rows(-1.0, &intercepts);
         let squares = rows.chunks_exact(dim).map(|row| dot(row, row)).collect();
         let sharpness = (2.0 / median_squared_distance(rows, dim)) as f32;
-        let mut model = Self { rows, dim, squares, sharpness, target_mean, coefficients: cast(targets.values()) };
+        let mut model = Self { rows, dim, squares, sharpness, intercepts, coefficients: Vec::new() };
 
         // Each block of rows is taken only with itself and later rows: the lower triangle, as faer sees columns.
         let mut gram = vec![0.0; count * count];
@@ -84,9 +87,21 @@ impl<'a> KernelRidge<'a> {
             Default::default(),
         )
         .map_err(|_| Error::Factorisation)?;
-        let mut solution = MatMut::from_row_major_slice_mut(&mut model.coefficients, count, targets.width());
+        // The last column solves for a target of ones.
+        let width = targets.width();
+        let mut solved: Vec<f32> = targets.rows().flat_map(|row| cast(row).into_iter().chain([1.0])).collect();
+        let mut solution = MatMut::from_row_major_slice_mut(&mut solved, count, width + 1);
         solve_lower_triangular_in_place(factor.as_ref(), solution.as_mut(), Par::Seq);
         solve_upper_triangular_in_place(factor.as_ref().transpose(), solution, Par::Seq);
+        let solved = Matrix::from_values(width + 1, &solved);
+        let means = solved.mean_row();
+        let shifts: Vec<f64> = means[..width].iter().map(|mean| mean / means[width]).collect();
+        add_scaled(&mut model.intercepts, 1.0, &shifts);
+        for row in solved.rows() {
+            model
+                .coefficients
+                .extend(row.iter().zip(&shifts).map(|(value, shift)| (value - shift * row[width]) as f32));
+        }
         Ok(model)
     }
 
@@ -111,13 +126,13 @@ impl<'a> KernelRidge<'a> {
 
     /// A row of targets for each row.
     pub fn predict(&self, rows: &[f32]) -> Matrix {
-        let width = self.target_mean.len();
+        let width = self.intercepts.len();
         let mut values = vec![0.0; rows.len() / self.dim * width];
         for (block, values) in rows.chunks(BLOCK_ROWS * self.dim).zip(values.chunks_mut(BLOCK_ROWS * width)) {
             product(values, view(&self.kernels(block, 0), self.squares.len()), view(&self.coefficients, width));
         }
         let mut predictions = Matrix::from_values(width, &values);
-        predictions.add_to_rows(1.0, &self.target_mean);
+        predictions.add_to_rows(1.0, &self.intercepts);
         predictions
     }
 }

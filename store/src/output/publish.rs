@@ -216,9 +216,13 @@ impl<'a> Output<'a> {
             self.clear()?;
         }
         let mut drafts = std::mem::take(&mut self.state.borrow_mut().drafts);
-        // The earlier output has gone, so it is too late to cancel.
-        let store = self.store.unrestricted().uncancelled();
+        let mut store = self.store.unrestricted();
+        // Once an earlier output has gone, to cancel would leave neither.
+        if !self.state.borrow().old.is_empty() {
+            store = store.uncancelled();
+        }
         for draft in planned.iter().filter_map(|name| drafts.remove(name)) {
+            store.proceed()?;
             (self.fence)()?;
             draft.publish(&store)?;
         }
