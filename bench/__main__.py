@@ -25,7 +25,8 @@ def main() -> int:
         "scale": scale,
         "methods": methods,
         "study": study,
-        "paper": paper, "downstream": downstream,
+        "paper": paper,
+        "downstream": downstream,
         "influence": influence,
     }
     for name, module in modules.items():

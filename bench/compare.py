@@ -16,7 +16,16 @@ from bench.rows.contest import Contest, Disagreement, Setting
 
 # A side is not repeated once it has had this long: noise matters little to a long run.
 ENOUGH_SECONDS = 20
-LIBRARIES = ("gensim", "numpy", "scikit-learn", "pyarrow", "faiss-cpu", "torch", "concept-erasure", "sentence-transformers")
+LIBRARIES = (
+    "gensim",
+    "numpy",
+    "scikit-learn",
+    "pyarrow",
+    "faiss-cpu",
+    "torch",
+    "concept-erasure",
+    "sentence-transformers",
+)
 HEADER = ("Row", "Work", "Peer", "Ours", "Peer's", "Ratio", "Target", "Our peak", "Peer's peak")
 
 

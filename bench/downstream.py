@@ -26,7 +26,14 @@ def line(eraser: str, own: dict[str, float], original: dict[str, float]) -> list
     gap = own["tpr_gap/rms"]
     change = "" if own is original else f"{gap / original['tpr_gap/rms'] - 1:+.0%}"
     leakage = own["leakage/within_task"]
-    return [eraser, f"{own['change/rank']:.0f}", f"{100 * own['task/accuracy']:.1f}", f"{gap:.3f}", change, f"{leakage:.2f}"]
+    return [
+        eraser,
+        f"{own['change/rank']:.0f}",
+        f"{100 * own['task/accuracy']:.1f}",
+        f"{gap:.3f}",
+        change,
+        f"{leakage:.2f}",
+    ]
 
 
 def lines(table: Path, threads: int) -> list[list[str]]:
@@ -51,7 +58,12 @@ def run(args: argparse.Namespace) -> int:
         pq.write_table(pq.read_table(shared(PEOPLE)).drop_columns("embedding"), folder / "texts.parquet")
         for name, flags in encoders.items():
             output.progress(name)
-            unskew("embed", folder / "texts.parquet", *flags, folder / "table.parquet", "--overwrite", threads=args.threads)
-            rows += [[name if index == 0 else "", *cells] for index, cells in enumerate(lines(folder / "table.parquet", args.threads))]
+            unskew(
+                "embed", folder / "texts.parquet", *flags, folder / "table.parquet", "--overwrite", threads=args.threads
+            )
+            rows += [
+                [name if index == 0 else "", *cells]
+                for index, cells in enumerate(lines(folder / "table.parquet", args.threads))
+            ]
     output.table(HEADER, rows)
     return 0

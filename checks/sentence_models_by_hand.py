@@ -30,7 +30,16 @@ MODELS = [
     "FacebookAI/xlm-roberta-base",
     "answerdotai/ModernBERT-base",
 ]
-AWKWARD = ["", " ", " Blanks around \n", "彼女は医者です。", "Она врач 👩‍⚕️", "هي طبيبة", "x" * 3000, "a" + " " * 900 + "b"]
+AWKWARD = [
+    "",
+    " ",
+    " Blanks around \n",
+    "彼女は医者です。",
+    "Она врач 👩‍⚕️",
+    "هي طبيبة",
+    "x" * 3000,
+    "a" + " " * 900 + "b",
+]
 
 
 def unskew(*arguments: object) -> None:
@@ -69,8 +78,24 @@ def erasing(people: pd.DataFrame, folder: Path, model: str) -> list[bool]:
     # Each row needs a unit with both classes in it.
     stored = pd.read_parquet(folder / "stored.parquet")
     stored.assign(pair=stored.groupby("gender").cumcount()).to_parquet(folder / "stored.parquet")
-    flags = ["--label-column", "gender", "--unit-column", "pair", "--method", "mp,leace,counterfactual", "--metrics", "none"]
-    unskew("debias", folder / "stored.parquet", *flags, *(["--normalize"] if model == MINILM else []), "--out", out / "stored")
+    flags = [
+        "--label-column",
+        "gender",
+        "--unit-column",
+        "pair",
+        "--method",
+        "mp,leace,counterfactual",
+        "--metrics",
+        "none",
+    ]
+    unskew(
+        "debias",
+        folder / "stored.parquet",
+        *flags,
+        *(["--normalize"] if model == MINILM else []),
+        "--out",
+        out / "stored",
+    )
     outcomes = []
     for job, method in [("labelled", "mp"), ("labelled", "leace"), ("swapped", "counterfactual")]:
         ours = vectors(out / job / method / "embeddings.parquet")[: len(texts)]

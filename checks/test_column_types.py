@@ -185,13 +185,12 @@ def test_polars(debias, tmp_path, kind, flags):
 
 
 @pytest.mark.parametrize("dtype", [pl.Int128, pl.UInt128])
-def test_polars_integers_that_arrow_lacks(unskew, debias, tmp_path, dtype):
+def test_polars_integers_that_arrow_lacks(unskew, tmp_path, dtype):
     frame = pl.DataFrame({"gender": GENDERS, "embedding": VECTORS, "wide": pl.Series(cycled(2**100), dtype=dtype)})
     frame.write_ipc(tmp_path / "table.arrow")
     assert '"wide"' in unskew("inspect", tmp_path / "table.arrow", status=2).stderr
     frame.write_parquet(tmp_path / "table.parquet")
-    after = pl.read_parquet(debias(tmp_path / "table.parquet"))
-    pl.testing.assert_frame_equal(after.drop("embedding"), frame.drop("embedding"))
+    assert '"wide"' in unskew("inspect", tmp_path / "table.parquet", status=2).stderr
 
 
 def as_duckdb_reads(path):
@@ -210,7 +209,7 @@ def test_duckdb(debias, tmp_path, flags):
         database.sql("""
             SELECT *, (row % 2)::VARCHAR AS gender, [row % 2, row % 7, row % 5]::FLOAT[] AS embedding,
                 {'a': row}::VARIANT AS variant, '{"a": 1.50}'::JSON AS json
-            FROM (SELECT * REPLACE (INTERVAL '14 months 2 days' AS interval) FROM test_all_types()), range(40) AS r(row)
+            FROM (SELECT * EXCLUDE empty_struct REPLACE (INTERVAL '14 months 2 days' AS interval) FROM test_all_types()), range(40) AS r(row)
         """).write_parquet(str(source))
     assert as_duckdb_reads(debias(source, "--vector-column", "embedding", *flags)) == as_duckdb_reads(source)
 

@@ -4,6 +4,7 @@ import ast
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -194,6 +195,23 @@ def test_the_evaluation_page(unskew, tmp_path):
 
     assert "tpr_gap/rms" in metrics(tmp_path / "fair")["mp"]
     assert metrics(tmp_path / "second") == metrics(tmp_path / "first")
+
+
+def test_the_page_on_sentence_models(unskew, tmp_path):
+    shutil.copytree(REPO / "tests" / "models" / "bert", tmp_path / "encoder")
+    rng = np.random.default_rng(0)
+    bios = pd.DataFrame({"gender": rng.choice(["he", "she"], 300), "job": rng.choice(["nurse", "priest"], 300)})
+    bios.assign(text=bios.gender + " is a " + bios.job + " in " + rng.choice(WORDS[:16], 300)).to_csv(
+        tmp_path / "bios.csv", index=False
+    )
+
+    run(blocks((REPO / "docs" / "sentence-models.md").read_text(encoding="utf-8"), "sh"), unskew, tmp_path)
+
+    np.testing.assert_allclose(
+        vectors_of(tmp_path / "again.parquet"), vectors_of(tmp_path / "fair/mp/embeddings.parquet"), atol=1e-5
+    )
+    assert "leakage/religion/strongest" in metrics(tmp_path / "secular")["counterfactual"]
+    assert (tmp_path / "folded/2_Dense/model.safetensors").is_file()
 
 
 def test_the_sc_glove_page(unskew, tmp_path):

@@ -23,6 +23,9 @@ CASES = [
     ("splince", {"task": "job"}),
     ("random", {"seed": 7}),
     ("random", {"rank": 3}),
+    ("spread", {"rank": 2}),
+    ("transport", {}),
+    ("counterfactual", {"unit": "person", "rank": 2}),
     ("mp", {"group": "language"}),
     ("tmp", {"group": "language"}),
     ("mp", {"task": "job", "within_task": True}),
@@ -138,7 +141,10 @@ def test_units_keep_copies_of_a_row_in_one_split(sdk):
 
     (advice,) = (each for each in apart.advice if each.code == "duplicates")
     assert "unit=" in advice.text and str(apart).count(advice.text) == 1
-    assert apart.proto.labels.duplicates > 1000 and together.proto.labels.duplicates == 0
+    assert together.proto.labels.duplicates == 0
+    # The chance that two copies fall in different splits.
+    parted = 1 - 0.49**2 - 0.21**2 - 0.3**2
+    assert apart.proto.labels.duplicates == pytest.approx(parted * TABLE.gender.notna().sum(), rel=0.1)
 
 
 def test_queries_are_audited_as_the_command_audits_them(sdk, debias, tmp_path):

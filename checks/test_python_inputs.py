@@ -165,7 +165,7 @@ BAD = [
     *(({"X": kind(with_row(None))}, "index 5 has no vector") for kind in (list, pd.Series, pl.Series, pa.array)),
     ({"labels": GENDER[1:]}, "599"),
     ({"labels": "gender"}, "labels must have a value for each row"),
-    ({"labels": None}, "labels must have a value for each row"),
+    ({"labels": None}, "nothing to erase"),
     ({"labels": np.eye(len(X), 2)}, "labels must have one value.*argmax"),
     ({"labels": [[0, 1]] * len(X)}, "labels must have one value.*argmax"),
     ({"labels": ["\ud800", "a"] * 300}, "not valid Unicode"),

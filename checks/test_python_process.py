@@ -23,29 +23,29 @@ import unskew
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((20_000, 512), np.float32)
-labels = rng.integers(2, size=len(X))
-X[:, 0] += labels
+labels = rng.integers(16, size=len(X))
+X[:, :16] += np.eye(16)[labels]
 """
 # Each takes many seconds on one thread.
 LONG_CALLS = {
-    "fit": "unskew.fit(X, labels, 'inlp', rounds=400, threads=1, progress=PROGRESS)",
-    "measure": "unskew.measure(X, labels, 'inlp', rounds=400, threads=1, progress=PROGRESS)",
+    "fit": "unskew.fit(X, labels, 'inlp', rounds=30, threads=1, progress=PROGRESS)",
+    "measure": "unskew.measure(X, labels, 'inlp', rounds=30, threads=1, progress=PROGRESS)",
     "run": """
 import pyarrow as pa, pyarrow.feather
 table = pa.table({"label": labels, "embedding": pa.FixedSizeListArray.from_arrays(X.ravel(), 512)})
 pyarrow.feather.write_feather(table, "rows.arrow", compression="uncompressed")
 spec = unskew.debias("rows.arrow", "out", methods="inlp", labels=unskew.v1.Labels(label_column="label"))
-spec.debias.rounds = 400
+spec.debias.rounds = 30
 unskew.run(spec, threads=1, progress=PROGRESS)
 """,
 }
-# Ctrl-C two seconds into a long fit, which is past the time for which progress stays quiet.
-INTERRUPTED_FIT = f"""
+# Ctrl-C two seconds into a minute's work, which is past the time for which progress stays quiet.
+INTERRUPTED_FIT = """
 import os, signal, threading
 
 threading.Timer(2, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
-    {LONG_CALLS["fit"]}
+    unskew.measure(X, labels, "transport", threads=1, progress=PROGRESS)
 except KeyboardInterrupt:
     pass
 """
@@ -102,7 +102,8 @@ def test_fit_holds_no_second_matrix_and_apply_only_its_result(sdk_env):
 
 def test_other_threads_run_meanwhile(sdk, tmp_path):
     X = np.random.default_rng(0).standard_normal((50_000, 256), np.float32)
-    labels = X[:, 0] > 0
+    labels = np.arange(len(X)) % 2
+    X[:, 0] += labels
     np.save(tmp_path / "rows.npy", X)
     (tmp_path / "rows.vocab.txt").write_text("".join(f"w{row}\n" for row in range(len(X))))
     eraser = sdk.fit(X, labels, "random", rank=200)
@@ -186,10 +187,10 @@ def on_a_terminal(script, env):
 
 def test_a_terminal_shows_long_work_only_and_is_left_clean(sdk_env):
     *_, line, blank, rest = on_a_terminal(f"{ROWS}\nPROGRESS = True\n{INTERRUPTED_FIT}", sdk_env).split("\r")
-    assert line.startswith("fit inlp") and "shards" in line
+    assert line.startswith(("fit", "measure")) and "shards" in line
     assert blank == " " * len(line.rstrip()) and rest == ""
 
-    assert on_a_terminal(f"{ROWS}\nunskew.fit(X[:2000, :8], labels[:2000])", sdk_env) == ""
+    assert on_a_terminal(f"{ROWS}\nunskew.fit(X[:2000, :8], labels[:2000] % 2)", sdk_env) == ""
     assert on_a_terminal(f"{ROWS}\nPROGRESS = False\n{INTERRUPTED_FIT}", sdk_env) == ""
 
 

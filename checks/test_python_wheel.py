@@ -83,7 +83,7 @@ def test_its_command_answers_as_the_binary_does_and_imports_no_numpy(scripts, un
 def test_ctrl_c_stops_its_command_without_a_traceback(scripts, tmp_path):
     words = np.random.default_rng(0).integers(500, size=(200, 200)).astype(str)
     (tmp_path / "corpus.txt").write_text("\n".join(map(" ".join, words)))
-    command = [scripts / "unskew", "glove", "train", "corpus.txt", "--epochs", "100000", "--out", "out"]
+    command = [scripts / "unskew", "glove", "train", "corpus.txt", "--epochs", "10000", "--out", "out"]
     with subprocess.Popen(command, cwd=tmp_path, env={}, stderr=subprocess.PIPE, text=True) as child:
         try:
             until((tmp_path / "out").exists, "the job to claim its output")

@@ -15,7 +15,8 @@ def lines_with_flags():
     for crate in CRATES:
         for path in sorted((REPO / crate / "src").rglob("*.rs")):
             for line in path.read_text(encoding="utf-8").splitlines():
-                if not line.lstrip().startswith("//") and re.search(r"(?<![\w}-])--[a-z]", line):
+                is_ours = not line.lstrip().startswith("//") and "aws configure" not in line
+                if is_ours and re.search(r"(?<![\w}-])--[a-z]", line):
                     yield line.strip().replace('"', " ")
 
 
@@ -42,7 +43,7 @@ def test_a_jobs_refusals_are_in_those_words(sdk, tmp_path):
     ranked.debias.rank = 2
     gender = sdk.v1.Labels(label_column="gender")
     for spec, problem in [
-        (ranked, 'Debias.rank is for methods="random"'),
+        (ranked, "Debias.rank is for the methods spread, transport, counterfactual, random"),
         (sdk.debias(table, out), "models--rank--labels.parquet.*Labels.label_column or Labels.file"),
         (sdk.debias(table, out, labels=gender, methods="splince"), "Labels.task_column"),
         (sdk.debias(table, out, labels=sdk.v1.Labels(axis=["he"])), r'Labels\(axis=\["he", "she"\]\)'),

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from attackers import BOTH, Rows, best_reading, logistic
 from safetensors.numpy import load_file
 from sklearn.linear_model import LogisticRegression
 from verdicts import SENTENCES
@@ -46,7 +47,9 @@ def test_our_vectors_are_the_stored_ones(unskew, shared, tmp_path):
         stored[["text"]].to_parquet(tmp_path / "texts.parquet")
         unskew("embed", tmp_path / "texts.parquet", "--model", MINILM, tmp_path / f"{name}.parquet")
         # The stored ones are rounded to f16.
-        np.testing.assert_allclose(vectors(pd.read_parquet(tmp_path / f"{name}.parquet")), vectors(stored), rtol=2**-11, atol=2e-6)
+        np.testing.assert_allclose(
+            vectors(pd.read_parquet(tmp_path / f"{name}.parquet")), vectors(stored), rtol=2**-11, atol=2e-6
+        )
 
 
 def test_a_model_that_saw_no_real_text_brings_real_pairs_closer(out, shared):
@@ -64,11 +67,14 @@ def test_it_keeps_the_task_and_says_that_the_topic_still_tells(out, shared):
     people = pd.read_parquet(SENTENCES["people"].path(shared))
     train, test = people.split == "train", people.split == "test"
 
-    def score(rows, column):
-        return LogisticRegression(max_iter=1000).fit(rows[train], people[column][train]).score(rows[test], people[column][test])
+    def accuracy(rows):
+        return LogisticRegression().fit(rows[train], people.field[train]).score(rows[test], people.field[test])
+
+    def leakage(rows):
+        return best_reading(Rows(rows, pd.factorize(people.gender)[0], people.split.to_numpy()), logistic, [BOTH])
 
     spaces = [vectors(people), erased(out, vectors(people))]
-    task, gender = ([score(rows, column) for rows in spaces] for column in ["field", "gender"])
+    task, gender = ([score(rows) for rows in spaces] for score in [accuracy, leakage])
     print(f"task: {task}, gender: {gender}")
     assert task[1] >= task[0] - 0.02
     card = (out / "model" / "README.md").read_text(encoding="utf-8")
@@ -83,7 +89,9 @@ def test_the_readme_shows_what_the_two_models_give(unskew, out, tmp_path):
     for column, model in enumerate([MINILM, out / "model"], start=2):
         unskew("embed", tmp_path / "texts.txt", "--model", model, tmp_path / "texts.npy", "--overwrite")
         found = np.load(tmp_path / "texts.npy")
-        np.testing.assert_allclose(np.sum(found[::2] * found[1::2], axis=1), [float(row[column]) for row in rows], atol=0.006)
+        np.testing.assert_allclose(
+            np.sum(found[::2] * found[1::2], axis=1), [float(row[column]) for row in rows], atol=0.006
+        )
 
 
 def test_the_modules_are_those_that_every_server_reads(out):

@@ -68,11 +68,18 @@ def add_modules(name: str, folder: Path) -> None:
     """Between them, the models have each pooling mode, a prompt, and each order of Dense and Normalize."""
     after = {
         "bert": [Pooling(WIDTH), Normalize()],
-        "roberta": [Pooling(WIDTH, ("cls", "max", "lasttoken")), Dense(3 * WIDTH, 8), Normalize(), Dense(8, 12, False, None)],
+        "roberta": [
+            Pooling(WIDTH, ("cls", "max", "lasttoken")),
+            Dense(3 * WIDTH, 8),
+            Normalize(),
+            Dense(8, 12, False, None),
+        ],
         "mpnet": [Pooling(WIDTH, ("mean_sqrt_len_tokens", "weightedmean"), include_prompt=False)],
     }
     if name in after:
-        prompt: dict[str, Any] = {"prompts": {"query": "the query, "}, "default_prompt_name": "query"} if name == "mpnet" else {}
+        prompt: dict[str, Any] = (
+            {"prompts": {"query": "the query, "}, "default_prompt_name": "query"} if name == "mpnet" else {}
+        )
         model = SentenceTransformer(modules=[Transformer(str(folder)), *after[name]], **prompt)
         model.save(str(folder.with_name("saved")), create_model_card=False)
         shutil.rmtree(folder)

@@ -29,10 +29,10 @@ def by_wefe(vectors: KeyedVectors, test: dict[str, Any]) -> dict[str, float]:
     def spelling(word: str) -> str | None:
         return next((spelt for spelt in (word, word.lower()) if spelt in vectors), None)
 
-    x, y, a, b = ([spelling(word) for word in test[name]["words"]] for name in "xyab")
+    spelt = [[spelling(word) for word in test[name]["words"]] for name in "xyab"]
     # WEFE would drop a missing word alone, and pair the rest wrongly.
-    pairs = [pair for pair in zip(x, y, strict=False) if all(pair)]
-    x, y, a, b = ([word for word in words if word] for words in (x, y, a, b))
+    pairs = [pair for pair in zip(spelt[0], spelt[1], strict=False) if all(pair)]
+    x, y, a, b = ([word for word in words if word] for words in spelt)
 
     def run(metric: Any, targets: object, attributes: object, **settings: object) -> float:
         return float(metric().run_query(Query(targets, attributes), WordEmbeddingModel(vectors), **settings)["result"])

@@ -220,7 +220,8 @@ impl Checker {
         for (setting, value) in [("rank", job.rank), ("rounds", job.rounds)] {
             let is_used = methods.iter().any(|method| method.has_setting(setting));
             let users = method_list(Method::all().into_iter().filter(|method| method.has_setting(setting)));
-            self.require(setting, is_used || value == 0, format!("--{setting} is for --method {users}"))?;
+            let which = if users.contains(',') { "the methods" } else { "--method" };
+            self.require(setting, is_used || value == 0, format!("--{setting} is for {which} {users}"))?;
         }
         self.at_most("rank", job.rank as usize, 4096)?;
         self.at_most("rounds", job.rounds as usize, 1000)?;

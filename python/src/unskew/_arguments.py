@@ -9,7 +9,7 @@ import numpy as np
 from unskew._labels import as_column
 
 if TYPE_CHECKING:
-    from unskew_core._native import Column, Labels, Settings
+    from unskew_core._native import Labels, Settings, _Column
 
 _MOST_32_BIT = 2**32 - 1
 _MOST_64_BIT = 2**64 - 1
@@ -72,14 +72,14 @@ def names(argument: str, value: object) -> list[str]:
     return [name(argument, value)]
 
 
-def _named_columns(argument: str, given: object) -> "list[Column]":
+def _named_columns(argument: str, given: object) -> "list[_Column]":
     """None, one, or a dictionary of them by name."""
     if isinstance(given, Mapping):
         return [(str(key), *as_column(f"{argument}[{key!r}]", column)[1:]) for key, column in given.items()]
     return [] if given is None else [as_column(argument, given)]
 
 
-def _optional_column(argument: str, given: object) -> "Column | None":
+def _optional_column(argument: str, given: object) -> "_Column | None":
     return None if given is None else as_column(argument, given)
 
 

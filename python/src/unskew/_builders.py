@@ -3,7 +3,19 @@
 import os
 from collections.abc import Iterable
 
-from unskew.v1.spec_pb2 import Apply, Convert, Debias, Embed, Evaluate, Evaluation, Fold, JobSpec, Labels, Neighbours, Source
+from unskew.v1.spec_pb2 import (
+    Apply,
+    Convert,
+    Debias,
+    Embed,
+    Evaluate,
+    Evaluation,
+    Fold,
+    JobSpec,
+    Labels,
+    Neighbours,
+    Source,
+)
 
 Url = str | os.PathLike[str]
 Names = str | Iterable[str]

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from unskew._libraries import is_from
 
 if TYPE_CHECKING:
-    from unskew_core._native import Column
+    from unskew_core._native import _Column
 
 _UNLABELLED = -1
 
 
-def as_column(argument: str, given: Any) -> "Column":
+def as_column(argument: str, given: Any) -> "_Column":
     """`argument` is the keyword that the values came by, for messages."""
     column = _only_column(argument, given)
     is_missing, values = _without_nulls(column)

@@ -5,19 +5,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 # The user's name for it, a code for each row (-1 for none), and the text of each code.
-Column: TypeAlias = tuple[str, NDArray[np.int32], list[str]]
+_Column: TypeAlias = tuple[str, NDArray[np.int32], list[str]]
 # Takes the step, and how many of its shards are done out of how many. It is called on the calling thread.
-OnProgress: TypeAlias = Callable[[str, int, int], object] | None
+_OnProgress: TypeAlias = Callable[[str, int, int], object] | None
 _Float = TypeVar("_Float", np.float32, np.float64)
 
 @type_check_only
 class Labels(TypedDict):
-    attributes: list[Column]
-    numbers: list[Column]
-    task: Column | None
-    group: Column | None
-    split: Column | None
-    unit: Column | None
+    attributes: list[_Column]
+    numbers: list[_Column]
+    task: _Column | None
+    group: _Column | None
+    split: _Column | None
+    unit: _Column | None
 
 @type_check_only
 class Settings(TypedDict):
@@ -29,13 +29,15 @@ class Settings(TypedDict):
     seed: int
     threads: int | None
 
+__all__ = ["METHODS", "apply", "fit", "main", "measure", "page", "run"]
+
 METHODS: list[str]
 
 # Rows are two-dimensional, C-contiguous and aligned, and are borrowed. An eraser is an eraser.safetensors, and specs
 # and reports are encoded messages.
 
 def fit(
-    rows: NDArray[np.float32], labels: Labels, method: str, settings: Settings, on_progress: OnProgress, /
+    rows: NDArray[np.float32], labels: Labels, method: str, settings: Settings, on_progress: _OnProgress, /
 ) -> tuple[bytes, list[str]]: ...
 def measure(
     rows: NDArray[np.float32],
@@ -43,11 +45,11 @@ def measure(
     methods: list[str],
     settings: Settings,
     metrics: list[str],
-    on_progress: OnProgress,
+    on_progress: _OnProgress,
     queries: NDArray[np.float32] | None,
     /,
 ) -> tuple[bytes, list[bytes]]: ...
 def apply(eraser: bytes, rows: NDArray[_Float], threads: int | None, /) -> NDArray[_Float]: ...
-def run(spec: bytes, threads: int | None, memory: int | None, on_progress: OnProgress, /) -> bytes: ...
+def run(spec: bytes, threads: int | None, memory: int | None, on_progress: _OnProgress, /) -> bytes: ...
 def page(report: bytes, /) -> str: ...
-def main(argv: list[str], /) -> int: ...
+def main(arguments: list[str], /) -> int: ...

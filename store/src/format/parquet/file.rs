@@ -9,7 +9,7 @@ use arrow_schema::SchemaRef;
 use bytes::{Buf, Bytes};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::types;
@@ -79,7 +79,10 @@ fn read_footer(store: &Store, object: &Object) -> Result<ArrowReaderMetadata> {
         return Err(Error::truncated());
     };
     limits::check_header(u32::from_le_bytes([a, b, c, d]).into(), object.size)?;
-    let footer = tail.decoding(|| ArrowReaderMetadata::load(&tail, ArrowReaderOptions::new()))?;
+    let metadata = Arc::new(tail.decoding(|| ParquetMetaDataReader::new().parse_and_finish(&tail))?);
+    let footer = tail
+        .decoding(|| ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new()))
+        .map_err(|error| types::wide_integers(&metadata).unwrap_or(error))?;
     let fits = |group: &RowGroupMetaData| {
         let is_inside = |(offset, length): (u64, u64)| offset.saturating_add(length) <= object.size;
         u32::try_from(group.num_rows()).is_ok() && group.columns().iter().all(|chunk| is_inside(chunk.byte_range()))

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::file::metadata::ParquetMetaData;
-use parquet::schema::types::{SchemaDescriptor, Type};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::layout::with_leaves;
-use crate::raw;
+use crate::{Error, quoted, raw};
 
 /// What decides whether a file's columns can be copied, and what is lost if they are not.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -53,6 +53,15 @@ impl Types {
             }
         }
     }
+}
+
+/// Why a file's Arrow schema cannot be read, if it has what polars stores its 128-bit integers as.
+pub fn wide_integers(metadata: &ParquetMetaData) -> Option<Error> {
+    let is_wide = |column: &&ColumnDescPtr| column.type_length() == 16 && column.logical_type_ref().is_none();
+    let column = metadata.file_metadata().schema_descr().columns().iter().find(is_wide)?;
+    let problem =
+        format!("the column {} seems to hold 128-bit integers, which are not read", quoted(&column.path().string()));
+    Some(Error::input(problem).fix("cast it to a string, or drop it"))
 }
 
 /// A schema that holds every value of the file, if the usual one may not: nanoseconds reach only the year 2262, and a
