@@ -12,14 +12,14 @@ from bench.vectors import SAMPLE_STEP, WARM_UP_ROWS, Array
 def barycentre_maps(covariances: list[Array], shares: Array) -> list[Array]:
     factor = np.linalg.cholesky(np.tensordot(shares, covariances, 1)).T
     for _ in range(8):
-        maps = []
+        roots = []
         for covariance in covariances:
             values, vectors = np.linalg.eigh(factor @ covariance @ factor.T)
-            half = factor.T @ (vectors * values**-0.25)
-            maps.append(half @ half.T)
-        step = np.tensordot(shares, maps, 1)
-        factor = factor @ step
-        if np.abs(step - np.eye(len(step))).max() < 1e-3:
+            roots.append(vectors * values**-0.5 @ (vectors.T @ factor))
+        maps = [factor.T @ root for root in roots]
+        before = factor
+        factor = np.tensordot(shares, [root @ own for root, own in zip(roots, covariances, strict=True)], 1)
+        if np.abs(factor - before).max() < 1e-3 * np.abs(factor).max():
             break
     return maps
 

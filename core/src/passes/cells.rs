@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 
-use super::moments::check_width;
+use super::moments::{check_width, in_blocks};
 use super::{By, Sums};
 use crate::exec::{Cancel, Pass, wide_span};
 use crate::labels::{Cell, Labelled, Split};
@@ -24,7 +24,7 @@ impl Pass for CellScatters {
 
     fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Self::Partial> {
         let mut scatters = BTreeMap::new();
-        for (cell, range) in shard.labels.runs() {
+        for (cell, range) in in_blocks(shard) {
             let Some(mean) = self.0.get(&cell) else { continue };
             cancel.check()?;
             let mut centred = Matrix::from_values(shard.dim, shard.vectors(range));

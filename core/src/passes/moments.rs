@@ -1,12 +1,14 @@
 //! Second moments of labelled rows, in f64.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_math::logistic::with_ones;
 
 use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::labels::Cell;
 use crate::{Error, Result, Shard, Space};
 
 /// Above this a d×d matrix is too large to pass around or to factor.
@@ -18,6 +20,15 @@ pub(crate) fn check_width(dim: usize) -> Result<()> {
         return Err(Error::remediable(problem, "use mp, tmp or inlp"));
     }
     Ok(())
+}
+
+/// The runs of a shard's cells, cut so that a copy in f64 stays in the CPU's cache and needs no fresh pages.
+pub(super) fn in_blocks(shard: &Shard) -> impl Iterator<Item = (Cell, Range<usize>)> {
+    const ROWS: usize = 512;
+    let blocks = |(cell, run): (Cell, Range<usize>)| {
+        run.clone().step_by(ROWS).map(move |start| (cell, start..run.end.min(start + ROWS)))
+    };
+    shard.labels.runs().into_iter().flat_map(blocks)
 }
 
 /// Σ x̃x̃ᵀ, where x̃ is a row less `center`, with a 1 after it: for all rows as group 0, or for each group.
@@ -46,7 +57,7 @@ impl Pass for Moments {
 
     fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Self::Partial> {
         let mut moments = BTreeMap::new();
-        for (cell, range) in shard.labels.runs() {
+        for (cell, range) in in_blocks(shard) {
             cancel.check()?;
             let mut centred = with_ones(&self.space.block(shard, range), shard.dim);
             centred.add_to_rows(-1.0, &self.center);
