@@ -7,7 +7,7 @@ use crate::Folder;
 
 /// More than most tokens have, so that the first cut of a text is usually long enough.
 const BYTES_A_TOKEN: usize = 8;
-/// A cut can change the tokens of the word that it falls in, so it must lie this many beyond the last that is kept.
+/// A cut can change the tokens just before it, so it must lie this many beyond the last that is kept.
 const SPARE_TOKENS: usize = 128;
 
 pub struct Tokens {
@@ -20,6 +20,13 @@ pub struct Tokens {
 
 fn untokenised(cause: tokenizers::Error) -> Error {
     Error::input(format!("the model's tokenizer fails on a text ({cause})"))
+}
+
+/// The first bytes of a text and the rest of the word that they end in, since a unigram model splits a word by all of it.
+fn whole_words(text: &str, bytes: usize) -> &str {
+    let end = text.floor_char_boundary(bytes);
+    let word = text[end..].split(char::is_whitespace).next().unwrap_or_default();
+    &text[..end + word.len()]
 }
 
 impl Tokens {
@@ -54,14 +61,16 @@ impl Tokens {
     /// A text's tokens, and whether it was cut. Only as much of it is read as can matter.
     pub fn of(&self, text: &str) -> Result<(Vec<u32>, bool)> {
         let mut bytes = (self.room + SPARE_TOKENS) * BYTES_A_TOKEN;
-        let mut encoding = self.own_tokens(&text[..text.floor_char_boundary(bytes)])?;
         // Blanks, or one unknown word, can be any length without adding a token.
-        let most_bytes = text.len().min(64 * bytes);
-        while bytes < most_bytes && encoding.len() < self.room + SPARE_TOKENS {
+        let most = &text[..text.floor_char_boundary(64 * bytes)];
+        let mut read = whole_words(most, bytes);
+        let mut encoding = self.own_tokens(read)?;
+        while read.len() < most.len() && encoding.len() < self.room + SPARE_TOKENS {
             bytes *= 4;
-            encoding = self.own_tokens(&text[..text.floor_char_boundary(bytes)])?;
+            read = whole_words(most, bytes);
+            encoding = self.own_tokens(read)?;
         }
-        let is_cut = encoding.len() > self.room || bytes < text.len();
+        let is_cut = encoding.len() > self.room || read.len() < text.len();
         encoding.truncate(self.room, 0, TruncationDirection::Right);
         encoding.take_overflowing();
         let whole = self.tokenizer.post_process(encoding, None, true).map_err(untokenised)?;
@@ -75,5 +84,24 @@ impl Tokens {
         }
         let alone = self.tokenizer.post_process(self.own_tokens("")?, None, true).map_err(untokenised)?;
         Ok(alone.len() - usize::from(alone.get_special_tokens_mask().last() == Some(&1)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokenizers::models::unigram::Unigram;
+
+    use super::*;
+
+    #[test]
+    fn a_long_word_keeps_the_tokens_that_it_has_when_read_whole() {
+        // What is left over from the triples comes first, so the first token depends on the word's length.
+        let pieces = [("?", 0.0), ("<", -1.0), ("<x", -1.0), ("<xx", -1.0), ("xxx", -1.0)];
+        let model = Unigram::from(pieces.map(|(piece, score)| (piece.into(), score)).to_vec(), Some(0), false).unwrap();
+        let tokens = Tokens { tokenizer: Tokenizer::new(model), room: 4, prompt: String::new(), is_lower_case: false };
+        for (length, first) in [(3000, 1), (3001, 2), (3002, 3)] {
+            let word = format!("<{}", "x".repeat(length));
+            assert_eq!(tokens.of(&word).unwrap(), (vec![first, 4, 4, 4], true));
+        }
     }
 }
