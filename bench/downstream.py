@@ -1,6 +1,7 @@
 """Rerun the Mean Projection paper's experiment on biographies, on Wikipedia's sentences about people."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -47,23 +48,22 @@ def lines(table: Path, threads: int) -> list[list[str]]:
     return found
 
 
-def run(args: argparse.Namespace) -> int:
-    encoders = {
+def rows(folder: Path, model: str, threads: int) -> Iterator[list[str]]:
+    encoders: dict[str, list[object]] = {
         "Bag of words": ["--bag-of-words", 1000],
         "Mean word vectors": ["--vectors", shared(GLOVE)],
-        "BERT": ["--model", args.model],
+        "BERT": ["--model", model],
     }
-    rows = []
+    texts = folder / "texts.parquet"
+    table = folder / "table.parquet"
+    pq.write_table(pq.read_table(shared(PEOPLE)).drop_columns("embedding"), texts)
+    for name, flags in encoders.items():
+        unskew("embed", texts, *flags, table, "--overwrite", threads=threads)
+        for index, cells in enumerate(lines(table, threads)):
+            yield [name if index == 0 else "", *cells]
+
+
+def run(args: argparse.Namespace) -> int:
     with scratch() as folder:
-        pq.write_table(pq.read_table(shared(PEOPLE)).drop_columns("embedding"), folder / "texts.parquet")
-        for name, flags in encoders.items():
-            output.progress(name)
-            unskew(
-                "embed", folder / "texts.parquet", *flags, folder / "table.parquet", "--overwrite", threads=args.threads
-            )
-            rows += [
-                [name if index == 0 else "", *cells]
-                for index, cells in enumerate(lines(folder / "table.parquet", args.threads))
-            ]
-    output.table(HEADER, rows)
+        output.table(HEADER, rows(folder, args.model, args.threads))
     return 0
