@@ -155,6 +155,16 @@ def test_insecure_must_be_asked_for_twice(render):
     assert secrets(coordinator) == secrets(worker) == secrets(submitter) == {}
 
 
+def test_the_autoscaler_can_follow_the_queue(render):
+    autoscaling = {"enabled": True, "metric": "queue", "queue": {"labels": {"job": "ours"}}}
+    objects = render({"worker": {"autoscaling": autoscaling, "resources": {"requests": {"cpu": None}}}})
+    (metric,) = objects["HorizontalPodAutoscaler/unskew-worker"]["spec"]["metrics"]
+    assert metric["external"] == {
+        "metric": {"name": "unskew_shards_pending", "selector": {"matchLabels": {"job": "ours"}}},
+        "target": {"type": "AverageValue", "averageValue": "64"},
+    }
+
+
 def test_the_autoscaler_owns_the_number_of_workers(render):
     objects = render({"worker": {"autoscaling": {"enabled": True}}})
 

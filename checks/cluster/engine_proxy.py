@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 
 # A plan of a pass holds this, so a reply with it gives a worker a task.
-TASK_MARK = b"\0unskew"
+TASK_MARK = b"unskew task"
 
 
 class EngineProxy:

@@ -35,6 +35,8 @@ class Cluster:
         self.processes: list[Process] = []
         self.env = {"UNSKEW_LOG": log, "UNSKEW_LOG_FORMAT": "json"}
         self.flags: list[str] = ["--worker-timeout", f"{SHORTEST_WORKER_TIMEOUT}s"]
+        self.worker_flags: list[str] = []
+        self.url = url
         self._folder, self._proxied, self._numbers = folder, proxied, itertools.count()
         self.choose_ports()
 
@@ -50,7 +52,7 @@ class Cluster:
 
     def spawn_coordinator(self) -> Process:
         addresses = ["--listen", f"127.0.0.1:{self.api_port}", "--engine-listen", f"127.0.0.1:{self.engine_port}"]
-        access = ["--state", url(self.state), "--allow", url("data"), "--allow", url(f"{self.prefix}/out")]
+        access = ["--state", self.url(self.state), "--allow", self.url("data"), self.url(f"{self.prefix}/out")]
         return self._spawn("coordinator", addresses + access + self.flags)
 
     def start_coordinator(self) -> Process:
@@ -60,7 +62,7 @@ class Cluster:
 
     def spawn_worker(self, engine_port: int | None = None) -> Process:
         engine = f"http://127.0.0.1:{engine_port or self.engine_port}"
-        return self._spawn("worker", ["--coordinator", engine, "--threads", "1"])
+        return self._spawn("worker", ["--coordinator", engine, "--threads", "1", *self.worker_flags])
 
     def start_worker(self, engine_port: int | None = None) -> Process:
         worker = self.spawn_worker(engine_port)
@@ -106,7 +108,7 @@ class Cluster:
 
     def submit(self, workload: Workload, out: str | None = None) -> Job:
         out = out or self.new_out()
-        request = run([binary("unskew"), *workload.args(url(out)), "--print-job"], self.bucket.env())
+        request = run([binary("unskew"), *workload.args(self.url(out)), "--print-job"], self.bucket.env())
         return Job(self.call("SubmitJob", json.loads(request))["id"], workload, out)
 
     def submit_and_hold(self, workload: Workload, step: str, pattern: str) -> tuple[Job, Process, Hold]:
@@ -117,6 +119,9 @@ class Cluster:
         hold = self.storage.hold(pattern, times=1)
         start_of_step.release()
         return job, self.named(hold.reached().client), hold
+
+    def until_held_by_every_worker(self, hold: Hold) -> None:
+        until(lambda: len({hit.client for hit in hold.rule.hits}) == len(self.workers), "every worker to be held")
 
     def get(self, job: Job) -> Json:
         return self.call("GetJob", {"id": job.id})

@@ -7,16 +7,18 @@ import argparse
 import json
 import statistics
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from bucket import Bucket
+from bucket import Bucket, url
 from harness import WORKER_WRITES, Cluster, Job
-from processes import Json, binary, run
-from workloads import Dataset, shard
+from processes import Json, Process, binary, run, until
+from workloads import Dataset, Workload, shard
 
 
 @contextmanager
@@ -106,8 +108,53 @@ def speed_up(bucket: Bucket, rows: int, queries: int, repeats: int) -> None:
     print(f"kNN of {queries:,} in {rows:,}×{dim}: {one:.1f} s on one worker, {two:.1f} s on two, {one / two:.2f}×")
 
 
+def beside_a_long_job(bucket: Bucket, repeats: int) -> None:
+    bucket.put("data/many-queries.arrow", shard(0, 100_000, 256, seed=1))
+    long = Dataset.create(bucket, "searched", 25, 16_000, 256).neighbours("data/many-queries.arrow")
+    small = Dataset.create(bucket, "tiny", 1, 2000, 32)
+    default = Workload(("debias", url(small.part(0)), "--label-column", "label"))
+    with running(bucket, 2) as cluster:
+        alone = [duration(cluster, cluster.submit(default)) for _ in range(repeats)]
+        job = cluster.submit(long)
+        until(lambda: cluster.get(job).get("progress", {}).get("step") == "write", "the search to begin")
+        time.sleep(3)
+        beside = [duration(cluster, cluster.submit(default)) for _ in range(repeats)]
+        assert "endTime" not in cluster.get(job), "the long job ended too soon"
+    print(
+        f"a default job of 2,000×32: {statistics.median(alone):.1f} s alone, {max(beside):.1f} s at most beside a long one"
+    )
+
+
+def stopped_worker(bucket: Bucket, repeats: int) -> None:
+    bucket.put("data/some-queries.arrow", shard(0, 8000, 300, seed=1))
+    data = Dataset.create(bucket, "medium", 16, 8000, 300)
+
+    def stutter(worker: Process, has_ended: threading.Event) -> None:
+        while not has_ended.wait(0.2):
+            worker.freeze()
+            has_ended.wait(0.8)
+            worker.thaw()
+
+    def seconds(workload: Workload, workers: int) -> float:
+        has_ended = threading.Event()
+        with running(bucket, workers) as cluster, ThreadPoolExecutor() as threads:
+            for worker in cluster.workers[1:]:
+                threads.submit(stutter, worker, has_ended)
+            try:
+                return duration(cluster, cluster.submit(workload))
+            finally:
+                has_ended.set()
+
+    for name, workload in {"kNN": data.neighbours("data/some-queries.arrow"), "INLP": data.inlp(rounds=5)}.items():
+        alone, both = map(
+            statistics.median, zip(*([seconds(workload, count) for count in (1, 2)] for _ in range(repeats)))
+        )
+        print(f"{name}: {alone:.1f} s on one worker, {both:.1f} s with another that is stopped 0.8 s of each second")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", help="of pass, idle, killed, speed-up, beside and stopped (default: all)")
     parser.add_argument("--repeats", type=int, default=3, help="runs of which the median is taken")
     parser.add_argument("--idle-seconds", type=float, default=30)
     parser.add_argument("--rows", type=int, default=160_000, help="rows that the kNN job searches")
@@ -115,10 +162,16 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, closing(Bucket(Path(folder))) as bucket:
         data = Dataset.create(bucket, "small")
-        small_pass(bucket, data, args.repeats)
-        idle(bucket, data, args.idle_seconds)
-        killed_worker(bucket, data)
-        speed_up(bucket, args.rows, args.queries, args.repeats)
+        parts = {
+            "pass": lambda: small_pass(bucket, data, args.repeats),
+            "idle": lambda: idle(bucket, data, args.idle_seconds),
+            "killed": lambda: killed_worker(bucket, data),
+            "speed-up": lambda: speed_up(bucket, args.rows, args.queries, args.repeats),
+            "beside": lambda: beside_a_long_job(bucket, args.repeats),
+            "stopped": lambda: stopped_worker(bucket, args.repeats),
+        }
+        for name in args.parts or parts:
+            parts[name]()
 
 
 if __name__ == "__main__":

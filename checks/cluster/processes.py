@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 REPO = Path(__file__).resolve().parents[2]
 # Seconds before a wait is taken for a hang. No check depends on how fast the machine is.
@@ -107,8 +109,50 @@ class Process:
     def peak_megabytes(self) -> float:
         return self._status_megabytes("VmHWM")
 
+    def threads(self) -> list[tuple[str, int]]:
+        """Each one's name and nice value."""
+        stats = [(task / "stat").read_text().partition("(")[2].rpartition(")") for task in self._proc("task").iterdir()]
+        return [(name, int(fields.split()[16])) for name, _, fields in stats]
+
+    def file_bytes(self) -> int:
+        """Read and written so far, with some of what went through sockets."""
+        return sum(map(int, re.findall(r"^[rw]char: (\d+)", self._proc("io").read_text(), re.MULTILINE)))
+
     def open_files(self) -> int:
         return len(os.listdir(self._proc("fd")))
 
     def scratch_entries(self) -> int:
         return sum(len(folders) + len(files) for _, folders, files in os.walk(self.tmp))
+
+
+class Traffic:
+    """The bytes that a process moves through files and sockets. It needs `ss`, and counts some of them twice."""
+
+    def __init__(self, process: Process) -> None:
+        self.bytes = 0
+        self._process = process
+        self._sockets: dict[str, int] = {}
+        self._has_ended = threading.Event()
+        self._watcher = threading.Thread(target=self._watch)
+
+    def _total(self) -> int:
+        for line in run(["ss", "--tcp", "--info", "--numeric", "--processes", "--oneline"], os.environ).splitlines():
+            if f"pid={self._process.child.pid}," in line:
+                counts = re.findall(r"bytes_(?:sent|received):(\d+)", line)
+                self._sockets[" ".join(line.split()[3:5])] = sum(map(int, counts))
+        return self._process.file_bytes() + sum(self._sockets.values())
+
+    def _watch(self) -> None:
+        # A connection's count goes with it.
+        while not self._has_ended.wait(1):
+            self._total()
+
+    def __enter__(self) -> Self:
+        self._before = self._total()
+        self._watcher.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._has_ended.set()
+        self._watcher.join()
+        self.bytes = self._total() - self._before

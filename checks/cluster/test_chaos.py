@@ -8,13 +8,15 @@ from collections import Counter
 
 from harness import SHORTEST_WORKER_TIMEOUT, Cluster, Job
 from processes import until
-from workloads import Workload
+from storage_proxy import Hold
+from workloads import SHARDS, Workload
 
-FAULTS = int(os.environ.get("UNSKEW_CHAOS_FAULTS", "6"))
+FAULTS = int(os.environ.get("UNSKEW_CHAOS_FAULTS", "7"))
 SEED = int(os.environ.get("UNSKEW_CHAOS_SEED", "0"))
 # Five deaths in one step fail a job by design, so after this many faults every job gets to finish a step.
 FAULTS_A_STEP = 3
 KINDS = list(itertools.product(["worker", "coordinator"], ["kill", "short freeze", "long freeze"]))
+KINDS += [("coordinator", "kill in a commit")]
 
 
 class Jobs:
@@ -42,6 +44,12 @@ class Jobs:
 
         until(has_computed, f"{shards} more shards to be computed")
 
+    def hold_a_commit(self, part: int) -> Hold:
+        """Returns once a job is half published."""
+        hold = self.cluster.storage.hold(rf"coordinator-\d+ PUT .*/out/.*/part-{part:02}", times=1)
+        until(lambda: self.top_up() or hold.rule.hits, "a job to publish its parts")
+        return hold
+
     def _steps(self, job: Job) -> set[str]:
         return {request.key for request in self.cluster.storage.seen(f"PUT .*/{job.id}/.*/steps/")}
 
@@ -53,7 +61,7 @@ class Jobs:
 def inject(cluster: Cluster, role: str, fault: str, chance: random.Random) -> None:
     victim = cluster.coordinator if role == "coordinator" else chance.choice(cluster.workers)
     print(f"{fault}: {victim.name}", flush=True)
-    if fault == "kill":
+    if fault.startswith("kill"):
         victim.kill()
         (cluster.start_coordinator if role == "coordinator" else cluster.start_worker)()
         return
@@ -64,13 +72,17 @@ def inject(cluster: Cluster, role: str, fault: str, chance: random.Random) -> No
 
 def test_every_job_ends_with_the_bytes_of_an_undisturbed_run(cluster, data):
     chance = random.Random(SEED)
-    # Dealt from shuffled decks, so that six faults already cover every kind.
+    # Dealt from shuffled decks, so that seven faults already cover every kind.
     faults = [kind for _ in range(0, FAULTS, len(KINDS)) for kind in chance.sample(KINDS, len(KINDS))][:FAULTS]
     jobs = Jobs(cluster.start(), [data.debias("mp"), data.debias("tmp"), data.inlp(), data.neighbours(data.part(0))])
 
     for number, (role, fault) in enumerate(faults, 1):
         jobs.let_compute(chance.randint(1, 300))
+        hold = jobs.hold_a_commit(chance.randrange(SHARDS)) if fault == "kill in a commit" else None
         inject(cluster, role, fault, chance)
+        if hold:
+            # The dead coordinator's request lands late.
+            hold.release()
         if number % FAULTS_A_STEP == 0:
             jobs.let_each_finish_a_step()
 

@@ -89,3 +89,26 @@ def test_a_step_that_keeps_killing_the_coordinator_fails_only_its_job(cluster, b
     cluster.assert_undisturbed(bystander)
     assert "read queries" in cluster.failure(doomed)
     assert len(deaths.hits) == 5
+
+
+def test_a_step_that_keeps_having_the_coordinator_evicted_fails_in_the_end(cluster, bucket, data):
+    poison = f"data/{cluster.prefix}/queries.txt"
+    bucket.put(poison, b"w1\nw2\n")
+
+    def evict(request):
+        cluster.named(request.client).terminate()
+        cluster.named(request.client).exit_status()
+
+    evictions = cluster.storage.on(rf"coordinator-\d+ GET {poison}", evict)
+    doomed = cluster.start().submit(data.neighbours(poison))
+
+    def has_ended_with_restarts():
+        if not cluster.coordinator.is_alive():
+            cluster.spawn_coordinator()
+        return cluster.has_ended(doomed)
+
+    until(has_ended_with_restarts, "the job to fail")
+
+    cluster.coordinator.expect("listening")
+    assert "read queries" in cluster.failure(doomed)
+    assert len(evictions.hits) == 10

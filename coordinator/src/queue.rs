@@ -337,6 +337,6 @@ impl Queue {
             .filter(|(_, entry)| entry.state() == JobState::Running)
             .map(|(id, _)| id.clone())
             .collect();
-        running.iter().try_for_each(|id| self.records.clear_tries(id))
+        running.iter().try_for_each(|id| self.records.pardon(id))
     }
 }

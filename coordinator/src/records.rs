@@ -8,6 +8,7 @@
 //! jobs/ID/ended.json             the job as it ended
 //! work/ID/VERSION/steps/NAME     a finished step; only the version that wrote it can read it
 //! work/ID/VERSION/tries/NAME.N   a step that was begun in epoch N
+//! work/ID/VERSION/pardons/N      the coordinator of epoch N was asked to stop
 //! work/ID/scratch/
 //! ```
 
@@ -22,9 +23,11 @@ use unskew_pipeline::Journal;
 use unskew_store::{Error, Location, Result, Storage, Store};
 
 const FORMAT_VERSION: u32 = 1;
-const VERSION: &str = unskew_pipeline::exec::EXCHANGE_VERSION;
+const VERSION: &str = unskew_engine::EXCHANGE_VERSION;
 /// A step that was under way at this many deaths of the coordinator is taken to be their cause.
 const MOST_TRIES: usize = 5;
+/// So many stops on request do not count against a step. An eviction that the step caused looks like one.
+const MOST_PARDONS: usize = 5;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -161,9 +164,8 @@ impl Records {
         self.store.remove_all(&self.at(&format!("work/{id}"))?)
     }
 
-    /// A stop on request is no step's fault.
-    pub fn clear_tries(&self, id: &str) -> Result<()> {
-        self.store.remove_all(&self.at(&format!("work/{id}/{VERSION}/tries"))?)
+    pub fn pardon(&self, id: &str) -> Result<()> {
+        self.create(&format!("work/{id}/{VERSION}/pardons/{}", self.epoch), &[])
     }
 
     pub fn journal(&self, id: &str) -> Result<Steps<'_>> {
@@ -174,12 +176,17 @@ impl Records {
             )
         };
         let finished: Vec<String> = names("steps")?.collect();
+        let pardons: Vec<String> = names("pardons")?.collect();
+        let mut pardoned = BTreeMap::new();
         let mut tries = BTreeMap::new();
-        for step in names("tries")?
-            .filter_map(|name| Some(name.rsplit_once('.')?.0.to_owned()))
-            .filter(|step| !finished.contains(step))
-        {
-            *tries.entry(step).or_insert(0) += 1;
+        for name in names("tries")? {
+            let Some((step, epoch)) = name.rsplit_once('.') else { continue };
+            let used = pardoned.entry(step.to_owned()).or_insert(0);
+            if *used < MOST_PARDONS && pardons.iter().any(|pardon| pardon == epoch) {
+                *used += 1;
+            } else if !finished.iter().any(|name| name == step) {
+                *tries.entry(step.to_owned()).or_insert(0) += 1;
+            }
         }
         Ok(Steps { records: self, folder, is_replaying: Cell::new(!finished.is_empty()), tries })
     }
@@ -215,8 +222,8 @@ impl Journal for Steps<'_> {
         }
         self.is_replaying.set(false);
         if self.tries.get(&name).is_some_and(|&tries| tries >= MOST_TRIES) {
-            let problem = format!("the coordinator died {MOST_TRIES} times during the step \"{step}\"");
-            return Err(Error::system(problem).fix("check its logs, and give it more memory"));
+            let problem = format!("the coordinator keeps dying or being stopped during the step \"{step}\"");
+            return Err(Error::system(problem).fix("check its logs, and give it more memory or disk"));
         }
         records.create(&format!("{}/tries/{name}.{}", self.folder, records.epoch), &[]).map(|()| None)
     }

@@ -76,7 +76,14 @@ worker:
     enabled: false
     minReplicas: 1
     maxReplicas: 8
+    # cpu, or queue: the coordinator's gauge of pending shards, which an adapter must serve as an external metric.
+    metric: cpu
     targetCPUUtilization: 60
+    queue:
+      name: unskew_shards_pending
+      # The labels that tell this release's series from another's.
+      labels: {}
+      shardsPerWorker: 64
   disruptionBudget:
     enabled: true
     maxUnavailable: 1

@@ -192,14 +192,17 @@ impl Folded {
         names.map(|name| format!("{prefix}{name}")).collect()
     }
 
+    /// The model's own files, each with its name under `prefix`.
+    pub fn copies(&self, prefix: &str) -> Vec<(String, Object)> {
+        self.copied.iter().map(|(name, object)| (format!("{prefix}{name}"), object.clone())).collect()
+    }
+
+    /// Writes all but the [`Self::copies`].
     pub fn write(&self, output: &Output, prefix: &str, card: &str) -> Result<()> {
         for (name, bytes) in &self.made {
             output.stream(&format!("{prefix}{name}"), |out| Ok(out.write_all(bytes)?))?;
         }
-        for (name, object) in &self.copied {
-            let mut reader = output.store().reader(object, 0..object.size);
-            output.stream(&format!("{prefix}{name}"), |out| Ok(std::io::copy(&mut reader, out).map(drop)?))?;
-        }
+
         output.put(&format!("{prefix}{CARD}"), card.as_bytes())
     }
 }

@@ -1,5 +1,5 @@
-//! The coordinator's engine port. Ballista's scheduler would run any plan for any caller, so only two calls get in:
-//! a worker's check-in, and an admitted worker's poll.
+//! The coordinator's engine port. Ballista's scheduler would run any plan for any caller, and checks only its own
+//! protocol's number. So only two calls get in: a worker's check-in, and an admitted worker's poll.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -7,135 +7,126 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
-use ballista_core::serde::protobuf::{ExecutorStoppedParams, PollWorkParams, PollWorkResult, task_status};
-
+use ballista_core::serde::protobuf::{PollWorkParams, PollWorkResult};
+use tokio::sync::Notify;
 use tonic::body::Body;
 use tonic::codegen::{BoxFuture, Service, http};
 use tonic::server::{Grpc, UnaryService};
 use tonic::{Request, Response, Status};
 use tonic_prost::ProstCodec;
 
-use crate::roster::{Member, Roster};
-use crate::scheduling::Scheduler;
-use crate::ticket::{CHECK_IN_PATH, CheckIn, Orders};
-use crate::{LARGEST_MESSAGE_BYTES, VERSION};
+use crate::attempt::Ballista;
+use crate::board::{GRACE, Member};
+use crate::messages::{CHECK_IN_PATH, CheckIn, Orders};
+use crate::{EXCHANGE_VERSION, LARGEST_MESSAGE_BYTES};
 
 const POLL_PATH: &str = "/ballista.protobuf.SchedulerGrpc/PollWork";
-/// An idle worker's poll is held this long, so that work starts at once and idling costs nothing.
-const IDLE_HOLD: Duration = Duration::from_secs(3);
-/// A task's slot is freed just after its status is queued, so one short poll proves nothing.
-const SHORT_POLLS_OF_A_LOSS: u32 = 3;
+/// A check-in is held until there is news for its worker, or for so long.
+const IDLE_HOLD: Duration = Duration::from_secs(1);
+/// With work under way, calls are this far apart over all workers, so that a stopped one soon shows.
+const BETWEEN_CALLS: Duration = Duration::from_millis(25);
 
 pub struct Gateway {
-    pub scheduler: Scheduler,
-    pub roster: Roster,
+    pub ballista: Arc<Ballista>,
     /// A file under `--state`, and what it holds.
     pub probe: (String, Vec<u8>),
 }
 
 impl Gateway {
     async fn check_in(self: Arc<Self>, request: Request<CheckIn>) -> Result<Orders, Status> {
-        let CheckIn { version, worker, proof, mut passes, draining, trouble } = request.into_inner();
-        if version != VERSION {
+        let call = request.into_inner();
+        let CheckIn { version, worker, trouble, .. } = &call;
+        if version != EXCHANGE_VERSION {
             tracing::warn!(?worker, ?version, "turned away a worker of another version");
             return Err(Status::failed_precondition(format!(
-                "the worker is version {version} and the coordinator {VERSION}; run the same"
+                "the worker is version {version} and the coordinator {EXCHANGE_VERSION}; build both from the same source"
             )));
         } else if !trouble.is_empty() {
             tracing::warn!(?worker, ?trouble, "turned away a worker that cannot reach --state");
             return Err(Status::failed_precondition(format!(
                 "a worker must read and write the coordinator's --state, and this one cannot: {trouble}"
             )));
-        } else if proof != self.probe.1 {
-            return Ok(Orders { probe: self.probe.0.clone(), abandoned: passes, released: draining });
+        } else if call.proof != self.probe.1 {
+            return Ok(Orders { probe: self.probe.0.clone(), released: call.draining, ..Orders::default() });
         }
-        let released = {
-            let mut membership = self.roster.lock();
-            let member = membership.members.entry(worker.clone()).or_insert_with(|| {
-                tracing::info!(?worker, "a worker joined");
-                Member { slots: 0, draining, seen: Instant::now(), running: Default::default(), short_polls: 0 }
-            });
-            (member.draining, member.seen) = (draining, Instant::now());
-            passes.retain(|pass| !membership.passes.contains(pass));
-            draining && !membership.waves.values().any(|wave| wave.holders.contains(&worker))
-        };
-        if draining {
-            // Tasks that waited for this worker are anyone's now.
-            self.roster.work.notify_waiters();
-        }
-        if released {
-            tracing::info!(?worker, "a worker drained and left");
-            self.roster.lock().members.remove(&worker);
-            self.dismiss(&worker).await;
-        }
-        Ok(Orders { probe: String::new(), abandoned: passes, released })
+        let (wake, hold) = self.arrive(&call);
+        tokio::time::timeout(hold, wake.notified()).await.ok();
+        Ok(self.orders(call))
     }
 
-    /// Has Ballista run the worker's tasks elsewhere. The worker may register again.
-    pub async fn dismiss(&self, worker: &str) {
-        let stopped = ExecutorStoppedParams { executor_id: worker.to_owned(), reason: String::new() };
-        self.scheduler.executor_stopped(Request::new(stopped)).await.ok();
-    }
-
-    /// Notes a poll, and says whether the worker is idle and whether a message to or from it was lost.
-    fn note(&self, worker: &str, slots: usize, poll: &PollWorkParams) -> Result<(bool, bool), Status> {
-        let mut membership = self.roster.lock();
-        let member = membership
-            .members
-            .get_mut(worker)
-            .ok_or_else(|| Status::permission_denied("this worker has not been admitted"))?;
-        (member.slots, member.seen) = (slots, Instant::now());
-        for status in &poll.task_status {
-            member.running.remove(&(status.job_id.clone(), status.task_id as usize));
-            if matches!(&status.status, Some(task_status::Status::Failed(failure)) if failure.retryable) {
-                unskew_telemetry::count("unskew.task.retries", 1, &[("cause", "storage")]);
+    /// Notes a call, and says how to hold it.
+    fn arrive(&self, call: &CheckIn) -> (Arc<Notify>, Duration) {
+        let now = Instant::now();
+        let board = &mut *self.ballista.board.lock();
+        board.confirm(&call.worker, &call.running, self.ballista.worker_timeout, now);
+        let is_at_work = board.pending > 0;
+        let mut hold = if is_at_work { IDLE_HOLD.min(BETWEEN_CALLS * board.members.len() as u32) } else { IDLE_HOLD };
+        // Ballista cannot report the loss of a worker that died before its first poll.
+        board.members.retain(|_, member| now < member.due + 6 * self.ballista.worker_timeout);
+        let workers = board.members.len();
+        let member = board.members.entry(call.worker.clone()).or_insert_with(|| {
+            tracing::info!(worker = ?call.worker, "a worker joined");
+            unskew_telemetry::gauge("unskew.workers", (workers + 1) as f64, &[]);
+            hold = Duration::ZERO;
+            Member {
+                threads: call.threads.max(1) as usize,
+                is_draining: false,
+                due: now,
+                lags_until: now,
+                wake: Arc::default(),
             }
+        });
+        if is_at_work && now > member.due {
+            member.distrust(now);
         }
-        let is_short = member.running.len() + poll.num_free_vcores as usize > slots;
-        member.short_polls = if is_short { member.short_polls + 1 } else { 0 };
-        let is_lost = member.short_polls >= SHORT_POLLS_OF_A_LOSS;
-        if is_lost {
-            member.running.clear();
+        member.is_draining = call.draining;
+        member.due = now + hold + GRACE;
+        (member.wake.clone(), hold)
+    }
+
+    fn orders(&self, call: CheckIn) -> Orders {
+        let now = Instant::now();
+        let CheckIn { worker, running, finished, draining, .. } = call;
+        let board = &mut *self.ballista.board.lock();
+        board.members.entry(worker.clone()).and_modify(|member| member.due = now + GRACE);
+        let released = draining && board.held_by(&worker).next().is_none();
+        if released && board.remove(&worker) {
+            tracing::info!(?worker, "a worker drained and left");
+            unskew_telemetry::gauge("unskew.workers", board.members.len() as f64, &[]);
         }
-        Ok((member.running.is_empty() && poll.num_free_vcores as usize == slots, is_lost))
+        let abandoned = running.into_iter().chain(finished).filter(|id| !board.attempts.contains_key(id)).collect();
+        Orders { probe: String::new(), abandoned, released, has_work: board.next_for(&worker, now, |_| true).is_some() }
     }
 
     async fn poll(self: Arc<Self>, request: Request<PollWorkParams>) -> Result<PollWorkResult, Status> {
-        let (peer, mut poll) = (request.remote_addr(), request.into_inner());
-        let registration = poll.metadata.as_mut().filter(|registration| registration.os_info.is_some());
+        let peer = request.remote_addr();
+        let mut poll = request.into_inner();
+        let registration = poll.metadata.as_mut().filter(|own| own.os_info.is_some() && own.specification.is_some());
         let (registration, peer) =
             registration.zip(peer).ok_or_else(|| Status::invalid_argument("the poll names no worker"))?;
-        let specification: ballista_core::serde::scheduler::ExecutorSpecification = registration
-            .specification
-            .clone()
-            .ok_or_else(|| Status::invalid_argument("the poll gives no slots"))?
-            .into();
         registration.host.get_or_insert_with(|| match peer.ip().to_canonical() {
             std::net::IpAddr::V6(address) => format!("[{address}]"),
             address => address.to_string(),
         });
-        let worker = registration.id.clone();
-        let (is_idle, is_lost) = self.note(&worker, specification.vcores as usize, &poll)?;
-        if is_lost {
-            // Ballista has no time-out for a task, so it would wait for ever.
-            tracing::warn!(?worker, "a message about a task was lost; its tasks will run again");
-            self.dismiss(&worker).await;
-            return Ok(PollWorkResult::default());
-        }
-        let (deadline, mut cleanups) = (tokio::time::Instant::now() + IDLE_HOLD, Vec::new());
-        loop {
-            let woken = self.roster.work.notified();
-            let again = PollWorkParams { task_status: Vec::new(), metadata: poll.metadata.clone(), ..poll };
-            // In a task of its own, so that a worker that hangs up cannot stop the scheduler half way.
-            let (scheduler, request) = (self.scheduler.clone(), Request::new(std::mem::replace(&mut poll, again)));
-            let polled = tokio::spawn(async move { scheduler.poll_work(request).await }).await;
-            let PollWorkResult { tasks, jobs_to_clean } =
-                polled.map_err(|error| Status::internal(error.to_string()))??.into_inner();
-            cleanups.extend(jobs_to_clean);
-            if !tasks.is_empty() || !is_idle || tokio::time::timeout_at(deadline, woken).await.is_err() {
-                return Ok(PollWorkResult { tasks, jobs_to_clean: cleanups });
+        {
+            let mut board = self.ballista.board.lock();
+            if !board.members.contains_key(&registration.id) {
+                return Err(Status::permission_denied("this worker has not been admitted"));
+            }
+            for (id, holder, _) in board.held_by(&registration.id) {
+                holder.is_done |= poll.task_status.iter().any(|status| status.job_id == *id);
             }
         }
+        // In a task of its own, so that a worker that hangs up cannot stop the scheduler half way.
+        let polled = tokio::spawn(async move {
+            let reply = self.ballista.scheduler.poll_work(Request::new(poll)).await?.into_inner();
+            if !reply.tasks.is_empty() {
+                // What waited for this worker may now be anyone's.
+                self.ballista.board.lock().stir(Instant::now());
+            }
+            Ok(reply)
+        });
+        polled.await.map_err(|error| Status::internal(error.to_string()))?
     }
 }
 

@@ -1,24 +1,27 @@
 //! The cluster executor, on Apache DataFusion Ballista in pull mode.
 //!
-//! Ballista schedules tasks, carries their results and retries them. This crate gives it one operator, and adds what it
-//! lacks: admitting workers, noticing a lost one within seconds, keeping shards near their cache, and making sure that
-//! each input yields exactly one outcome.
+//! Each attempt at a task is a Ballista job of one partition. Ballista carries it to a worker, runs it, serves its
+//! result and notices lost workers. Each module here says what Ballista lacks that makes it necessary.
 
+mod attempt;
+mod board;
 mod cluster;
+mod dealing;
+mod flow;
 mod gateway;
+mod messages;
 mod net;
-mod operator;
 mod placement;
-mod roster;
-mod scheduling;
-mod ticket;
-mod wave;
+mod stage;
 mod worker;
 
 pub use cluster::{Cluster, ClusterSettings};
 pub use net::{EngineTls, bind, health, read_secret};
 pub use worker::{WorkerSettings, work};
 
+/// Processes exchange tasks, and read each other's journals, only if this is the same.
+pub const EXCHANGE_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("UNSKEW_SOURCES"));
 /// Tasks and their statuses travel in batches, which Ballista's default of 16 MB is too small for.
 const LARGEST_MESSAGE_BYTES: usize = 256 << 20;
-const VERSION: &str = unskew_pipeline::exec::EXCHANGE_VERSION;
+/// How many tasks a worker may take beyond its threads, each of a job that has no other there.
+const SPARE_LANES: usize = 4;

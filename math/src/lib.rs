@@ -16,6 +16,7 @@ pub mod lbfgs;
 pub mod logistic;
 mod matrix;
 pub mod mlp;
+pub mod packed;
 mod random;
 pub mod ridge;
 pub mod stats;

@@ -2,12 +2,15 @@
 
 use unskew_store::Result;
 use unskew_tasks::Entry;
-pub use unskew_tasks::{EXCHANGE_VERSION, Executor, Outcome, Received, Threads, Work};
+pub use unskew_tasks::{Executor, Outcome, Received, Threads, Work};
 
 use crate::{jobs, labels};
 
 fn entries() -> impl Iterator<Item = Entry> {
-    [jobs::TASKS, jobs::SENTENCE_TASKS, labels::TASKS, unskew_glove::TASKS].into_iter().flatten().copied()
+    [jobs::TASKS, jobs::FILE_TASKS, jobs::SENTENCE_TASKS, labels::TASKS, unskew_glove::TASKS]
+        .into_iter()
+        .flatten()
+        .copied()
 }
 
 /// Decodes what [`Work::request`] made.

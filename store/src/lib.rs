@@ -17,6 +17,7 @@ mod number_type;
 mod numbers;
 mod object;
 pub mod output;
+mod parcel;
 mod path;
 mod raw;
 mod rows;
@@ -34,6 +35,7 @@ pub use layout::{Column, Layout};
 pub use location::Location;
 pub use number_type::Number;
 pub use object::Object;
+pub use parcel::Parcel;
 pub use rows::{Kind, Rows};
 pub use storage::{Access, Lease, Storage, Store, retrying};
 

@@ -39,6 +39,6 @@ pub fn failure(error: impl Into<unskew_core::Error>) -> Error {
 }
 
 /// A job's error, to be carried through the core and come out of [`failure`] as it was.
-pub(crate) fn carried(error: Error) -> unskew_core::Error {
+pub fn carried(error: Error) -> unskew_core::Error {
     unskew_core::Error::Host(Box::new(error))
 }

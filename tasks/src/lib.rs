@@ -15,8 +15,8 @@ mod threads;
 mod work;
 
 pub use core_work::with_shard;
-pub use errors::{failure, flag_wording};
-pub use pass::{Mapped, Pass};
+pub use errors::{carried, failure, flag_wording};
+pub use pass::{Mapped, Pass, load};
 pub use receive::{Entry, Received, receive};
 pub use runner::{Journal, Progress, Runner, StepTime};
 pub use scratch::Scratch;
@@ -25,7 +25,3 @@ pub use task::Task;
 pub use threads::Threads;
 pub use unskew_core::exec::{Outcome, Wire};
 pub use work::{Executor, Work};
-
-/// Builds exchange tasks, and read each other's journals, only if this is the same. Raise its last number with any
-/// change to what a task, a partial or a step encodes or computes.
-pub const EXCHANGE_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-5");

@@ -24,7 +24,7 @@ pub struct Mapped<P> {
 }
 
 /// A shard's rows, counted in the metrics of the pass that reads them.
-pub(crate) fn load(shard: &Shard, layout: &Layout, store: &Store, pass: &str) -> Result<Rows> {
+pub fn load(shard: &Shard, layout: &Layout, store: &Store, pass: &str) -> Result<Rows> {
     let cache = if shard.is_cached(store, layout) { "hit" } else { "miss" };
     let rows = shard.load(store, layout)?;
     unskew_telemetry::count("unskew.shard.loads", 1, &[("cache", cache)]);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use unskew_core::exec::{Outcome, Wire, decode, encode};
-use unskew_store::{Dataset, Result, Store};
+use unskew_store::{Dataset, Error, Result, Store};
 use unskew_telemetry::Span;
 
 use crate::errors::failure;
@@ -92,6 +92,9 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn execute(&self, work: &dyn Work, take: &mut dyn FnMut(Outcome) -> Result<()>) -> Result<()> {
+        if work.count() == 0 {
+            return Ok(());
+        }
         let span = Span::enter(&format!("pass {}", work.name())).with("unskew.shards", work.count() as i64);
         let start = Instant::now();
         self.update(|progress| {
@@ -127,6 +130,11 @@ impl<'a> Runner<'a> {
             Ok(())
         })?;
         Ok(outputs)
+    }
+
+    /// The output for a single input.
+    pub fn one<T: Task>(&self, task: &T, input: T::Input) -> Result<T::Output> {
+        self.collect(task, &[input])?.pop().ok_or_else(|| Error::system("a task had no output"))
     }
 
     /// Runs a pass, and hands over each shard's output in order.

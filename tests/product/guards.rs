@@ -161,9 +161,10 @@ async fn the_engines_port_takes_only_our_own_workers() {
     let coordinator = Coordinator::start(&folder, "");
     let query = call(&coordinator.engine, "/ballista.protobuf.SchedulerGrpc/ExecuteQuery", ()).await;
     assert_eq!(query.unwrap_err().code(), Code::PermissionDenied);
-    let older = call(&coordinator.engine, CHECK_IN, CheckIn { version: "0.0.1".to_owned() }).await.unwrap_err();
-    assert!(older.message().contains("the worker is version 0.0.1"), "{older}");
-    call(&coordinator.engine, CHECK_IN, CheckIn { version: unskew_tasks::EXCHANGE_VERSION.to_owned() }).await.unwrap();
+    let older = call(&coordinator.engine, CHECK_IN, CheckIn { version: "0.1.0".to_owned() }).await.unwrap_err();
+    let (_, own) = older.message().split_once("the worker is version 0.1.0 and the coordinator ").unwrap();
+    let version = own.split(';').next().unwrap().to_owned();
+    call(&coordinator.engine, CHECK_IN, CheckIn { version }).await.unwrap();
 
     // To a worker on another machine, a state on the coordinator's own disk is not there.
     std::fs::remove_file(folder.path("state/epoch/1")).unwrap();

@@ -33,6 +33,13 @@ impl Counts {
         *self.tasks.entry((label.task, label.class)).or_default() += 1;
     }
 
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.classes.resize(self.classes.len().max(other.classes.len()), 0);
+        self.classes.iter_mut().zip(&other.classes).for_each(|(own, count)| *own += count);
+        other.cells.iter().for_each(|(&cell, count)| *self.cells.entry(cell).or_default() += count);
+        other.tasks.iter().for_each(|(&task, count)| *self.tasks.entry(task).or_default() += count);
+    }
+
     pub(crate) fn of_task(&self, task: u32, class: u32) -> u64 {
         self.tasks.get(&(task, class)).copied().unwrap_or(0)
     }

@@ -1,23 +1,28 @@
 //! Which rows carry which class, gathered once into train, dev and test datasets of their own.
 
+mod blocks;
 mod census;
+mod marks;
 mod names;
 mod number;
 mod roll;
 mod shards;
 mod splitter;
+mod tally;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::blocks::{Blocks, block_rows, split_blocks};
 pub use self::census::{Census, Counts};
+pub use self::marks::{Marks, Overlaps};
 pub(crate) use self::names::whole_number;
 pub use self::names::{Names, folded};
 pub use self::number::Spread;
 pub use self::shards::{PendingShard, ShardLabels};
-pub use self::splitter::{LabelTexts, MOST_ATTRIBUTES, Splitter, Splitting};
+pub use self::splitter::{BlockLabels, Known, LabelTexts, MOST_ATTRIBUTES, Splitter, Splitting};
 use crate::exec::Dataset;
 use crate::message::quoted;
 use crate::{Error, LabelColumns, Result};

@@ -1,6 +1,7 @@
 //! Numbers for the names of classes, groups and tasks.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 /// A label as it is compared: without the blanks around it, in lower case, its accents composed and its widths plain.
@@ -19,7 +20,7 @@ pub(crate) fn whole_number(text: &str) -> Option<&str> {
 }
 
 /// Gives each name a number, whatever its letter case and the blanks around it.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Names {
     /// By number, each as it was first written.
     pub names: Vec<String>,

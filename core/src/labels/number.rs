@@ -47,6 +47,18 @@ impl Spread {
         self.squares += step * (value - self.mean);
     }
 
+    /// Adds other values, by Chan's update.
+    pub(super) fn merge(&mut self, other: Self) {
+        let count = self.count + other.count;
+        let step = other.mean - self.mean;
+        let share = other.count / count.max(1.0);
+        *self = Self {
+            count,
+            mean: self.mean + step * share,
+            squares: self.squares + other.squares + step * step * self.count * share,
+        };
+    }
+
     /// 0 with no values.
     pub fn mean(self) -> f64 {
         self.mean

@@ -1,26 +1,34 @@
-//! Numbers and counts the labels of one attribute, as its rows go by.
+//! Numbers the labels of one attribute, as its rows go by.
 
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use std::collections::BTreeMap;
 
-use super::number::{Spread, parse_number};
-use super::{Attribute, AttributeKind, Census, Counts, Label, LabelTexts, NO_TASK, NO_UNIT, Names, Split};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::number::parse_number;
+use super::{Attribute, AttributeKind, Label, LabelTexts, NO_TASK, NO_UNIT, Names};
 use crate::message::{Input, message, quoted};
 use crate::{Error, Result};
 
 /// Far more than any attribute, group or task has: a column with more is of ids or measurements.
 const MOST_NAMES: usize = 4096;
 
-#[derive(Default)]
+/// A class's first train row.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct FirstTrain {
+    pub number: u64,
+    /// The unit that must follow it, if no split was given.
+    pub unit: Option<u64>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Roll {
-    attribute: Attribute,
+    pub attribute: Attribute,
     within_task: bool,
-    classes: Names,
-    groups: Names,
-    tasks: Names,
-    spread: Spread,
-    fingerprint: Xxh3,
-    train_numbers: Xxh3,
-    counts: [Counts; 3],
+    pub classes: Names,
+    pub groups: Names,
+    pub tasks: Names,
+    pub first_trains: BTreeMap<u32, FirstTrain>,
 }
 
 impl Roll {
@@ -53,39 +61,31 @@ impl Roll {
         })
     }
 
-    /// Whether its class has a train row yet.
-    pub fn is_trained(&self, label: Label) -> bool {
-        self.counts[Split::Train as usize].of_class(label.class as usize) > 0
+    /// Whether its class has a train row before this one.
+    pub fn is_trained(&self, label: Label, number: u64) -> bool {
+        self.first_trains.get(&label.class).is_some_and(|first| first.number < number)
     }
 
-    pub fn count(&mut self, number: u64, split: Split, label: Label, vector: &[f32]) {
-        self.counts[split as usize].add(label);
-        if split != Split::Train {
-            return;
-        }
-        self.train_numbers.update(&number.to_le_bytes());
-        self.fingerprint.update(bytemuck::cast_slice(&[label.class, label.group, label.task]));
-        self.fingerprint.update(bytemuck::cast_slice(vector));
-        if self.attribute.kind == AttributeKind::Number {
-            self.fingerprint.update(&label.value.to_le_bytes());
-            self.spread.add(label.value);
-        }
+    /// It grows with all that is learned.
+    pub fn size(&self) -> usize {
+        self.classes.names.len() + self.groups.names.len() + self.tasks.names.len() + self.first_trains.len()
     }
 
-    /// Without what all attributes share.
-    pub fn census(self) -> Census {
-        Census {
-            attribute: self.attribute,
-            classes: self.classes.names,
-            groups: self.groups.names,
-            tasks: self.tasks.names,
-            within_task: self.within_task,
-            spread: self.spread,
-            fingerprint: format!("{:032x}", self.fingerprint.digest128()),
-            train_numbers: self.train_numbers.digest(),
-            counts: self.counts,
-            ..Census::default()
+    /// Adds what was met in later rows. Returns the units that must now be train rows.
+    pub fn learn(&mut self, later: &Self) -> Result<Vec<u64>> {
+        later.groups.names.iter().try_for_each(|name| numbered(&mut self.groups, name, "groups").map(drop))?;
+        later.tasks.names.iter().try_for_each(|name| numbered(&mut self.tasks, name, "tasks").map(drop))?;
+        let classes = later.classes.names.iter().map(|name| numbered(&mut self.classes, name, "labels"));
+        let classes = classes.collect::<Result<Vec<u32>>>()?;
+        let mut units = Vec::new();
+        for (&class, &first) in &later.first_trains {
+            // A number has no names, and one class.
+            self.first_trains.entry(classes.get(class as usize).copied().unwrap_or(0)).or_insert_with(|| {
+                units.extend(first.unit);
+                first
+            });
         }
+        Ok(units)
     }
 }
 

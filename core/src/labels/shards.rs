@@ -4,17 +4,26 @@ use super::Label;
 use crate::LabelColumns;
 
 /// The rows of a split that are not yet in a shard.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct PendingShard {
     rows: Vec<(u64, Label)>,
+    most_rows: usize,
 }
 
 impl PendingShard {
-    /// Adds a row, and says whether the shard is now full. Its size depends only on the dimension.
-    pub fn push(&mut self, number: u64, label: Label, dim: usize) -> bool {
+    /// For the block that starts at `first_row`, where rows have so many `attributes`.
+    pub fn new(first_row: u64, dim: usize, attributes: usize) -> Self {
+        // A small source needs small shards, to keep its threads busy. Four rows a dimension keep a d×d partial cheap
+        // beside its shard. A large one needs few files, and gets those of 16 MB.
+        let largest = (4 << 20) / dim;
+        let small = (4 * dim).max(1024).min(largest);
+        Self { rows: Vec::new(), most_rows: if first_row == 0 { small } else { small.max(largest / attributes) } }
+    }
+
+    /// Adds a row, and says whether the shard is now full.
+    pub fn push(&mut self, number: u64, label: Label) -> bool {
         self.rows.push((number, label));
-        // Four rows a dimension keep a d×d partial cheap beside its shard, up to 16 MB a shard.
-        self.rows.len() >= (4 * dim).max(1024).min((4 << 20) / dim)
+        self.rows.len() >= self.most_rows
     }
 
     /// Empties it into a shard's labels, sorted by cell. Also gives the position at which each row was pushed.

@@ -1,18 +1,21 @@
-//! Splits labelled rows, the same way for every attribute. Rows from memory and from files go through the same steps,
-//! and so give the same eraser.
+//! Splits the labelled rows of one block, the same way for every attribute. Rows from memory and from files go through
+//! the same steps, and so give the same eraser.
+
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use unskew_math::draw;
 use unskew_math::vector::is_zero;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::roll::Roll;
-use super::{Attribute, Census, Label, Split};
+use super::marks::{HASH_BITS, Marks, mark};
+use super::roll::{FirstTrain, Roll};
+use super::tally::{Counter, Tally};
+use super::{Attribute, AttributeKind, Label, Split};
 use crate::message::quoted;
 use crate::{Error, Result};
 
-/// So many vectors, and so many units, are remembered, so that memory does not grow with the source.
-const MOST_REMEMBERED: usize = 2_000_000;
 /// The most attributes of one eraser. Each has its own copy of the rows, and its own attackers.
 pub const MOST_ATTRIBUTES: usize = 32;
 
@@ -30,7 +33,7 @@ pub struct LabelTexts<'a> {
 }
 
 /// How rows are split and contrasted, and what the user calls things.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Splitting {
     /// Decides the split of rows that are given none.
     pub seed: u64,
@@ -44,37 +47,19 @@ pub struct Splitting {
     pub task_name: String,
 }
 
-/// The split in which each of some hashes was first seen.
-#[derive(Default)]
-struct FirstSplits {
-    splits: HashMap<u64, Split>,
-    /// Rows that came later, in another split.
-    crossings: u64,
+/// All that one block must know of the others.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Known {
+    pub(super) splitting: Splitting,
+    pub(super) rolls: Vec<Roll>,
+    /// Units whose split is not left to chance.
+    pub(super) pins: BTreeMap<u64, Split>,
+    /// Whether a block that meets something new will be split again.
+    pub(super) is_guess: bool,
 }
 
-impl FirstSplits {
-    fn note(&mut self, hash: u64, split: Split) {
-        match self.splits.get(&hash) {
-            Some(&first) => self.crossings += u64::from(first != split),
-            None if self.splits.len() < MOST_REMEMBERED => drop(self.splits.insert(hash, split)),
-            None => {}
-        }
-    }
-}
-
-/// Takes labelled rows in the order of their source.
-pub struct Splitter {
-    splitting: Splitting,
-    rolls: Vec<Roll>,
-    units: FirstSplits,
-    vectors: FirstSplits,
-    /// Of the latest row.
-    labels: Vec<(usize, Label)>,
-}
-
-impl Splitter {
-    /// With no rows yet.
-    pub fn new(splitting: Splitting) -> Result<Self> {
+impl Known {
+    pub(super) fn new(splitting: Splitting) -> Result<Self> {
         let attributes = &splitting.attributes;
         if attributes.len() > MOST_ATTRIBUTES {
             let count = attributes.len();
@@ -87,12 +72,62 @@ impl Splitter {
             }
         }
         let rolls = attributes.iter().map(|attribute| Roll::new(attribute.clone(), splitting.within_task)).collect();
-        let (units, vectors, labels) = Default::default();
-        Ok(Self { splitting, rolls, units, vectors, labels })
+        Ok(Self { splitting, rolls, pins: BTreeMap::new(), is_guess: false })
+    }
+
+    fn size(&self) -> usize {
+        self.rolls.iter().map(Roll::size).sum()
+    }
+
+    /// Adds what a later block met.
+    pub(super) fn learn(&mut self, block: &BlockLabels) -> Result<()> {
+        for (roll, later) in self.rolls.iter_mut().zip(block.news.iter().flatten()) {
+            self.pins.extend(roll.learn(later)?.into_iter().map(|unit| (unit & HASH_BITS, Split::Train)));
+        }
+        Ok(())
+    }
+}
+
+/// What the labels of one block came to.
+#[derive(Serialize, Deserialize)]
+pub struct BlockLabels {
+    /// Its rolls, if it met a new name or a class's first train row.
+    pub(super) news: Option<Vec<Roll>>,
+    pub(super) tallies: Vec<Tally>,
+    pub(super) rows: u64,
+    pub(super) has_units: bool,
+}
+
+/// Takes the labelled rows of a block, in the order of their source.
+pub struct Splitter {
+    known: Known,
+    size_before: usize,
+    counters: Vec<Counter>,
+    /// The split in which each was first seen.
+    units: HashMap<u64, Split>,
+    marks: Marks,
+    rows: u64,
+    /// Of the latest row.
+    labels: Vec<(usize, Label)>,
+}
+
+impl Splitter {
+    /// With no rows yet.
+    pub fn new(known: &Known) -> Self {
+        Self {
+            known: known.clone(),
+            size_before: known.size(),
+            counters: known.rolls.iter().map(|_| Counter::default()).collect(),
+            units: HashMap::default(),
+            marks: Marks::default(),
+            rows: 0,
+            labels: Vec::new(),
+        }
     }
 
     /// The split of the row with this number, and the position and label of each attribute that it has. `values` has
-    /// a text for each attribute, which is blank if the row lacks it.
+    /// a text for each attribute, which is blank if the row lacks it. No label is given once the block is sure to be
+    /// split again, since its rows need not be kept.
     pub fn assign<'a>(
         &mut self,
         number: u64,
@@ -102,30 +137,41 @@ impl Splitter {
     ) -> Result<(Split, &[(usize, Label)])> {
         self.labels.clear();
         for (index, value) in values.enumerate().filter(|(_, value)| !value.trim().is_empty()) {
-            self.labels.push((index, self.rolls[index].label(number, value, texts)?));
+            self.labels.push((index, self.known.rolls[index].label(number, value, texts)?));
         }
         let Some(&(_, first)) = self.labels.first() else { return Ok((Split::Train, &[])) };
-        let split = self.split(number, first.unit(), Split::parse(texts.split)?);
+        let all_train = self.known.splitting.all_train;
+        let given = if all_train { Some(Split::Train) } else { Split::parse(texts.split)? };
+        let split = given.unwrap_or_else(|| self.choose(number, first.unit()));
         for &(index, label) in &self.labels {
-            self.rolls[index].count(number, split, label, vector);
+            let roll = &mut self.known.rolls[index];
+            self.counters[index].count(number, split, label, roll.attribute.kind == AttributeKind::Number, vector);
+            if split == Split::Train {
+                let unit = first.unit().filter(|_| given.is_none());
+                roll.first_trains.entry(label.class).or_insert(FirstTrain { number, unit });
+            }
         }
+        self.rows += 1;
         if let Some(unit) = first.unit() {
-            self.units.note(unit, split);
+            self.units.entry(unit).or_insert(split);
+            self.marks.units.push(mark(unit, split, given.is_some()));
         }
-        if !self.splitting.all_train && !is_zero(vector) {
-            self.vectors.note(xxh3_64(bytemuck::cast_slice(vector)), split);
+        if !all_train && !is_zero(vector) {
+            self.marks.vectors.push(mark(xxh3_64(bytemuck::cast_slice(vector)), split, false));
         }
-        Ok((split, &self.labels))
+        let is_wasted = self.known.is_guess && self.known.size() > self.size_before;
+        Ok((split, if is_wasted { &[] } else { &self.labels }))
     }
 
-    fn split(&self, number: u64, unit: Option<u64>, given: Option<Split>) -> Split {
-        let of_unit = || self.units.splits.get(&unit?).copied();
-        match given.or_else(of_unit) {
-            _ if self.splitting.all_train => Split::Train,
-            Some(split) => split,
+    fn choose(&self, number: u64, unit: Option<u64>) -> Split {
+        let of_unit = unit.and_then(|unit| self.known.pins.get(&(unit & HASH_BITS)).or_else(|| self.units.get(&unit)));
+        match of_unit {
+            Some(&split) => split,
             // Chance never leaves a class without a train row.
-            None if self.labels.iter().any(|&(index, label)| !self.rolls[index].is_trained(label)) => Split::Train,
-            None => match draw(self.splitting.seed, "split", unit.unwrap_or(number)) % 100 {
+            None if self.labels.iter().any(|&(index, label)| !self.known.rolls[index].is_trained(label, number)) => {
+                Split::Train
+            }
+            None => match draw(self.known.splitting.seed, "split", unit.unwrap_or(number)) % 100 {
                 0..49 => Split::Train,
                 49..70 => Split::Dev,
                 _ => Split::Test,
@@ -133,22 +179,14 @@ impl Splitter {
         }
     }
 
-    /// Describes each attribute's rows. Fails unless each has something to contrast among its train rows.
-    pub fn finish(self) -> Result<Vec<Census>> {
-        let are_several = self.rolls.len() > 1;
-        let describe = |roll: Roll| {
-            let census = Census {
-                task_name: self.splitting.task_name.clone(),
-                has_units: !self.units.splits.is_empty(),
-                duplicates: self.vectors.crossings,
-                parted_units: self.units.crossings,
-                ..roll.census()
-            };
-            match census.check() {
-                Err(error) if are_several => Err(error.about(census.attribute_words())),
-                outcome => outcome.map(|()| census),
-            }
+    /// Ends the block.
+    pub fn finish(self) -> (BlockLabels, Marks) {
+        let labels = BlockLabels {
+            news: (self.known.size() > self.size_before).then_some(self.known.rolls),
+            tallies: self.counters.into_iter().map(Counter::finish).collect(),
+            rows: self.rows,
+            has_units: !self.units.is_empty(),
         };
-        self.rolls.into_iter().map(describe).collect()
+        (labels, self.marks)
     }
 }

@@ -1,6 +1,7 @@
 //! Rows in memory, as a source of shards.
 
 mod attributes;
+mod blocks;
 mod rows;
 mod session;
 mod shards;

@@ -1,11 +1,12 @@
 //! Rows and their labels, split once, to fit erasers on and to measure.
 
 use super::attributes::Attributes;
+use super::blocks::MemoryBlocks;
 use super::rows::Rows;
 use super::session::Session;
 use super::shards;
 use crate::findings::Notes;
-use crate::labels::{Census, Labelled, PendingShard, ShardLabels, Split, Splitter};
+use crate::labels::{Census, Labelled, Split, split_blocks};
 use crate::methods::Fitting;
 use crate::metrics::{Evaluation, METRICS, Subject};
 use crate::words::{Lexicon, Table};
@@ -18,47 +19,23 @@ pub struct Study<'a> {
     attributes: Vec<Labelled<'a>>,
 }
 
-/// The shards of one split of one attribute.
-#[derive(Default)]
-struct Cutter {
-    pending: PendingShard,
-    full: Vec<ShardLabels>,
-}
-
-impl Cutter {
-    fn cut(&mut self) {
-        self.full.push(self.pending.take().0);
-    }
-}
-
 impl Session {
     /// Splits the labelled rows. It copies no vectors.
     pub fn study<'a>(&'a self, rows: &Rows<'a>, attributes: &Attributes) -> Result<Study<'a>> {
         self.start_step("label".to_owned());
         attributes.check(rows.count())?;
         let splitting = attributes.splitting(self.seed);
-        let mut cutters: Vec<[Cutter; 3]> = splitting.attributes.iter().map(|_| Default::default()).collect();
-        let mut splitter = Splitter::new(splitting)?;
-        for index in 0..rows.count() {
-            let number = index as u64;
-            let (split, labels) =
-                splitter.assign(number, attributes.values(index), attributes.texts(index), rows.vector(index))?;
-            for &(attribute, label) in labels {
-                let cutter = &mut cutters[attribute][split as usize];
-                if cutter.pending.push(number, label, rows.dim) {
-                    self.proceed()?;
-                    cutter.cut();
-                }
-            }
-        }
-        let labelled = |(census, cutters): (Census, [Cutter; 3])| {
-            let [train, dev, test] = cutters.map(|mut cutter| {
-                cutter.cut();
-                shards::gathered(self, *rows, cutter.full)
+        let blocks =
+            MemoryBlocks { session: self, rows: *rows, attributes, attribute_count: splitting.attributes.len() };
+        let (censuses, mut kept) = split_blocks(&blocks, splitting)?;
+        let labelled = |(attribute, census): (usize, Census)| {
+            let [train, dev, test] = [0, 1, 2].map(|split| {
+                let shards = kept.iter_mut().flat_map(|block| std::mem::take(&mut block.shards[attribute][split]));
+                shards::gathered(self, *rows, shards.collect())
             });
             Labelled { census, train, dev, test }
         };
-        let attributes = splitter.finish()?.into_iter().zip(cutters).map(labelled).collect();
+        let attributes = censuses.into_iter().enumerate().map(labelled).collect();
         let table = Table { rows: shards::all_rows(self, *rows), spelling: None, fingerprint: String::new() };
         Ok(Study { session: self, table, attributes })
     }

@@ -12,7 +12,7 @@
   {{- if gt (int .minReplicas) (int .maxReplicas) }}
     {{- fail "worker.autoscaling.minReplicas is above maxReplicas" }}
   {{- end }}
-  {{- if and .enabled (not (dig "requests" "cpu" "" $.Values.worker.resources)) }}
+  {{- if and .enabled (ne (toString .metric) "queue") (not (dig "requests" "cpu" "" $.Values.worker.resources)) }}
     {{- fail "worker.autoscaling needs worker.resources.requests.cpu" }}
   {{- end }}
 {{- end }}

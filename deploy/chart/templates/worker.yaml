@@ -50,10 +50,22 @@ spec:
   minReplicas: {{ $worker.autoscaling.minReplicas }}
   maxReplicas: {{ $worker.autoscaling.maxReplicas }}
   metrics:
+    {{- if eq (toString $worker.autoscaling.metric) "queue" }}
+    {{- $queue := $worker.autoscaling.queue }}
+    - type: External
+      external:
+        metric:
+          name: {{ $queue.name | quote }}
+          {{- with $queue.labels }}
+          selector: {matchLabels: {{ toJson . }}}
+          {{- end }}
+        target: {type: AverageValue, averageValue: {{ int $queue.shardsPerWorker | quote }}}
+    {{- else }}
     - type: Resource
       resource:
         name: cpu
         target: {type: Utilization, averageUtilization: {{ $worker.autoscaling.targetCPUUtilization }}}
+    {{- end }}
 {{- end }}
 {{- if $worker.disruptionBudget.enabled }}
 ---

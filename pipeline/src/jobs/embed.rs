@@ -12,7 +12,7 @@ use unskew_core::words::Lexicon;
 use unskew_glove::words::{CountWords, Splitting, each_word_or_compound, is_compound};
 use unskew_math::vector::{cast, wide_add_scaled};
 use unskew_store::source::Source;
-use unskew_store::texts::{TextShard, Texts};
+use unskew_store::texts::TextShard;
 use unskew_store::{Dataset, Error, Layout, Location, Number, Result, ShardWriter, Store};
 use unskew_tasks::{Runner, Task, failure};
 
@@ -149,9 +149,7 @@ fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(Da
 fn by_words(job: &mut Job, texts: &TextsSpec, encoder: &Encoder) -> Result<Source> {
     let runner = job.runner;
     let location = Location::parse(&texts.url)?;
-    let reading = texts.asked(job.shard_rows());
-    let Texts { shards, warnings } = runner.step("read texts", || Texts::read(runner.store, &texts.url, reading))?;
-    job.warn(warnings);
+    let shards = super::texts::read(job, "read texts", &texts.url, texts.asked(job.shard_rows()))?;
     let (dataset, notes) =
         runner.step("embed", || embed(runner, &shards, encoder).map_err(|error| error.about(&location)))?;
     job.add_notes(&notes);

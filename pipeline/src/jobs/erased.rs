@@ -9,7 +9,7 @@ use unskew_tasks::failure;
 
 use super::job::Job;
 use super::sentences::Model;
-use super::{fold, write};
+use super::{files, fold};
 
 /// A model with one of the erasers in it.
 struct Copy {
@@ -67,8 +67,8 @@ pub fn publish(
     job.publish_with_report(output, names, |output| {
         for (eraser, plan) in erasers.iter().zip(plans) {
             output.put(&file_name(eraser), &eraser.to_bytes().map_err(failure)?)?;
-            write::space(job.runner, output, source, &eraser.space, plan)?;
+            files::write(job.runner, output, source, &eraser.space, plan)?;
         }
-        copies.iter().try_for_each(|copy| copy.folded.write(output, &copy.prefix, &copy.card))
+        copies.iter().try_for_each(|copy| fold::write(job.runner, output, &copy.folded, &copy.prefix, &copy.card))
     })
 }

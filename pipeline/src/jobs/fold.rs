@@ -6,6 +6,10 @@ use unskew_encoder::fold::{CARD, Folded};
 use unskew_report::card::Card;
 use unskew_store::{Location, Result, Store};
 
+use unskew_store::output::Output;
+use unskew_tasks::Runner;
+
+use super::files;
 use super::job::Job;
 use super::write::read_eraser;
 
@@ -29,5 +33,10 @@ pub fn run(job: &mut Job, asked: &Fold) -> Result<()> {
     job.warn(&folded.warnings);
     let card =
         card(store, &folder)?.unmeasured(&origin.method, eraser.space.rank(), &origin.classes, &origin.fingerprint);
-    job.publish(output, folded.names(""), |output| folded.write(output, "", &card))
+    job.publish(output, folded.names(""), |output| write(job.runner, output, &folded, "", &card))
+}
+
+pub fn write(runner: &Runner, output: &Output, folded: &Folded, prefix: &str, card: &str) -> Result<()> {
+    files::copy(runner, output, &folded.copies(prefix))?;
+    folded.write(output, prefix, card)
 }

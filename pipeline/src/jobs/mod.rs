@@ -4,6 +4,7 @@ mod carry;
 mod debias;
 mod embed;
 mod erased;
+mod files;
 mod fold;
 mod glove;
 mod job;
@@ -11,6 +12,7 @@ mod neighbours;
 mod queries;
 mod read;
 mod sentences;
+mod texts;
 mod write;
 
 use std::time::SystemTime;
@@ -20,6 +22,7 @@ use unskew::v1::{Progress, Report};
 use unskew_store::{Error, Location, Result, Storage, Store, contain_panic};
 use unskew_tasks::{Entry, Executor, Journal, Mapped, Runner, Scratch, Threads};
 
+pub(crate) use self::files::TASKS as FILE_TASKS;
 use self::job::Job;
 pub(crate) use self::sentences::TASKS as SENTENCE_TASKS;
 use crate::spec::{CheckedSpec, DebiasSpec, Reading};
@@ -27,7 +30,8 @@ use crate::spec::{CheckedSpec, DebiasSpec, Reading};
 pub(crate) const TASKS: &[Entry] = &[
     Entry::of::<read::Open>(),
     Entry::of::<Mapped<read::Scan>>(),
-    Entry::of::<Mapped<write::Encode>>(),
+    Entry::of::<read::FindRepeats>(),
+    Entry::of::<texts::ReadTexts>(),
     Entry::of::<Mapped<carry::Pick>>(),
     Entry::of::<embed::EmbedTexts>(),
 ];

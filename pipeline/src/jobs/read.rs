@@ -6,7 +6,7 @@ use unskew_core::passes;
 use unskew_math::vector::is_zero;
 use unskew_store::formats::{Opened, Options};
 use unskew_store::source::{Piece, Source, fetch, locate};
-use unskew_store::{Kind, Layout, Result, Rows, Store, quoted};
+use unskew_store::{Dataset, Kind, Layout, Parcel, Result, Rows, Store, quoted};
 use unskew_tasks::{Pass, Runner, Task, failure};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -15,7 +15,9 @@ use crate::spec::Reading;
 
 const SHOWN_TOKENS: u64 = 10;
 /// Duplicates are sought among this many rows, so that memory does not grow with the source.
-const DUPLICATE_SEARCH_ROWS: usize = 4_000_000;
+const DUPLICATE_SEARCH_ROWS: u64 = 4_000_000;
+/// Until those are read, shards are scanned so many at a time, since their rows are not counted yet.
+const SHARDS_A_ROUND: usize = 4096;
 const HASH_BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Serialize, Deserialize)]
@@ -39,58 +41,80 @@ impl Task for Open {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Scan;
+pub struct Scan {
+    with_hashes: bool,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Scanned {
     rows: u64,
     /// The rows' hashes as the digits of one number, which joins across shards however they are cut.
     fingerprint: u64,
-    /// Positions in the shard.
-    zeros: Vec<u32>,
-    spaced: Vec<u32>,
-    token_hashes: Vec<(u32, u64)>,
+    zeros: Oddity,
+    spaced: Oddity,
+    /// One for each row, which is 0 if it has no token.
+    token_hashes: Option<Parcel>,
 }
 
 impl Pass for Scan {
     const NAME: &'static str = "scan";
     type Output = Scanned;
 
-    fn map(&self, rows: &Rows, layout: &Layout, _: &Store) -> Result<Scanned> {
+    fn map(&self, rows: &Rows, layout: &Layout, store: &Store) -> Result<Scanned> {
         let mut scanned = Scanned { rows: rows.len() as u64, ..Scanned::default() };
+        let mut token_hashes = Vec::new();
         for index in 0..rows.len() {
             let token = rows.token(index);
             let vector = rows.vector(index);
             let token_hash = xxh3_64(token.unwrap_or_default().as_bytes());
             let hash = xxh3_64_with_seed(&xxh3_64(bytemuck::cast_slice(vector)).to_le_bytes(), token_hash);
             scanned.fingerprint = scanned.fingerprint.wrapping_mul(HASH_BASE).wrapping_add(hash);
-            scanned.zeros.extend((rows.kind(index) != Kind::Frozen && is_zero(vector)).then_some(index as u32));
-            if let Some(token) = token.filter(|_| layout.words) {
-                scanned.spaced.extend(token.contains(' ').then_some(index as u32));
-                scanned.token_hashes.push((index as u32, token_hash));
-            }
+            scanned.zeros.note(index as u64, rows.kind(index) != Kind::Frozen && is_zero(vector));
+            scanned.spaced.note(index as u64, layout.words && token.is_some_and(|token| token.contains(' ')));
+            token_hashes.extend(token.map_or(0, |_| token_hash).to_le_bytes());
         }
+        scanned.token_hashes = self.with_hashes.then(|| Parcel::for_worker(token_hashes, store)).transpose()?;
         Ok(scanned)
     }
 }
 
 /// How many rows have some oddity, and the first of them.
-struct Oddity {
-    what: &'static str,
+#[derive(Default, Serialize, Deserialize)]
+pub struct Oddity {
     count: u64,
     first: Option<u64>,
 }
 
 impl Oddity {
-    fn new(what: &'static str) -> Self {
-        Self { what, count: 0, first: None }
+    fn note(&mut self, row: u64, is_odd: bool) {
+        self.add(row, &Self { count: is_odd.into(), first: is_odd.then_some(0) });
     }
 
-    fn add(&mut self, first_row: u64, positions: impl IntoIterator<Item = u32>) {
-        for position in positions {
-            self.count += 1;
-            self.first.get_or_insert(first_row + u64::from(position));
+    fn add(&mut self, first_row: u64, later: &Self) {
+        self.count += later.count;
+        self.first = self.first.or(later.first.map(|row| first_row + row));
+    }
+}
+
+/// Finds the rows whose token came before.
+#[derive(Serialize, Deserialize)]
+pub struct FindRepeats;
+
+impl Task for FindRepeats {
+    const NAME: &'static str = "repeats";
+    type Input = Vec<Parcel>;
+    type Output = Oddity;
+
+    fn run(&self, hashes: &Vec<Parcel>, store: &Store) -> Result<Oddity> {
+        let mut repeats = Oddity::default();
+        let mut seen = foldhash::HashSet::default();
+        let mut rows = 0..DUPLICATE_SEARCH_ROWS;
+        for parcel in hashes {
+            for (&hash, row) in parcel.read(store)?.as_chunks::<8>().0.iter().zip(&mut rows) {
+                repeats.note(row, hash != [0; 8] && !seen.insert(u64::from_le_bytes(hash)));
+            }
         }
+        Ok(repeats)
     }
 }
 
@@ -156,32 +180,44 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
     let mut counts = Vec::new();
     let mut total = 0;
     let mut fingerprint = 0u64;
-    let mut zeros = Oddity::new("a zero vector, and no cosine");
-    let mut duplicates = Oddity::new("a duplicate token; all are kept, and a word means the first");
-    let mut spaced = Oddity::new("a token that contains a space, which other tools may split");
-    let mut seen = foldhash::HashSet::default();
-    runner.stream(&source.content.dataset, Scan, |shard| {
-        zeros.add(total, shard.zeros);
-        if source.is_split_on_blanks() {
-            spaced.add(total, shard.spaced);
-        }
-        let searched = shard.token_hashes.iter().take(DUPLICATE_SEARCH_ROWS.saturating_sub(total as usize));
-        duplicates.add(total, searched.filter(|(_, hash)| !seen.insert(*hash)).map(|&(position, _)| position));
-        fingerprint =
-            fingerprint.wrapping_mul(HASH_BASE.wrapping_pow(shard.rows as u32)).wrapping_add(shard.fingerprint);
-        total += shard.rows;
-        counts.push(shard.rows);
-        Ok(())
-    })?;
+    let mut zeros = Oddity::default();
+    let mut spaced = Oddity::default();
+    let mut token_hashes = Vec::new();
+    let Dataset { layout, shards } = &source.content.dataset;
+    while counts.len() < shards.len() {
+        let with_hashes = layout.words && layout.has_tokens() && total < DUPLICATE_SEARCH_ROWS;
+        let round = shards[counts.len()..].iter().take(if with_hashes { SHARDS_A_ROUND } else { usize::MAX });
+        runner.stream(
+            &Dataset { layout: layout.clone(), shards: round.cloned().collect() },
+            Scan { with_hashes },
+            |shard| {
+                zeros.add(total, &shard.zeros);
+                if source.is_split_on_blanks() {
+                    spaced.add(total, &shard.spaced);
+                }
+                token_hashes.extend(shard.token_hashes.filter(|_| total < DUPLICATE_SEARCH_ROWS));
+                fingerprint =
+                    fingerprint.wrapping_mul(HASH_BASE.wrapping_pow(shard.rows as u32)).wrapping_add(shard.fingerprint);
+                total += shard.rows;
+                counts.push(shard.rows);
+                Ok(())
+            },
+        )?;
+    }
+    let repeats = if token_hashes.is_empty() { Oddity::default() } else { runner.one(&FindRepeats, token_hashes)? };
     source.count(counts)?;
 
     let dataset = &source.content.dataset;
-    let oddities = [zeros, duplicates, spaced];
+    let oddities = [
+        ("a zero vector, and no cosine", zeros),
+        ("a duplicate token; all are kept, and a word means the first", repeats),
+        ("a token that contains a space, which other tools may split", spaced),
+    ];
     let shown = (0..SHOWN_TOKENS.min(total)).filter(|_| dataset.layout.has_tokens());
-    let wanted = shown.clone().chain(oddities.iter().filter_map(|oddity| oddity.first));
+    let wanted = shown.clone().chain(oddities.iter().filter_map(|(_, oddity)| oddity.first));
     let rows = passes::fetch(&runner.lend(dataset), wanted, false).map_err(failure)?;
     let mut warnings = source.content.warnings.clone();
-    for Oddity { what, count, first } in oddities {
+    for (what, Oddity { count, first }) in oddities {
         if let Some(first) = first {
             warnings.push(format!(
                 "{count} row(s), the first {} at row {}, have {what}",

@@ -1,50 +1,15 @@
-//! Rewriting rows, and the two jobs that do only that: `apply` and `convert`.
+//! The two jobs that only rewrite rows: `apply` and `convert`.
 
-use serde::{Deserialize, Serialize};
 use unskew::v1::{Apply, Convert};
-use unskew_core::{Eraser, RowKind, Space, exec};
-use unskew_store::output::{Encoder, Output, Part, Plan, Target};
+use unskew_core::{Eraser, RowKind, Space};
+use unskew_store::output::{Output, Plan, Target};
 use unskew_store::source::{Source, fetch};
-use unskew_store::{Layout, Location, Result, Rows, Store};
-use unskew_tasks::{Pass, Runner, failure, with_shard};
-use xxhash_rust::xxh3::xxh3_64;
+use unskew_store::{Location, Result};
+use unskew_tasks::{Runner, failure};
 
 use super::job::Job;
-use super::read;
+use super::{files, read};
 use crate::spec::Reading;
-
-#[derive(Serialize, Deserialize)]
-pub struct Encode {
-    space: Space,
-    encoder: Encoder,
-}
-
-impl Pass for Encode {
-    const NAME: &'static str = "rewrite";
-    type Output = Part;
-
-    fn map(&self, rows: &Rows, layout: &Layout, store: &Store) -> Result<Part> {
-        if self.space.is_original() {
-            return self.encoder.encode(store, rows);
-        }
-        // An f64 source is rewritten at its own precision.
-        let rewritten = with_shard(rows, layout, |shard| match &rows.exact {
-            Some(exact) => rows.with_exact(self.space.rewrite(shard, exact)),
-            None => rows.with_values(self.space.rewrite(shard, shard.values)),
-        });
-        self.encoder.encode(store, &rewritten)
-    }
-}
-
-/// Writes a source, in one space, as the files of a plan.
-pub fn space(runner: &Runner, output: &Output, source: &Source, space: &Space, plan: &Plan) -> Result<()> {
-    let parts = |encoder: &Encoder, take: &mut dyn FnMut(Part) -> Result<()>| {
-        let space = if encoder.has_vectors() { space.clone() } else { Space::default() };
-        let encode = Encode { space, encoder: encoder.clone() };
-        runner.stream(&source.content.dataset, encode, take).map_err(|error| error.about(&source.location))
-    };
-    plan.write_changed(output, &parts, xxh3_64(&exec::encode(space).map_err(failure)?))
-}
 
 /// A claim on a DEST, and the format that its name asks for.
 pub struct Destination<'a> {
@@ -69,7 +34,7 @@ impl<'a> Destination<'a> {
         let plan = Plan::new(source, &self.name, &self.target)?.sharing_vocab(source, self.output.folder());
         job.warn(&plan.warnings);
         job.report.outputs = if self.target.is_folder() { Vec::new() } else { plan.names() };
-        job.publish(self.output, plan.names(), |output| space(job.runner, output, source, written, &plan))
+        job.publish(self.output, plan.names(), |output| files::write(job.runner, output, source, written, &plan))
     }
 }
 

@@ -54,7 +54,7 @@ impl<'a> From<Fields<&'a str>> for LabelTexts<'a> {
     }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Listed {
     /// Row numbers in rising order, each with positions in `names`.
     pub rows: Vec<(u64, Fields<u32>)>,
@@ -62,10 +62,20 @@ pub struct Listed {
 }
 
 impl Listed {
+    fn rows_in(&self, range: Range<u64>) -> &[(u64, Fields<u32>)] {
+        let [start, end] = [range.start, range.end].map(|bound| self.rows.partition_point(|&(row, _)| row < bound));
+        &self.rows[start..end]
+    }
+
     /// The rows whose numbers are in a range.
     pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = (u64, Fields<&str>)> {
-        let [start, end] = [range.start, range.end].map(|bound| self.rows.partition_point(|&(row, _)| row < bound));
-        self.rows[start..end].iter().map(|&(row, ids)| (row, ids.map(|id| self.names[id as usize].as_str())))
+        self.rows_in(range).iter().map(|&(row, ids)| (row, ids.map(|id| self.names[id as usize].as_str())))
+    }
+
+    /// The same, as a list of their own.
+    pub fn part(&self, range: Range<u64>) -> Self {
+        let rows = self.rows_in(range).to_vec();
+        Self { names: if rows.is_empty() { Vec::new() } else { self.names.clone() }, rows }
     }
 }
 

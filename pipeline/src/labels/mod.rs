@@ -1,6 +1,7 @@
 //! Finds which rows of a stored source have labels, and gathers them.
 
 mod axis;
+mod block;
 mod file;
 mod gather;
 mod listed;
@@ -11,14 +12,15 @@ use unskew_core::labels::{Census, Labelled, Split, Splitting};
 use unskew_core::words::Axis;
 use unskew_store::source::Source;
 use unskew_store::{Location, Result, quoted};
-use unskew_tasks::{Entry, Mapped, Runner, failure};
+use unskew_tasks::{Entry, Runner, failure};
 
+use self::block::Columns;
 pub use self::gather::Gathered;
-use self::gather::{Selection, gather};
+use self::gather::gather;
 use self::listed::Fields;
 use crate::spec::{LabelSource, Labelling};
 
-pub const TASKS: &[Entry] = &[Entry::of::<Mapped<gather::Gather>>()];
+pub const TASKS: &[Entry] = &[Entry::of::<block::Gather>(), Entry::of::<block::FindOverlaps>()];
 
 /// What rows are gathered for.
 #[derive(Clone, Copy, PartialEq)]
@@ -87,8 +89,8 @@ impl Labels {
             _ => None,
         };
         let more = asked.attributes[1..].iter().map(|attribute| dataset.layout.column(&attribute.name));
-        let selection = Selection { listed, columns, more: more.collect::<Result<_>>().map_err(about_source)? };
-        let gathered = gather(runner, dataset, selection, splitting, purpose == Purpose::Measuring);
+        let columns = Columns { fields: columns, more: more.collect::<Result<_>>().map_err(about_source)? };
+        let gathered = gather(runner, dataset, listed, columns, splitting, purpose == Purpose::Measuring);
         let (attributes, missing) = gathered.map_err(|error| error.about(origin))?;
         if missing > 0 {
             notes.warn(said_missing(missing, "if it is a class, put it in quotes"));

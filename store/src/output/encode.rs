@@ -33,7 +33,7 @@ pub struct Encoder {
     pub(super) allow_blanks: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Part {
     Bytes(Bytes),
     /// In scratch, where a worker left it. An Arrow part is a whole file, and so is one of new Parquet.
@@ -67,14 +67,21 @@ impl Encoder {
             Content::Rows(Format::Parquet(codec)) => {
                 out = parquet::encode(&self.batch(rows, &own)?, &self.layout.vector_roots(), *codec)?
             }
-            Content::Rows(Format::Arrow { .. }) if !store.shared => return Ok(Part::Batch(self.batch(rows, &own)?)),
-            Content::Rows(Format::Arrow { stream }) => {
-                let file = arrow::Joiner::starting_with(store.create_scratch()?, *stream, &self.batch(rows, &own)?)?;
-                return Ok(Part::Stored(file.finish()?.finish()?));
-            }
+            Content::Rows(Format::Arrow { .. }) => return Ok(Part::Batch(self.batch(rows, &own)?)),
         }
-        let bytes = self.compression.apply(out)?;
-        Ok(if store.shared { Part::Stored(store.put_scratch(&bytes)?) } else { Part::Bytes(bytes) })
+        self.compression.apply(out).map(Part::Bytes)
+    }
+
+    /// The part in scratch, for another process to join.
+    pub fn stored(&self, store: &Store, part: Part) -> Result<Part> {
+        let stream = self.content == Content::Rows(Format::Arrow { stream: true });
+        Ok(Part::Stored(match part {
+            Part::Stored(object) => object,
+            Part::Bytes(bytes) => store.put_scratch(&bytes)?,
+            Part::Batch(batch) => {
+                arrow::Joiner::starting_with(store.create_scratch()?, stream, &batch)?.finish()?.finish()?
+            }
+        }))
     }
 
     fn batch(&self, rows: &Rows, own: &Layout) -> Result<RecordBatch> {

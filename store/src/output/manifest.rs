@@ -1,9 +1,11 @@
 //! `_unskew.json`: what we wrote in a folder, and so all that we may ever remove from it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::together;
 use crate::{Error, Location, Result, Store};
 
 const NAME: &str = "_unskew.json";
@@ -30,21 +32,24 @@ pub fn write(store: &Store, folder: &Location, files: &[String]) -> Result<()> {
 }
 
 /// Removes some of a folder's files, the last first.
-pub fn remove<'a>(store: &Store, folder: &Location, names: impl DoubleEndedIterator<Item = &'a String>) -> Result<()> {
-    for name in names.rev() {
-        store.remove(&folder.join(name)?)?;
-        if let Location::Local(folder) = folder {
-            for inner in Path::new(name).ancestors().skip(1).take(name.matches('/').count()) {
-                // Only an empty folder goes; any other refuses.
-                std::fs::remove_dir(folder.join(inner)).ok();
-            }
-        }
+pub fn remove(store: &Store, folder: &Location, names: &[String]) -> Result<()> {
+    for run in together::runs(names).rev() {
+        together::each(run.iter().collect(), |name| store.remove(&folder.join(name)?))?;
+    }
+    if let Location::Local(folder) = folder {
+        let inner = names.iter().flat_map(|name| Path::new(name).ancestors().skip(1).take(name.matches('/').count()));
+        // Only an empty folder goes; any other refuses.
+        inner
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .rev()
+            .for_each(|inner| drop(std::fs::remove_dir(folder.join(inner))));
     }
     Ok(())
 }
 
 /// Removes every listed file, and the list.
 pub fn remove_all(store: &Store, folder: &Location) -> Result<()> {
-    remove(store, folder, listed(store, folder)?.iter())?;
+    remove(store, folder, &listed(store, folder)?)?;
     store.remove(&folder.join(NAME)?)
 }

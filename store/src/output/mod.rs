@@ -7,16 +7,20 @@ mod compression;
 mod encode;
 mod losses;
 mod manifest;
+mod order;
 mod plan;
 mod publish;
 mod shape;
 mod sink;
 mod target;
+mod together;
 
-pub use body::Parts;
+pub use body::{Delegate, File, Frame, Parts};
 pub use encode::{Encoder, Part};
+pub use order::Order;
 pub use plan::Plan;
 pub use publish::{Fence, Output};
 pub use target::Target;
 
 pub use crate::format::parquet::write_table;
+pub use crate::storage::Written;

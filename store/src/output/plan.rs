@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::body::{Body, Parts};
+use super::body::{Body, Delegate, Parts};
 use super::compression::Compression;
 use super::encode::{Content, Encoder};
 use super::losses;
@@ -173,5 +173,10 @@ impl Plan {
     /// `change` is a hash of what is done to the rows. A fingerprint that the source has becomes a new one by it.
     pub fn write_changed(&self, output: &Output, parts: &Parts, change: u64) -> Result<()> {
         self.bodies.iter().try_for_each(|body| body.write(output, parts, change))
+    }
+
+    /// The same, where other processes write the files. The source has so many `shards`.
+    pub fn delegate(&self, output: &Output, shards: usize, delegate: &Delegate, change: u64) -> Result<()> {
+        self.bodies.iter().try_for_each(|body| body.delegate(output, shards, delegate, change))
     }
 }

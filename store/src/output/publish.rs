@@ -1,17 +1,18 @@
 //! Makes a job's files appear whole or not at all.
 //!
-//! Each file is first a [`Draft`], and an earlier output stays as it is until all are. They then appear in turn, the
-//! report last, under a marker that says the folder is incomplete.
+//! Each file is first a [`Draft`], and an earlier output stays as it is until all are. They then appear, the parts of a
+//! table together and the report last, under a marker that says the folder is incomplete.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 
 use super::claim::{Claim, Found};
-use super::manifest;
+use super::order::Order;
+use super::{manifest, together};
 use crate::names::INCOMPLETE;
-use crate::storage::{Draft, Writer};
-use crate::{Error, Location, Object, Result, Store, quoted};
+use crate::storage::{Draft, Writer, Written, local};
+use crate::{Error, Location, Result, Store, quoted};
 
 /// Fails once this process may no longer publish.
 pub type Fence<'a> = &'a dyn Fn() -> Result<()>;
@@ -153,21 +154,25 @@ impl<'a> Output<'a> {
 
     fn add(&self, name: &str, draft: Draft) -> Result<()> {
         self.state.borrow_mut().drafts.insert(name.to_owned(), draft);
-        self.store.proceed()?;
-        (self.fence)()
+        self.store.proceed()
     }
 
     pub(super) fn finish(&self, name: &str, writer: Writer) -> Result<()> {
         self.add(name, writer.into_draft(&self.folder().join(name)?)?)
     }
 
-    /// Takes a scratch object as the file.
-    pub(super) fn adopt(&self, name: &str, object: &Object) -> Result<()> {
-        if let Some(draft) = Draft::stored(object, &self.folder().join(name)?)? {
-            return self.add(name, draft);
+    /// What another process needs to write a planned file.
+    pub fn order(&self, name: &str) -> Result<Order> {
+        let staging = self.claim.staging();
+        if let Some(Location::Local(folder)) = &staging {
+            std::fs::create_dir_all(folder).map_err(|error| local::fault(folder, error))?;
         }
-        self.stream(name, |out| Ok(out.write_all(&self.store.read(object, 0..object.size)?)?))?;
-        self.store.remove_scratch(object)
+        Ok(Order { to: self.folder().join(name)?, staging })
+    }
+
+    /// Takes what one attempt at its order wrote as the file.
+    pub fn take(&self, name: &str, written: Written) -> Result<()> {
+        self.add(name, written.into_draft(&self.folder().join(name)?)?)
     }
 
     /// Writes a small file.
@@ -199,7 +204,7 @@ impl<'a> Output<'a> {
         self.inner_markers()?.iter().try_for_each(|marker| self.store.put(marker, b"").map(drop))?;
         let mut state = self.state.borrow_mut();
         let can_go = |name: &&String| !state.drafts.get(*name).is_some_and(Draft::is_tied_to_its_name);
-        manifest::remove(&self.store, self.folder(), state.old.iter().filter(can_go))?;
+        manifest::remove(&self.store, self.folder(), &state.old.iter().filter(can_go).cloned().collect::<Vec<_>>())?;
         state.cleared = true;
         manifest::write(&self.store, self.folder(), &state.planned)
     }
@@ -221,10 +226,12 @@ impl<'a> Output<'a> {
         if !self.state.borrow().old.is_empty() {
             store = store.uncancelled();
         }
-        for draft in planned.iter().filter_map(|name| drafts.remove(name)) {
-            store.proceed()?;
+        for run in together::runs(&planned) {
             (self.fence)()?;
-            draft.publish(&store)?;
+            let drafts: Vec<Draft> = run.iter().filter_map(|name| drafts.remove(name)).collect();
+            let folders: BTreeSet<_> = drafts.iter().filter_map(Draft::folder).filter(|_| store.shared).collect();
+            together::each(drafts, |draft| store.proceed().and_then(|()| draft.publish(&store)))?;
+            folders.iter().try_for_each(|folder| local::sync(folder).map_err(|error| local::fault(folder, error)))?;
         }
         self.release()
     }

@@ -11,6 +11,8 @@ use crate::{Error, Result, Store};
 pub enum Sink {
     /// Also a file of any format before its first part, from which it takes its schema.
     Bytes(Writer),
+    /// A file that its one part will be.
+    OnePart(Writer),
     Arrow(Box<arrow::Joiner<Writer>>),
     Parquet(Box<parquet::Joiner<Writer>>),
     Pages(Box<Rewriter<Writer>>),
@@ -20,15 +22,17 @@ impl Sink {
     pub fn append(self, store: &Store, encoder: &Encoder, part: Part) -> Result<Self> {
         Ok(match (self, &encoder.content, part) {
             (sink, _, Part::Stored(object)) => {
-                let bytes = store.read(&object, 0..object.size)?;
-                store.remove_scratch(&object)?;
-                sink.append(store, encoder, Part::Bytes(bytes))?
+                sink.append(store, encoder, Part::Bytes(store.read(&object, 0..object.size)?))?
+            }
+            (Self::OnePart(mut out), _, Part::Bytes(whole)) => {
+                out.write_all(&whole)?;
+                Self::Bytes(out)
             }
             (sink, Content::Rows(Format::Arrow { stream }), Part::Bytes(file)) => {
                 let mut batches = arrow::batches(&file, *stream)?.into_iter();
                 batches.try_fold(sink, |sink, batch| sink.append(store, encoder, Part::Batch(batch)))?
             }
-            (Self::Bytes(out), Content::Rows(Format::Arrow { stream }), Part::Batch(batch)) => {
+            (Self::Bytes(out) | Self::OnePart(out), Content::Rows(Format::Arrow { stream }), Part::Batch(batch)) => {
                 Self::Arrow(arrow::Joiner::starting_with(out, *stream, &batch)?.into())
             }
             (Self::Bytes(out), Content::Rows(Format::Parquet(_)), part) => {
@@ -54,7 +58,7 @@ impl Sink {
 
     pub fn finish(self) -> Result<Writer> {
         match self {
-            Self::Bytes(out) => Ok(out),
+            Self::Bytes(out) | Self::OnePart(out) => Ok(out),
             Self::Arrow(out) => out.finish(),
             Self::Parquet(out) => out.finish(),
             Self::Pages(out) => out.finish(),

@@ -135,8 +135,17 @@ impl<'a> Repository<'a> {
     fn file(&self, commit: &str, name: &str) -> Result<Object> {
         let path = self.cache.join(&format!("snapshots/{commit}/{name}"))?;
         let request = || self.get(&format!("{}/resolve/{commit}/{name}", self.model));
-        let object =
-            self.store.pin(&path)?.map_or_else(|| web::save(&self.store, request, || self.store.create(&path)), Ok)?;
+        let object = match (self.store.pin(&path)?, self.store.shared) {
+            (Some(cached), false) => cached,
+            (None, false) => web::save(&self.store, request, || self.store.create(&path))?,
+            // Workers cannot see this machine's cache, and a pod's disk may be smaller than the model.
+            (None, true) => web::save(&self.store, request, || self.store.create_scratch())?,
+            (Some(cached), true) => {
+                let mut writer = self.store.create_scratch()?;
+                std::io::copy(&mut self.store.reader(&cached, 0..cached.size), &mut writer)?;
+                writer.finish()?
+            }
+        };
         Ok(object.known_as(format!("hf://{}/{name}", self.model)))
     }
 
@@ -158,17 +167,10 @@ pub fn model_files(store: &Store, model: &str) -> Result<(Files, Vec<String>)> {
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let (copied, left_out) =
         files::sort(&names, |name| sheet::read_text(store, &repository.file(&commit, name)?, None))?;
-    let mut files = Vec::new();
-    for name in copied {
-        let mut object = repository.file(&commit, name)?;
-        if store.shared {
-            // Workers cannot see this machine's cache.
-            let mut writer = store.create_scratch()?;
-            std::io::copy(&mut store.reader(&object, 0..object.size), &mut writer)?;
-            object = writer.finish()?.known_as(object.name());
-        }
-        files.push((name.to_owned(), object));
+    let files = copied.into_iter().map(|name| Ok((name.to_owned(), repository.file(&commit, name)?)));
+    let files = files.collect::<Result<_>>()?;
+    if !store.shared {
+        repository.refer_to(&commit)?;
     }
-    repository.refer_to(&commit)?;
     Ok((files, left_out.into_iter().map(str::to_owned).collect()))
 }

@@ -1,8 +1,10 @@
 //! Which locations a job on a cluster may touch.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Error, Fault, Location, Result};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Access {
     allowed: Vec<Location>,
     state: Location,

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::backend::Backend;
-use super::bucket::{Key, Upload};
+use super::bucket::{Key, Sent, Upload};
 use super::{Store, local};
 use crate::{Location, Object, Result};
 
@@ -18,7 +20,6 @@ enum Waiting {
     Uploaded(Box<Upload>),
     /// In scratch, in the same bucket.
     Stored {
-        object: Object,
         key: String,
         to: Key,
     },
@@ -26,6 +27,33 @@ enum Waiting {
         bytes: Vec<u8>,
         to: Location,
     },
+}
+
+/// Whether the storage service can copy from one place to another by itself.
+pub fn can_copy(from: &Location, to: &Location) -> Result<bool> {
+    Ok(matches!(Backend::of(to)?, Backend::Bucket(to) if to.copyable(from).is_some()))
+}
+
+/// A draft, as the process that wrote it hands it over.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Written {
+    /// Beside its place on a disk, or in scratch in the same bucket.
+    Object(Object),
+    Upload(Sent),
+}
+
+impl Written {
+    pub(crate) fn into_draft(self, to: &Location) -> Result<Draft> {
+        match (self, Backend::of(to)?) {
+            (Self::Object(file), Backend::Local(to)) => Ok(Draft::staged(file, to)),
+            (Self::Object(object), Backend::Bucket(to)) => {
+                let key = to.copyable(&object.location).ok_or_else(|| object.location.not_storage())?;
+                Ok(Draft(Waiting::Stored { key: key.to_owned(), to }))
+            }
+            (Self::Upload(sent), Backend::Bucket(to)) => Ok(Draft::uploaded(Box::new(Upload::resumed(to, sent)))),
+            (Self::Upload(_), Backend::Local(_)) => Err(to.not_storage()),
+        }
+    }
 }
 
 impl Draft {
@@ -42,11 +70,9 @@ impl Draft {
         Self(Waiting::Held { bytes: bytes.to_vec(), to: to.clone() })
     }
 
-    /// A scratch object itself, if the storage service can copy it to `to`.
-    pub fn stored(object: &Object, to: &Location) -> Result<Option<Self>> {
-        let Backend::Bucket(to) = Backend::of(to)? else { return Ok(None) };
-        let key = to.copyable(&object.location).map(str::to_owned);
-        Ok(key.map(|key| Self(Waiting::Stored { object: object.clone(), key, to })))
+    /// The folder on a disk that it will be in.
+    pub fn folder(&self) -> Option<PathBuf> {
+        if let Waiting::Staged { to, .. } = &self.0 { to.parent().map(Path::to_owned) } else { None }
     }
 
     /// Whether removing the file that it replaces would lose it too, as Azure drops a blob's pending blocks with it.
@@ -56,12 +82,10 @@ impl Draft {
 
     pub fn publish(self, store: &Store) -> Result<()> {
         match self.0 {
-            Waiting::Staged { file: Object { location: Location::Local(from), .. }, to } => {
-                local::rename(&from, &to, store.shared)
-            }
+            Waiting::Staged { file: Object { location: Location::Local(from), .. }, to } => local::rename(&from, &to),
             Waiting::Staged { file, .. } => Err(file.location.not_storage()),
             Waiting::Uploaded(upload) => upload.finish().map(drop),
-            Waiting::Stored { object, key, to } => to.copy_from(&key).and_then(|()| store.remove_scratch(&object)),
+            Waiting::Stored { key, to } => to.copy_from(&key),
             Waiting::Held { bytes, to } => store.put(&to, &bytes).map(drop),
         }
     }

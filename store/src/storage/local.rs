@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
 
+use super::retry::retrying_if;
 use crate::object::changed;
 use crate::{Error, Fault, Location, Object, Result};
 
@@ -83,6 +84,10 @@ pub fn list(folder: &Path, depth: usize) -> Result<Vec<(String, Object)>> {
 pub fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
+    temporary_in(folder)
+}
+
+pub fn temporary_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
     // Opened by hand, so that it gets the user's usual permissions and not a temporary file's.
     tempfile::Builder::new().prefix(".unskew-").make_in(folder, |name| File::create_new(name))
 }
@@ -114,10 +119,8 @@ pub fn put_new(path: &Path, bytes: &[u8], durable: bool) -> Result<bool> {
     create().map_err(|error| fault(path, error))
 }
 
-pub fn rename(from: &Path, to: &Path, durable: bool) -> Result<()> {
-    let folder = to.parent().unwrap_or(to);
-    let moved = fs::create_dir_all(folder).and_then(|()| fs::rename(from, to));
-    moved.and_then(|()| if durable { sync(folder) } else { Ok(()) }).map_err(|error| fault(to, error))
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to.parent().unwrap_or(to)).and_then(|()| fs::rename(from, to)).map_err(|error| fault(to, error))
 }
 
 pub fn sync(path: &Path) -> io::Result<()> {
@@ -130,5 +133,7 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 pub fn remove_all(path: &Path) -> Result<()> {
-    if_present(path, fs::remove_dir_all(path)).map(drop)
+    // A worker that has yet to learn that it lost may add a file meanwhile.
+    let is_raced = |error: &io::Error| error.kind() == ErrorKind::DirectoryNotEmpty;
+    if_present(path, retrying_if(Some(4), || fs::remove_dir_all(path), is_raced)).map(drop)
 }

@@ -13,7 +13,7 @@ mod stream;
 
 pub use self::access::Access;
 pub use self::cache::Storage;
-pub use self::draft::Draft;
+pub use self::draft::{Draft, Written, can_copy};
 pub use self::lease::Lease;
 pub use self::retry::retrying;
 pub use self::store::Store;

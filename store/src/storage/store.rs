@@ -38,6 +38,15 @@ impl Store {
         &self.scratch
     }
 
+    pub fn access(&self) -> Option<&Access> {
+        self.access.as_deref()
+    }
+
+    /// Whether other processes work on the job too.
+    pub fn is_shared(&self) -> bool {
+        self.shared
+    }
+
     /// Makes every later read and [`Self::proceed`] of this store and its clones fail.
     pub fn cancel(&self) {
         self.cancelled.store(true, Ordering::Relaxed);

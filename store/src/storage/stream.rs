@@ -2,13 +2,13 @@
 
 use std::io::{self, BufRead, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytes::{Buf, Bytes};
 use tempfile::NamedTempFile;
 
 use super::bucket::{Key, Upload};
-use super::{Draft, Store, local};
+use super::{Draft, Store, Written, local};
 use crate::{Error, Location, Object, Result};
 
 /// Requests double between these sizes, so that a header costs little and a stream few round trips.
@@ -116,6 +116,21 @@ impl Writer {
             Location::Bucket { root, key } => Sink::Upload(Box::new(Upload::new(Key::new(root, key)?))),
             _ => return Err(location.not_storage()),
         }))
+    }
+
+    /// A new file in a folder that is not made again if it has gone, so that a late worker leaves nothing there.
+    pub(crate) fn inside(folder: &Path) -> Result<Self> {
+        let file = local::temporary_in(folder).map_err(|error| local::fault(folder, error))?;
+        let path = folder.join(uuid::Uuid::new_v4().to_string());
+        Ok(Self(Sink::File { file: BufWriter::with_capacity(64 << 10, file), path, durable: true }))
+    }
+
+    /// Ends the writing, and leaves it to another process to make the file appear.
+    pub(crate) fn hand_over(self) -> Result<Written> {
+        match self.0 {
+            Sink::Upload(upload) => upload.hand_over().map(Written::Upload),
+            file => Self(file).finish().map(Written::Object),
+        }
     }
 
     /// Ends the writing, but leaves the file to appear at `to` later. On a disk it waits where it was written.

@@ -9,14 +9,14 @@ use unskew::v1::{Corpus, GloveSummary};
 use unskew_core::Space;
 use unskew_glove::model::{Model, TEXT_FILE};
 use unskew_store::output::{Output, Plan, Target};
-use unskew_store::texts::{Asked, TextShard, Texts};
+use unskew_store::texts::{Asked, TextShard};
 use unskew_store::{Location, Result};
 use unskew_tasks::Runner;
 
 pub use self::debias::run as debias;
 pub use self::train::run as train;
 use super::job::Job;
-use super::write;
+use super::{files, texts};
 use crate::spec::given;
 
 const DEFAULT_EPOCHS: u32 = 300;
@@ -36,8 +36,7 @@ fn read_corpus(job: &mut Job, corpus: &Corpus) -> Result<Vec<TextShard>> {
         cuts_long_lines: true,
         shard_rows: job.shard_rows(),
     };
-    let Texts { shards, warnings } = job.runner.step("read", || Texts::read(job.runner.store, &corpus.url, asked))?;
-    job.warn(warnings);
+    let shards = texts::read(job, "read", &corpus.url, asked)?;
     let documents = shards.iter().map(|shard| shard.documents).sum();
     job.report.glove = Some(GloveSummary { documents, ..GloveSummary::default() });
     job.report.provenance.get_or_insert_default().source_url = Location::parse(&corpus.url)?.to_string();
@@ -48,5 +47,5 @@ fn write_model(runner: &Runner, output: &Output, model: &Model) -> Result<()> {
     model.write(output)?;
     let source = model.source(runner.store, true)?;
     let plan = Plan::new(&source, TEXT_FILE, &Target::from_name(TEXT_FILE)?)?;
-    write::space(runner, output, &source, &Space::default(), &plan)
+    files::write(runner, output, &source, &Space::default(), &plan)
 }

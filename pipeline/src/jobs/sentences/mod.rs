@@ -9,9 +9,9 @@ use unskew::v1::EncoderSummary;
 use unskew_core::{Eraser, Method, Space, Transform};
 use unskew_encoder::{Description, Folder, fold};
 use unskew_store::source::Source;
-use unskew_store::texts::{TextShard, Texts};
-use unskew_store::{Location, Result, Store};
-use unskew_tasks::{Entry, Runner, Task};
+use unskew_store::texts::TextShard;
+use unskew_store::{Location, Result};
+use unskew_tasks::{Entry, Runner};
 
 use self::encode::{Encoded, Wanted};
 use super::job::Job;
@@ -19,7 +19,6 @@ use super::read::{self, Read};
 use crate::spec::{DebiasSpec, ModelSpec, TextsSpec};
 
 pub const TASKS: &[Entry] = &[
-    Entry::of::<ReadTexts>(),
     Entry::of::<encode::PlanRuns>(),
     Entry::of::<encode::Encode>(),
     Entry::of::<encode::Join>(),
@@ -27,29 +26,8 @@ pub const TASKS: &[Entry] = &[
     Entry::of::<versions::Swap>(),
 ];
 
-#[derive(Serialize, Deserialize)]
-struct ReadTexts {
-    shard_rows: Option<usize>,
-}
-
-impl Task for ReadTexts {
-    const NAME: &'static str = "read texts";
-    type Input = TextsSpec;
-    type Output = Texts;
-
-    fn run(&self, texts: &TextsSpec, store: &Store) -> Result<Texts> {
-        Texts::read(store, &texts.url, texts.asked(self.shard_rows))
-    }
-}
-
 fn read_texts(job: &mut Job, step: &str, texts: &TextsSpec) -> Result<Vec<TextShard>> {
-    let task = ReadTexts { shard_rows: job.shard_rows() };
-    let mut shards = Vec::new();
-    for read in job.runner.step(step, || job.runner.collect(&task, std::slice::from_ref(texts)))? {
-        job.warn(read.warnings);
-        shards.extend(read.shards);
-    }
-    Ok(shards)
+    super::texts::read(job, step, &texts.url, texts.asked(job.shard_rows()))
 }
 
 /// A model that can be run.

@@ -1,13 +1,17 @@
 //! A Parquet file in storage: its footer, and its rows as batches.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 use bytes::{Buf, Bytes};
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelectionPolicy, RowSelector,
+};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
@@ -28,8 +32,12 @@ impl Chunks {
         Ok(Self { window: Window::new(store, object, ahead)?, failure: Arc::default() })
     }
 
+    pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        self.window.get(range)
+    }
+
     /// Calls the library, which panics on some corrupt files.
-    fn decoding<T, E: Into<Error>>(&self, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    pub fn decoding<T, E: Into<Error>>(&self, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
         contain_panic(Error::corrupt, || decode().map_err(Into::into))
             .map_err(|error| self.failure.get().cloned().unwrap_or(error))
     }
@@ -66,6 +74,10 @@ impl ChunkReader for Chunks {
         let bytes = self.window.get(start..start.saturating_add(length as u64));
         bytes.map_err(|error| ParquetError::External(self.failure.get_or_init(|| error).clone().into()))
     }
+}
+
+pub fn miscounted() -> Error {
+    Error::corrupt("a row group does not have the rows that it claims")
 }
 
 pub struct File {
@@ -124,6 +136,32 @@ impl File {
     pub fn row_bytes(&self) -> usize {
         let of_group = |group: &RowGroupMetaData| group.total_byte_size() / group.num_rows().max(1);
         self.groups().iter().map(of_group).max().unwrap_or(0).max(0) as usize
+    }
+
+    /// So many `rows` of each column, after those that it `skipped`, from a row group whose chunks are in `bytes`.
+    pub fn columns_in(
+        &self,
+        bytes: Bytes,
+        group: RowGroupMetaData,
+        skipped: &[usize],
+        rows: usize,
+    ) -> Result<Vec<ArrayRef>> {
+        let metadata = Arc::new(ParquetMetaData::new(self.metadata().file_metadata().clone(), vec![group]));
+        let options = ArrowReaderOptions::new().with_schema(self.footer.schema().clone());
+        let footer = self.chunks.decoding(|| ArrowReaderMetadata::try_new(metadata, options))?;
+        let mut columns = BTreeMap::new();
+        for &skip in skipped.iter().collect::<BTreeSet<_>>() {
+            let roots = (0..skipped.len()).filter(|&root| skipped[root] == skip);
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), footer.clone())
+                .with_projection(ProjectionMask::roots(footer.parquet_schema(), roots.clone()))
+                .with_row_selection(vec![RowSelector::skip(skip), RowSelector::select(rows)].into())
+                .with_row_selection_policy(RowSelectionPolicy::Selectors)
+                .with_batch_size(rows);
+            let batch = self.chunks.decoding(|| builder.build()?.next().transpose())?;
+            let batch = batch.filter(|batch| batch.num_rows() == rows).ok_or_else(miscounted)?;
+            columns.extend(roots.zip(batch.columns().iter().cloned()));
+        }
+        Ok(columns.into_values().collect())
     }
 
     /// Some row groups, read a page at a time.

@@ -1,6 +1,7 @@
-//! Parquet. Row groups of a shard's size are read where they lie; larger ones are streamed into shards.
+//! Parquet. Rows are read where they lie, unless their pages are so large that streaming them into shards costs less.
 
 mod file;
+mod pages;
 pub mod rewrite;
 mod types;
 mod write;
@@ -13,6 +14,8 @@ use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::File;
+use self::file::miscounted;
+use self::pages::Cut;
 pub use self::types::{Types, alters};
 pub use self::write::{Joiner, encode, write_table};
 use super::columns::typed_layout;
@@ -59,7 +62,9 @@ pub fn open(store: &Store, object: &Object, asked: Asked) -> Result<Table> {
     let (layout, warnings) = typed_layout(&file.schema(), asked, &first_row)?;
     let shard_rows = rows_per_shard(asked.options.shard_rows, file.row_bytes().max(4 * layout.dim)) as u64;
     let largest = if asked.options.shard_rows.is_some() { shard_rows } else { 2 * shard_rows };
-    let extents = if groups.iter().any(|group| group.num_rows() as u64 > largest) {
+    let runs = runs(&file, object, &layout, shard_rows, largest)?;
+    let sizes = runs.iter().map(|run| run.cuts.iter().map(Cut::bytes).sum::<u64>());
+    let extents = if sizes.clone().any(|size| size > 4 * SHARD_BYTES as u64) || sizes.sum::<u64>() > 2 * object.size {
         let mut shards = Spill::new(store, layout.clone());
         for batch in file.batches(0..groups.len(), shard_rows as usize)? {
             let origin = Origin { file: object.clone(), first_row: shards.rows };
@@ -70,31 +75,33 @@ pub fn open(store: &Store, object: &Object, asked: Asked) -> Result<Table> {
         }
         shards.extents
     } else {
-        runs_of_groups(object, groups, shard_rows).into_iter().map(Extent::Parquet).collect()
+        runs.into_iter().map(Extent::Parquet).collect()
     };
     Ok(Table { parquet: Some(Types::of(file.metadata())), ..Table::new(format, layout, extents, warnings) })
 }
 
-fn miscounted() -> Error {
-    Error::corrupt("a row group does not have the rows that it claims")
-}
-
-fn runs_of_groups(object: &Object, groups: &[RowGroupMetaData], shard_rows: u64) -> Vec<RowGroups> {
+/// Joins small row groups, and cuts those of over `largest` rows.
+fn runs(file: &File, object: &Object, layout: &Layout, shard_rows: u64, largest: u64) -> Result<Vec<RowGroups>> {
     let mut runs: Vec<RowGroups> = Vec::new();
     let mut first_row = 0;
-    for (index, group) in groups.iter().enumerate() {
+    for (index, group) in file.groups().iter().enumerate() {
+        let run = |rows, cuts| RowGroups { object: object.clone(), groups: index..index + 1, rows, cuts };
         let rows = first_row..first_row + group.num_rows() as u64;
         first_row = rows.end;
         match runs.last_mut() {
-            Some(last) if rows.end - last.rows.start <= shard_rows => {
+            _ if rows.end - rows.start > largest => {
+                let cut = pages::cut(file, group, &layout.vector_roots(), layout.dim, shard_rows)?;
+                runs.extend(cut.into_iter().map(|(own, cuts)| run(rows.start + own.start..rows.start + own.end, cuts)));
+            }
+            Some(last) if last.cuts.is_empty() && rows.end - last.rows.start <= shard_rows => {
                 last.groups.end = index + 1;
                 last.rows.end = rows.end;
             }
             _ if rows.is_empty() => {}
-            _ => runs.push(RowGroups { object: object.clone(), groups: index..index + 1, rows }),
+            _ => runs.push(run(rows, Vec::new())),
         }
     }
-    runs
+    Ok(runs)
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -102,6 +109,8 @@ pub struct RowGroups {
     pub object: Object,
     groups: Range<usize>,
     rows: Range<u64>,
+    /// For each column, if the rows are only some of one row group.
+    cuts: Vec<Cut>,
 }
 
 impl RowGroups {
@@ -111,13 +120,16 @@ impl RowGroups {
 
     pub fn decode(&self, store: &Store, layout: &Layout) -> Result<Rows> {
         let file = File::open(store, &self.object)?;
+        let rows = (self.rows.end - self.rows.start) as usize;
+        if !self.cuts.is_empty() {
+            return layout.split(&pages::decode(&file, self.groups.start, &self.cuts, rows)?, self.rows.start);
+        }
         let chunks = || {
             file.groups()[self.groups.clone()].iter().flat_map(|group| group.columns()).map(|chunk| chunk.byte_range())
         };
         let start = chunks().map(|(offset, _)| offset).min().unwrap_or(0);
         let end = chunks().map(|(offset, length)| offset + length).max().unwrap_or(0);
         let file = file.with_fetched(start..end.min(start + 4 * SHARD_BYTES as u64))?;
-        let rows = (self.rows.end - self.rows.start) as usize;
         let batch: Option<RecordBatch> = file.batches(self.groups.clone(), rows)?.next().transpose()?;
         layout.split(batch.filter(|batch| batch.num_rows() == rows).ok_or_else(miscounted)?.columns(), self.rows.start)
     }

@@ -13,7 +13,7 @@ use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 
 use self::client::Client;
-pub use self::upload::Upload;
+pub use self::upload::{Sent, Upload};
 use super::retry::retrying_if;
 use crate::object::changed;
 use crate::{Error, Location, Object, Result};

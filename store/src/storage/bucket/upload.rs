@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use object_store::multipart::PartId;
 use object_store::{MultipartId, ObjectStoreExt};
+use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
 use super::Key;
@@ -25,7 +26,28 @@ pub struct Upload {
     sent: Vec<PartId>,
 }
 
+/// An upload that lacks only its last request.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sent {
+    size: u64,
+    held: bytes::Bytes,
+    id: Option<String>,
+    parts: Vec<String>,
+}
+
 impl Upload {
+    pub fn resumed(key: Key, Sent { size, held, id, parts }: Sent) -> Self {
+        let sent = parts.into_iter().map(|content_id| PartId { content_id }).collect();
+        Self { key, size, unsent: held.into(), id, sending: VecDeque::new(), sent }
+    }
+
+    /// Leaves it to another process to finish, or to take back.
+    pub fn hand_over(mut self) -> Result<Sent> {
+        self.send_rest()?;
+        let parts = self.sent.drain(..).map(|part| part.content_id).collect();
+        Ok(Sent { size: self.size, held: std::mem::take(&mut self.unsent).into(), id: self.id.take(), parts })
+    }
+
     pub fn new(key: Key) -> Self {
         Self { key, size: 0, unsent: Vec::new(), id: None, sending: VecDeque::new(), sent: Vec::new() }
     }

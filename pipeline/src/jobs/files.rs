@@ -1,0 +1,155 @@
+//! Rows to files. In one process, parts are joined as they come. On a cluster, a worker writes each file.
+
+use serde::{Deserialize, Serialize};
+use unskew_core::{Space, exec};
+use unskew_store::output::{Encoder, File, Frame, Order, Output, Part, Plan, Written};
+use unskew_store::source::Source;
+use unskew_store::{Dataset, Layout, Object, Result, Rows, Shard, Store};
+use unskew_tasks::{Entry, Mapped, Pass, Runner, Task, failure, load, with_shard};
+use xxhash_rust::xxh3::xxh3_64;
+
+pub const TASKS: &[Entry] = &[Entry::of::<Mapped<Encode>>(), Entry::of::<WriteFile>(), Entry::of::<CopyFile>()];
+
+/// The shards of a larger file are encoded side by side first, and one worker only joins them.
+const MOST_SHARDS_A_WRITER: usize = 16;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Encode {
+    space: Space,
+    encoder: Encoder,
+}
+
+impl Encode {
+    fn new(space: &Space, encoder: &Encoder) -> Self {
+        Self { space: if encoder.has_vectors() { space.clone() } else { Space::default() }, encoder: encoder.clone() }
+    }
+
+    fn part(&self, rows: &Rows, layout: &Layout, store: &Store) -> Result<Part> {
+        if self.space.is_original() {
+            return self.encoder.encode(store, rows);
+        }
+        // An f64 source is rewritten at its own precision.
+        let rewritten = with_shard(rows, layout, |shard| match &rows.exact {
+            Some(exact) => rows.with_exact(self.space.rewrite(shard, exact)),
+            None => rows.with_values(self.space.rewrite(shard, shard.values)),
+        });
+        self.encoder.encode(store, &rewritten)
+    }
+}
+
+impl Pass for Encode {
+    const NAME: &'static str = "encode rows";
+    type Output = Part;
+
+    fn map(&self, rows: &Rows, layout: &Layout, store: &Store) -> Result<Part> {
+        let part = self.part(rows, layout, store)?;
+        if store.is_shared() { self.encoder.stored(store, part) } else { Ok(part) }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct WriteFile {
+    encode: Encode,
+    layout: Layout,
+}
+
+/// A file's rows are its shards or, if they are encoded already, its parts.
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    frame: Frame,
+    shards: Vec<Shard>,
+    parts: Vec<Part>,
+}
+
+impl Task for WriteFile {
+    const NAME: &'static str = "rewrite";
+    type Input = (Order, Contents);
+    type Output = Written;
+
+    fn run(&self, (order, contents): &Self::Input, store: &Store) -> Result<Written> {
+        let parts = |_: &Encoder, take: &mut dyn FnMut(Part) -> Result<()>| {
+            for shard in &contents.shards {
+                take(self.encode.part(&load(shard, &self.layout, store, Self::NAME)?, &self.layout, store)?)?;
+            }
+            contents.parts.iter().cloned().try_for_each(take)
+        };
+        let is_small = contents.parts.is_empty() && matches!(contents.frame, Frame::Header { .. });
+        order.write(store, is_small, |out| contents.frame.fill(store, &self.encode.encoder, &parts, out))
+    }
+
+    fn key((_, contents): &Self::Input, position: usize) -> u64 {
+        contents.shards.first().map_or(position as u64, |shard| shard.position)
+    }
+
+    fn subject((_, contents): &Self::Input) -> Option<String> {
+        contents.shards.first().map(|shard| shard.object().name())
+    }
+}
+
+fn by_workers(runner: &Runner, output: &Output, source: &Dataset, encode: Encode, files: Vec<File>) -> Result<()> {
+    let is_large = |file: &File| file.shards.len() > MOST_SHARDS_A_WRITER;
+    let shards =
+        files.iter().filter(|file| is_large(file)).flat_map(|file| source.shards[file.shards.clone()].to_vec());
+    let mut parts = Vec::new();
+    runner.stream(&Dataset { layout: source.layout.clone(), shards: shards.collect() }, encode.clone(), |part| {
+        parts.push(part);
+        Ok(())
+    })?;
+    let mut parts = parts.into_iter();
+    let mut names = Vec::new();
+    let mut inputs = Vec::new();
+    for file in files {
+        let (shards, parts) = match is_large(&file) {
+            true => (Vec::new(), parts.by_ref().take(file.shards.len()).collect()),
+            false => (source.shards[file.shards].to_vec(), Vec::new()),
+        };
+        inputs.push((output.order(&file.name)?, Contents { frame: file.frame, shards, parts }));
+        names.push(file.name);
+    }
+    let mut names = names.iter();
+    runner.each(&WriteFile { encode, layout: Layout::clone(&source.layout) }, &inputs, |written| {
+        output.take(names.next().map_or("", String::as_str), written)
+    })
+}
+
+/// Writes a source, in one space, as the files of a plan.
+pub fn write(runner: &Runner, output: &Output, source: &Source, space: &Space, plan: &Plan) -> Result<()> {
+    let dataset = &source.content.dataset;
+    let change = xxh3_64(&exec::encode(space).map_err(failure)?);
+    let about_source = |error: unskew_store::Error| error.about(&source.location);
+    if runner.store.is_shared() {
+        let delegate = |encoder: &Encoder, files| {
+            by_workers(runner, output, dataset, Encode::new(space, encoder), files).map_err(about_source)
+        };
+        return plan.delegate(output, dataset.shards.len(), &delegate, change);
+    }
+    let parts = |encoder: &Encoder, take: &mut dyn FnMut(Part) -> Result<()>| {
+        runner.stream(dataset, Encode::new(space, encoder), take).map_err(about_source)
+    };
+    plan.write_changed(output, &parts, change)
+}
+
+#[derive(Serialize, Deserialize)]
+struct CopyFile;
+
+impl Task for CopyFile {
+    const NAME: &'static str = "copy";
+    type Input = (Order, Object);
+    type Output = Written;
+
+    fn run(&self, (order, object): &Self::Input, store: &Store) -> Result<Written> {
+        order.write(store, false, |mut out| {
+            std::io::copy(&mut store.reader(object, 0..object.size), &mut out)?;
+            Ok(out)
+        })
+    }
+}
+
+/// Writes files as they are, each under its name.
+pub fn copy(runner: &Runner, output: &Output, files: &[(String, Object)]) -> Result<()> {
+    let inputs = files.iter().map(|(name, object)| Ok((output.order(name)?, object.clone())));
+    let mut names = files.iter().map(|(name, _)| name.as_str());
+    runner.each(&CopyFile, &inputs.collect::<Result<Vec<_>>>()?, |written| {
+        output.take(names.next().unwrap_or(""), written)
+    })
+}

@@ -1,0 +1,48 @@
+//! Has a worker read texts into shards.
+
+use serde::{Deserialize, Serialize};
+use unskew_store::texts::{Asked, TextShard, Texts};
+use unskew_store::{Result, Store};
+use unskew_tasks::Task;
+
+use super::job::Job;
+
+/// [`Asked`], as it travels.
+#[derive(Serialize, Deserialize)]
+pub struct ReadTexts {
+    column: String,
+    encoding: Option<String>,
+    csv: bool,
+    cuts_long_lines: bool,
+    shard_rows: Option<usize>,
+}
+
+impl Task for ReadTexts {
+    const NAME: &'static str = "read texts";
+    type Input = String;
+    type Output = Texts;
+
+    fn run(&self, url: &String, store: &Store) -> Result<Texts> {
+        let Self { csv, cuts_long_lines, shard_rows, .. } = *self;
+        Texts::read(
+            store,
+            url,
+            Asked { column: &self.column, encoding: self.encoding.as_deref(), csv, cuts_long_lines, shard_rows },
+        )
+    }
+}
+
+/// The step that reads the texts at a URL.
+pub fn read(job: &mut Job, step: &str, url: &str, asked: Asked) -> Result<Vec<TextShard>> {
+    let Asked { column, encoding, csv, cuts_long_lines, shard_rows } = asked;
+    let task = ReadTexts {
+        column: column.to_owned(),
+        encoding: encoding.map(str::to_owned),
+        csv,
+        cuts_long_lines,
+        shard_rows,
+    };
+    let texts = job.runner.step(step, || job.runner.one(&task, url.to_owned()))?;
+    job.warn(texts.warnings);
+    Ok(texts.shards)
+}

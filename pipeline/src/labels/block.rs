@@ -1,0 +1,169 @@
+//! A worker's part in gathering: it splits the labelled rows of one block, and copies them to scratch.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{Array, StringArray};
+use serde::{Deserialize, Serialize};
+use unskew_core::exec::{decode, encode};
+use unskew_core::labels::{BlockLabels, Known, Label, Overlaps, PendingShard, Split, Splitter};
+use unskew_store::{Column, Dataset, Kind, Layout, Parcel, Place, Result, Rows, Shard, Store};
+use unskew_tasks::{GatheredWriter, Task, failure, load};
+
+use super::listed::{Fields, Listed};
+
+/// The columns that fields come from. One of these wins over a block's list.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Columns {
+    pub fields: Fields<Option<Column>>,
+    /// Those of the attributes after the first.
+    pub more: Vec<Column>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Block {
+    pub rows: Range<u64>,
+    /// Those that may have one of its labelled rows.
+    pub shards: Vec<Shard>,
+    pub listed: Listed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Kept {
+    /// By attribute and split.
+    pub rows: Vec<[Dataset; 3]>,
+    pub marks: Parcel,
+    /// How many cells have a word for no label.
+    pub said_missing: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Gather {
+    pub layout: Arc<Layout>,
+    pub columns: Columns,
+    pub known: Known,
+    /// Without it, the dev and test rows are only counted.
+    pub held_out: bool,
+}
+
+fn cell<'a>(column: Option<&'a StringArray>, index: usize, from_list: &'a str) -> &'a str {
+    match column {
+        Some(column) if column.is_valid(index) => column.value(index),
+        Some(_) => "",
+        None => from_list,
+    }
+}
+
+struct SplitWriter<'a> {
+    dim: usize,
+    shards: GatheredWriter<'a>,
+    pending: PendingShard,
+    values: Vec<f32>,
+}
+
+impl SplitWriter<'_> {
+    fn push(&mut self, number: u64, label: Label, vector: &[f32]) -> Result<()> {
+        self.values.extend_from_slice(vector);
+        if self.pending.push(number, label) { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let (labels, order) = self.pending.take();
+        let vectors: Vec<&[f32]> = order.iter().map(|&index| &self.values[index * self.dim..][..self.dim]).collect();
+        self.shards.write(labels, vectors.concat())?;
+        self.values.clear();
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Dataset> {
+        self.flush()?;
+        Ok(self.shards.finish())
+    }
+}
+
+impl Gather {
+    /// Adds those of a shard's rows that are in the block. Returns how many of its cells have a word for no label.
+    fn add(
+        &self,
+        block: &Block,
+        rows: &Rows,
+        splitter: &mut Splitter,
+        writers: &mut [[SplitWriter; 3]],
+    ) -> Result<u64> {
+        let read = |column: &Column| self.layout.labels(rows, column);
+        let more = self.columns.more.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let columns = self.columns.fields.as_ref().map(|column| column.as_ref().map(read).transpose()).transpose()?;
+        let first = rows.number(0);
+        let numbers = first.max(block.rows.start)..block.rows.end.min(first + rows.len() as u64);
+        let mut from_lists = block.listed.within(numbers.clone()).peekable();
+        for number in numbers {
+            let from_list = from_lists.next_if(|&(row, _)| row == number).unwrap_or_default().1;
+            let index = (number - first) as usize;
+            let texts = columns.as_ref().zip(from_list);
+            let texts =
+                texts.map(|(column, from_list)| cell(column.as_ref().map(|(cells, _)| cells), index, from_list));
+            let values = [texts.label].into_iter().chain(more.iter().map(|(cells, _)| cell(Some(cells), index, "")));
+            if values.clone().all(|value| value.trim().is_empty()) || rows.kind(index) == Kind::Frozen {
+                continue;
+            }
+            Split::parse(texts.split).map_err(|error| failure(error).at(Place::Row(number + 1)))?;
+            let vector = rows.vector(index);
+            let (split, labels) = splitter.assign(number, values, texts.into(), vector).map_err(failure)?;
+            for &(attribute, label) in labels.iter().filter(|_| self.held_out || split == Split::Train) {
+                writers[attribute][split as usize].push(number, label, vector)?;
+            }
+        }
+        // A shard in two blocks is counted in the first.
+        Ok(columns.label.iter().chain(&more).filter(|_| first >= block.rows.start).map(|&(_, count)| count).sum())
+    }
+}
+
+impl Task for Gather {
+    const NAME: &'static str = "gather";
+    type Input = Block;
+    type Output = (BlockLabels, Kept);
+
+    fn run(&self, block: &Block, store: &Store) -> Result<Self::Output> {
+        let dim = self.layout.dim;
+        let attributes = 1 + self.columns.more.len();
+        let writer = |_| SplitWriter {
+            dim,
+            shards: GatheredWriter::new(store, dim),
+            pending: PendingShard::new(block.rows.start, dim, attributes),
+            values: Vec::new(),
+        };
+        let mut writers: Vec<_> = (0..attributes).map(|_| Split::ALL.map(writer)).collect();
+        let mut splitter = Splitter::new(&self.known);
+        let mut said_missing = 0;
+        for shard in &block.shards {
+            said_missing +=
+                self.add(block, &load(shard, &self.layout, store, Self::NAME)?, &mut splitter, &mut writers)?;
+        }
+        let mut rows = Vec::new();
+        for writers in writers {
+            let [train, dev, test] = writers.map(SplitWriter::finish);
+            rows.push([train?, dev?, test?]);
+        }
+        let (labels, marks) = splitter.finish();
+        let marks = Parcel::for_worker(encode(&marks).map_err(failure)?, store)?;
+        Ok((labels, Kept { rows, marks, said_missing }))
+    }
+
+    fn key(block: &Block, _: usize) -> u64 {
+        block.shards.first().map_or(0, |shard| shard.position)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FindOverlaps;
+
+impl Task for FindOverlaps {
+    const NAME: &'static str = "overlaps";
+    type Input = Vec<Parcel>;
+    type Output = Overlaps;
+
+    fn run(&self, marks: &Vec<Parcel>, store: &Store) -> Result<Overlaps> {
+        let marks = marks.iter().map(|parcel| decode(&parcel.read(store)?).map_err(failure));
+        Ok(Overlaps::of(&marks.collect::<Result<Vec<_>>>()?))
+    }
+}

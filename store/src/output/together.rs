@@ -1,0 +1,36 @@
+//! Many requests to storage at once, where their order does not matter.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use crate::Result;
+
+const THREADS: usize = 64;
+const MOST_TOGETHER: usize = 2048;
+
+/// Names in runs that may appear, or go, in any order: those in a row with one ending, as the parts of a table are.
+pub fn runs(names: &[String]) -> impl DoubleEndedIterator<Item = &[String]> {
+    names
+        .chunk_by(|a, b| Path::new(a).extension() == Path::new(b).extension())
+        .flat_map(|run| run.chunks(MOST_TOGETHER))
+}
+
+/// Stops at the first failure, once the requests under way have ended.
+pub fn each<T: Send>(items: Vec<T>, request: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
+    let helpers = items.len().min(THREADS).saturating_sub(1);
+    let left = Mutex::new(items.into_iter());
+    let left = || left.lock().unwrap_or_else(PoisonError::into_inner);
+    let work = || {
+        std::iter::from_fn(|| left().next()).try_for_each(&request).inspect_err(|_| *left() = Vec::new().into_iter())
+    };
+    std::thread::scope(|scope| {
+        // Fewer threads are only slower.
+        let helpers: Vec<_> =
+            (0..helpers).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
+        let own = work();
+        helpers
+            .into_iter()
+            .try_for_each(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .and(own)
+    })
+}
