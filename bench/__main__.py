@@ -11,7 +11,7 @@ import argparse
 import os
 import sys
 
-from bench import compare, downstream, influence, methods, paper, scale, study
+from bench import compare, downstream, growth, influence, methods, paper, scale, study
 from bench.config import BenchError
 
 
@@ -23,6 +23,7 @@ def main() -> int:
     modules = {
         "compare": compare,
         "scale": scale,
+        "growth": growth,
         "methods": methods,
         "study": study,
         "paper": paper,

@@ -1,4 +1,4 @@
-"""Run a command, and print its exit status, seconds, peak resident bytes and output as JSON.
+"""Run a command, and print its exit status, seconds, CPU seconds, peak resident bytes and output as JSON.
 
 Linux starts a child's peak at its parent's, so commands are measured from this small process, not from the
 harness with its matrices.
@@ -14,5 +14,6 @@ if __name__ == "__main__":
     start = time.perf_counter()
     child = subprocess.run(sys.argv[1:], capture_output=True, text=True, check=False)
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    json.dump([child.returncode, seconds, peak, child.stdout, child.stderr], sys.stdout)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    json.dump([child.returncode, seconds, used.ru_utime + used.ru_stime, peak, child.stdout, child.stderr], sys.stdout)

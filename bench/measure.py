@@ -23,6 +23,7 @@ class Run:
     peak_bytes: int
     report: dict[str, Any]
     """The JSON that the process printed."""
+    cpu_seconds: float = 0
 
     def step(self, name: str) -> "Run":
         """Our run, charged for one step of the job only. The peak stays that of the whole process."""
@@ -39,10 +40,10 @@ def measure(command: Sequence[object], threads: int) -> Run:
     environment |= dict.fromkeys(THREAD_LIMITS, str(threads))
     launcher = [sys.executable, "-I", "-S", Path(__file__).with_name("launch.py")]
     output = subprocess.check_output([*map(str, launcher), *words], env=environment, cwd=REPOSITORY)
-    status, seconds, peak, stdout, stderr = json.loads(output)
+    status, seconds, cpu_seconds, peak, stdout, stderr = json.loads(output)
     if status != 0:
         raise BenchError(f"`{shlex.join(words)}` exited with {status}:\n{stderr.strip()}")
-    return Run(seconds, peak, json.loads(stdout))
+    return Run(seconds, peak, json.loads(stdout), cpu_seconds)
 
 
 def unskew(*args: object, threads: int) -> Run:

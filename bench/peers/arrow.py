@@ -1,15 +1,16 @@
 """Arrow files through pyarrow, memory-mapped and without a copy on the way in."""
 
+from collections.abc import Callable
 from time import perf_counter
 
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from bench.peers.erasers import mp, project
-from bench.vectors import matrix_of, read_arrow, vector_column, write_arrow
+from bench.vectors import Array, matrix_of, read_arrow, vector_column, write_arrow
 
 
-def debias(source: str, labels: str, dest: str) -> dict[str, float]:
+def debias(source: str, labels: str, dest: str, fit: Callable[[Array, Array], Array] = mp) -> dict[str, float]:
     start = perf_counter()
     table = read_arrow(source)
     rows = matrix_of(table)
@@ -17,6 +18,6 @@ def debias(source: str, labels: str, dest: str) -> dict[str, float]:
     train = labelled.filter(pc.equal(labelled["split"], "train"))
     numbers = pc.index_in(train["token"], table["token"]).to_numpy()
     classes = train["label"].combine_chunks().dictionary_encode().indices.to_numpy()
-    erased = vector_column(project(rows, mp(rows[numbers], classes)))
+    erased = vector_column(project(rows, fit(rows[numbers], classes)))
     write_arrow(table.set_column(table.column_names.index("embedding"), "embedding", erased), dest)
     return {"seconds": perf_counter() - start}

@@ -6,6 +6,7 @@ from time import perf_counter
 import numpy as np
 from sklearn.svm import LinearSVC
 
+from bench.peers import arrow
 from bench.peers.erasers import basis, project
 from bench.vectors import Array, matrix_of, read_arrow
 
@@ -21,6 +22,15 @@ def inlp(rows: Array, labels: Array, rounds: int) -> Iterator[Array]:
         removed = basis(np.vstack(directions))
         projected = project(rows, removed)
         yield removed
+
+
+def debias(source: str, labels: str, rounds: str, out: str) -> dict[str, float]:
+    def fit_and_keep(rows: Array, classes: Array) -> Array:
+        *_, removed = inlp(rows, classes, int(rounds))
+        np.save(f"{out}/basis.npy", removed)
+        return removed
+
+    return arrow.debias(source, labels, f"{out}/embeddings.arrow", fit_and_keep)
 
 
 def fit(source: str, rounds: str, dest: str) -> dict[str, float]:

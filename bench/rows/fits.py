@@ -1,4 +1,4 @@
-"""Rows that time a fit alone, on three classes: 11,025×300 train rows at full size."""
+"""Rows that are bound by a fit, on three classes: 11,025×300 train rows at full size."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,22 @@ from bench.vectors import erase, load_eraser
 
 
 def inlp(s: Setting) -> Contest:
-    """Our `fit inlp` step against a loop of `LinearSVC` fits and projections. Neither side's files are timed."""
+    """Our whole command against a loop of `LinearSVC` fits: both read the vectors and labels, fit, and write Arrow."""
+    source, labels = s.inputs.arrow(), s.inputs.labels()
+    job = [
+        "debias",
+        source,
+        "--labels",
+        labels,
+        "--method",
+        "inlp",
+        "--rounds",
+        20,
+        "--metrics",
+        "none",
+        "--out",
+        s.ours,
+    ]
 
     def check(_ours: Run, _theirs: Run) -> None:
         ours, theirs = load_eraser(s.ours, "inlp")["left"], np.load(s.theirs / "basis.npy")
@@ -20,7 +35,9 @@ def inlp(s: Setting) -> Contest:
         overlap = np.square(ours.T @ theirs).sum() / ours.shape[1]
         require(overlap >= 0.98, f"the erased subspaces overlap by only {overlap:.4f}")
 
-    return Contest(our_fit(s, "inlp", "--rounds", 20), svm_loop(s, rounds=20), check)
+    return Contest(
+        lambda: s.unskew(*job), {"scikit-learn": lambda: s.peer("svm.debias", source, labels, 20, s.theirs)}, check
+    )
 
 
 def tmp(s: Setting) -> Contest:

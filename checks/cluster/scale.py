@@ -55,7 +55,7 @@ class Place:
 
 
 def measure(place: Place, size: int, args: argparse.Namespace) -> list[str]:
-    flags = ("--label-column", "label", "--metrics", "none", "--shard-rows", str(args.shard_rows or args.part_rows))
+    flags = ("--label-column", "label", "--metrics", "none", "--shard-rows", str(args.shard_rows))
     workload = Workload(("debias", place.url("data/rows"), *flags))
     with tempfile.TemporaryDirectory() as folder:
         os.sync()  # The job is not charged for flushing what came before it.

@@ -68,7 +68,7 @@ def test_a_worker_may_start_before_the_coordinator(cluster, data):
 
 
 def test_sigterm_lets_a_worker_finish_its_task(cluster, data):
-    job, worker, hold = cluster.start().submit_and_hold(data.debias(), "write", WORKER_WRITES)
+    job, worker, hold = cluster.start(workers=1).submit_and_hold(data.debias(), "write", WORKER_WRITES)
 
     worker.terminate()
     worker.expect("draining")
@@ -77,6 +77,7 @@ def test_sigterm_lets_a_worker_finish_its_task(cluster, data):
     hold.release()
 
     assert worker.exit_status() == 0
+    cluster.start_worker()
     cluster.assert_undisturbed(job)
     assert cluster.coordinator.events("a worker drained and left")
     assert cluster.coordinator.events("a worker is lost") + cluster.coordinator.events("submitting shards again") == []

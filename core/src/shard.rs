@@ -149,6 +149,7 @@ pub struct Row {
     /// What it is.
     pub kind: RowKind,
     /// Empty if it was fetched without one.
+    #[serde(with = "unskew_math::packed")]
     pub vector: Vec<f32>,
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use unskew_math::transport::{self, Transport};
-use unskew_math::vector::{Real, cast};
+use unskew_math::vector::Real;
 
 use crate::transform::Block;
 use crate::{Row, RowKind, Shard, Transform};
@@ -90,9 +90,17 @@ impl Space {
     /// Fetched rows in this space, end to end.
     pub fn vectors<'a, T: Real>(&self, rows: impl IntoIterator<Item = &'a Row>) -> Vec<T> {
         let rows: Vec<&Row> = rows.into_iter().collect();
-        let values: Vec<T> = rows.iter().flat_map(|row| cast::<f32, T>(&row.vector)).collect();
         let dim = rows.first().map_or(1, |row| row.vector.len());
-        self.transformed(&values, dim, &|index| rows[index].number, &|index| rows[index].kind)
+        let mut vectors = Vec::with_capacity(rows.len() * dim);
+        for rows in rows.chunks(self.block_rows(dim)) {
+            let values = rows.iter().map(|row| &row.vector[..]).collect::<Vec<_>>().concat();
+            vectors.extend(
+                self.transformed(&T::from_singles(&values), dim, &|index| rows[index].number, &|index| {
+                    rows[index].kind
+                }),
+            );
+        }
+        vectors
     }
 
     /// Writes to `after` the rows of `before`, the first of which has the number `first`.
@@ -138,6 +146,11 @@ impl Space {
 
     fn block_rows(&self, dim: usize) -> usize {
         let rows = (BLOCK_VALUES / dim).max(FEWEST_BLOCK_ROWS);
-        if self.transport().is_some() { 4 * rows.next_multiple_of(transport::BLOCK_ROWS) } else { rows }
+        // Matrix products have more to set up.
+        if self.transport().is_some() || self.affine().is_some_and(unskew_math::Eraser::is_by_products) {
+            4 * rows.next_multiple_of(transport::BLOCK_ROWS)
+        } else {
+            rows
+        }
     }
 }

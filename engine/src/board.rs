@@ -18,7 +18,8 @@ const DISTRUST: Duration = Duration::from_secs(5);
 pub struct Member {
     pub threads: usize,
     pub is_draining: bool,
-    /// When its next call is expected.
+    /// When it last called, and when it is expected to next.
+    pub called: Instant,
     pub due: Instant,
     pub lags_until: Instant,
     /// Ends the call that it has open.
@@ -136,14 +137,16 @@ impl Board {
     pub fn rival_for(&self, id: &str, usual: Option<Duration>, now: Instant) -> Option<String> {
         let entry = self.attempts.get(id)?;
         let holder = entry.holder.as_ref()?;
-        let lags = !self.members.get(&holder.worker)?.is_prompt(now);
-        if !lags && usual.is_none_or(|usual| now - holder.since <= usual) {
-            return None;
-        }
+        let member = self.members.get(&holder.worker)?;
         let loads = self.loads();
         let rivals = self.takers(entry, &loads, now).filter(|&(_, worker)| worker != holder.worker);
-        let ((rival_lags, is_busy, _), rival) = rivals.min()?;
-        (!rival_lags && (lags || !is_busy)).then(|| rival.to_owned())
+        let ((_, is_busy, _), rival) = rivals.min().filter(|&((lags, _, _), _)| !lags)?;
+        let age = now - holder.since;
+        if now - member.called.max(holder.since) > (age / 2).max(GRACE / 3) {
+            // A stopped worker shows by not calling again.
+            member.wake.notify_one();
+        }
+        (!member.is_prompt(now) || (!is_busy && usual.is_some_and(|usual| age > usual))).then(|| rival.to_owned())
     }
 
     /// Each thread that shards may be dealt to, as its worker and its number there.

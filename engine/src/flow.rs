@@ -157,7 +157,9 @@ impl<'a> Flow<'a> {
                 self.tasks.push(Task { inputs: inputs.to_vec(), attempts, may_have_rival: !is_suspect });
             }
         }
-        inputs.iter().for_each(|input| drop(self.waiting.take(input)));
+        for input in &inputs {
+            self.waiting.remove(input);
+        }
         Ok(())
     }
 

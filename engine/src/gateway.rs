@@ -22,9 +22,7 @@ use crate::{EXCHANGE_VERSION, LARGEST_MESSAGE_BYTES};
 
 const POLL_PATH: &str = "/ballista.protobuf.SchedulerGrpc/PollWork";
 /// A check-in is held until there is news for its worker, or for so long.
-const IDLE_HOLD: Duration = Duration::from_secs(1);
-/// With work under way, calls are this far apart over all workers, so that a stopped one soon shows.
-const BETWEEN_CALLS: Duration = Duration::from_millis(25);
+const HOLD: Duration = Duration::from_secs(1);
 
 pub struct Gateway {
     pub ballista: Arc<Ballista>,
@@ -59,8 +57,7 @@ impl Gateway {
         let now = Instant::now();
         let board = &mut *self.ballista.board.lock();
         board.confirm(&call.worker, &call.running, self.ballista.worker_timeout, now);
-        let is_at_work = board.pending > 0;
-        let mut hold = if is_at_work { IDLE_HOLD.min(BETWEEN_CALLS * board.members.len() as u32) } else { IDLE_HOLD };
+        let mut hold = HOLD;
         // Ballista cannot report the loss of a worker that died before its first poll.
         board.members.retain(|_, member| now < member.due + 6 * self.ballista.worker_timeout);
         let workers = board.members.len();
@@ -71,15 +68,17 @@ impl Gateway {
             Member {
                 threads: call.threads.max(1) as usize,
                 is_draining: false,
+                called: now,
                 due: now,
                 lags_until: now,
                 wake: Arc::default(),
             }
         });
-        if is_at_work && now > member.due {
+        if board.pending > 0 && now > member.due {
             member.distrust(now);
         }
         member.is_draining = call.draining;
+        member.called = now;
         member.due = now + hold + GRACE;
         (member.wake.clone(), hold)
     }

@@ -11,6 +11,7 @@ use ballista_core::serde::protobuf::ShuffleWritePartition;
 use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine, QueryStageExecutor};
 use datafusion::common::{DataFusionError, Result as EngineResult};
 use datafusion::execution::TaskContext;
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::prelude::SessionConfig;
@@ -96,7 +97,7 @@ impl Stage {
         self.desk.attempts().insert(self.job.to_string(), Some(store.clone()));
         let computed = tokio::task::spawn_blocking(move || compute(&ticket, inputs, &store)).await;
         let outcomes = computed.map_err(Error::system).flatten().unwrap_or_else(|error| vec![Err(error)]);
-        let writer = self.writer.clone().with_new_children(vec![to_plan(&outcomes).map_err(failure)?])?;
+        let writer = replace_children_if_necessary(self.writer.clone(), vec![to_plan(&outcomes).map_err(failure)?])?;
         let stock = DefaultExecutionEngine::new().create_query_stage_exec(
             self.job.clone(),
             self.number,

@@ -54,9 +54,15 @@ impl Cholesky {
         )
     }
 
-    pub fn solve(&self, right_side: &[f64]) -> Vec<f64> {
-        let mut solution = right_side.to_vec();
-        self.0.solve_in_place(faer::MatMut::from_column_major_slice_mut(&mut solution, right_side.len(), 1));
+    /// For one right side, or several end to end.
+    pub fn solve(&self, right_sides: &[f64]) -> Vec<f64> {
+        let size = self.0.L().nrows();
+        let mut solution = right_sides.to_vec();
+        self.0.solve_in_place(faer::MatMut::from_column_major_slice_mut(
+            &mut solution,
+            size,
+            right_sides.len() / size.max(1),
+        ));
         solution
     }
 }

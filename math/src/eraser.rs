@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::matrix::{product, view};
+use crate::transport::BLOCK_ROWS;
 use crate::vector::{Real, add_scaled, cast, dot, simd};
 use crate::{Error, Matrix, basis};
 
@@ -53,9 +55,49 @@ impl Eraser {
         (0..self.dim()).filter(|&column| self.left.rows().all(|row| row[column] == 0.0)).collect()
     }
 
+    /// Whether its rank is so high that matrix products apply it faster than loops do.
+    pub fn is_by_products(&self) -> bool {
+        self.rank() >= 8
+    }
+
+    /// Each product is of a whole block, padded if need be, so that a row's arithmetic is the same in any shard.
+    fn apply_by_products<T: Real>(&self, rows: &mut [T]) {
+        let dim = self.dim();
+        let left: Vec<T> = cast(self.left.values());
+        let right: Vec<T> = cast(self.right.transposed().values());
+        let center: Vec<T> = cast(&self.center);
+        let untouched = self.untouched_columns();
+        let mut moves = vec![T::default(); BLOCK_ROWS * dim];
+        let mut amounts = vec![T::default(); BLOCK_ROWS * self.rank()];
+        for rows in rows.chunks_mut(BLOCK_ROWS * dim) {
+            simd(
+                #[inline(always)]
+                || {
+                    for (centred, row) in moves.chunks_exact_mut(dim).zip(rows.chunks_exact(dim)) {
+                        for ((centred, &value), &center) in centred.iter_mut().zip(row).zip(&center) {
+                            *centred = value - center;
+                        }
+                    }
+                    product(&mut amounts, view(&moves, dim), view(&right, self.rank()));
+                    product(&mut moves, view(&amounts, self.rank()), view(&left, dim));
+                    for (row, moves) in rows.chunks_exact_mut(dim).zip(moves.chunks_exact_mut(dim)) {
+                        if row.iter().any(|&value| value.into() != 0.0) {
+                            // Taking away 0 keeps even the sign of a zero.
+                            untouched.iter().for_each(|&column| moves[column] = T::default());
+                            row.iter_mut().zip(&*moves).for_each(|(value, &own)| *value -= own);
+                        }
+                    }
+                },
+            );
+        }
+    }
+
     /// Erases rows in place, each on its own, so a row's result does not depend on its shard.
     /// Rows of zeros, and [`Self::untouched_columns`], keep their very bits.
     pub fn apply<T: Real>(&self, rows: &mut [T]) {
+        if self.is_by_products() {
+            return self.apply_by_products(rows);
+        }
         let dim = self.dim();
         let negated_left: Vec<T> = cast(self.left.clone().scaled(-1.0).values());
         let right: Vec<T> = cast(self.right.values());
@@ -99,5 +141,27 @@ impl Eraser {
             product.row_mut(index)[index] -= 1.0;
         }
         product.largest_magnitude()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rng;
+    use crate::testing::{normal_matrix, normal_rows};
+
+    #[test]
+    fn at_a_high_rank_a_row_is_erased_alike_wherever_it_stands() {
+        let mut rng = Rng::new(0, "high rank");
+        for (rank, dim) in [(8, 9), (19, 101), (60, 300)] {
+            let eraser = Eraser::orthogonal(&normal_matrix(&mut rng, rank, dim)).unwrap();
+            let rows = normal_rows(&mut rng, 300, dim);
+            let mut together = rows.clone();
+            eraser.apply(&mut together);
+            let mut apart = rows;
+            apart.chunks_mut(7 * dim).for_each(|some| eraser.apply(some));
+            assert!(together == apart, "rank {rank}");
+            assert!(Matrix::from_values(dim, &together).dots(&eraser.right).largest_magnitude() < 1e-5);
+        }
     }
 }

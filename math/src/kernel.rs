@@ -10,7 +10,7 @@ use faer::{MatMut, Par};
 
 use crate::matrix::{product, view};
 use crate::stats::quantile;
-use crate::vector::{add_scaled, cast, dot, simd, squared_distance};
+use crate::vector::{add_scaled, cast, decay, dot, simd, squared_distance};
 use crate::{Error, Matrix};
 
 const PENALTY: f32 = 0.3;
@@ -28,21 +28,6 @@ pub struct KernelRidge<'a> {
     intercepts: Vec<f64>,
     /// A row for each row, and a column for each target.
     coefficients: Vec<f32>,
-}
-
-/// e⁻ˣ for x ≥ 0, within about 1e-5, in a form that vectorises.
-#[inline(always)]
-fn decay(x: f32) -> f32 {
-    // The cap keeps the result, and products of it, far from the slow subnormal range.
-    let small = x.clamp(0.0, 20.0) / 32.0;
-    let mut value = 1.0;
-    for order in [8.0f32, 7.0, 6.0, 5.0, 4.0, 3.0, 2.0, 1.0] {
-        value = 1.0 - value * small * order.recip();
-    }
-    for _ in 0..5 {
-        value *= value;
-    }
-    value
 }
 
 fn median_squared_distance(rows: &[f32], dim: usize) -> f64 {

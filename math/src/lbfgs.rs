@@ -38,16 +38,17 @@ pub fn search<E>(
     tolerance: f64,
     objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
 ) -> Result<Minimum, E> {
-    guided_search(size, tolerance, &<[f64]>::to_vec, objective)
+    guided_search(size, tolerance, f64::EPSILON, &<[f64]>::to_vec, objective)
 }
 
 /// Multiplies by a guess at the inverse of the Hessian.
 pub type Guide<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
 
-/// As [`search`], in the coordinates that make the guide the identity.
+/// As [`search`], in the coordinates that make the guide the identity. A gain under `noise` times the value is none.
 pub fn guided_search<E>(
     size: usize,
     tolerance: f64,
+    noise: f64,
     guide: Guide,
     mut objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
 ) -> Result<Minimum, E> {
@@ -60,7 +61,7 @@ pub fn guided_search<E>(
     let mut length = 1.0;
     for _ in 0..MOST_EVALUATIONS {
         let expected = length * dot(&gradient, &direction);
-        let is_gain_lost_in_rounding = -expected <= f64::EPSILON * value.abs();
+        let is_gain_lost_in_rounding = -expected <= noise * value.abs();
         if steepness <= goal || is_gain_lost_in_rounding {
             return Ok(Minimum { point, converged: true });
         }

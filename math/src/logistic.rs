@@ -1,7 +1,10 @@
 //! Linear classifiers whose weights are a row per class, with the intercept last.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Matrix;
-use crate::vector::{argmax, simd, wide_add_scaled, wide_dot};
+use crate::matrix::{product, view};
+use crate::vector::{add_scaled, argmax, cast, dot, quick_softmax, simd, wide_add_scaled, wide_dot};
 
 /// The rows in f64, each with a trailing 1.
 pub fn with_ones(rows: &[f32], dim: usize) -> Matrix {
@@ -50,18 +53,8 @@ fn errors(scores: &mut [f64], target: u32) -> f64 {
 
 /// The multinomial cross-entropy and its gradient. A row whose target is not a class is skipped.
 pub fn cross_entropy(weights: &Matrix, rows: &[f32], targets: &[u32]) -> (f64, Matrix) {
-    /// With more classes, matrix products pay for the copy that they need.
-    const MOST_ROW_BY_ROW: usize = 4;
     let dim = weights.width() - 1;
     let mut loss = 0.0;
-    if weights.height() > MOST_ROW_BY_ROW {
-        let rows = with_ones(rows, dim);
-        let mut scores = rows.dots(weights);
-        for (index, &target) in targets.iter().enumerate() {
-            loss += errors(scores.row_mut(index), target);
-        }
-        return (loss, scores.cross(&rows));
-    }
     let mut gradient = Matrix::zeros(weights.height(), dim + 1);
     let mut scores = vec![0.0; weights.height()];
     simd(
@@ -82,10 +75,75 @@ pub fn cross_entropy(weights: &Matrix, rows: &[f32], targets: &[u32]) -> (f64, M
     (loss, gradient)
 }
 
+/// What a classifier pays for its scores.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Cost {
+    CrossEntropy,
+    /// For each class against the rest.
+    SquaredHinge,
+}
+
+impl Cost {
+    /// Turns one row's scores into their gradient, and gives its loss.
+    #[inline(always)]
+    fn errors(self, scores: &mut [f32], target: usize) -> f32 {
+        let Some(&own) = scores.get(target) else {
+            scores.fill(0.0);
+            return 0.0;
+        };
+        if self == Self::CrossEntropy {
+            let loss = quick_softmax(scores) - own;
+            scores[target] -= 1.0;
+            return loss;
+        }
+        for score in scores.iter_mut() {
+            *score = 2.0 * (1.0 + *score).max(0.0);
+        }
+        scores[target] = -2.0 * (1.0 - own).max(0.0);
+        dot(scores, scores) / 4.0
+    }
+
+    /// The loss and its gradient, by products in f32, which all the classes share. A row whose target is not a class
+    /// is skipped.
+    pub fn of(self, weights: &Matrix, rows: &[f32], targets: &[u32]) -> (f64, Matrix) {
+        const BLOCK_ROWS: usize = 768;
+        let dim = weights.width() - 1;
+        let classes = weights.height();
+        let columns: Vec<f32> = cast(weights.transposed().values());
+        let (slopes, intercepts) = columns.split_at(dim * classes);
+        let mut loss = 0.0;
+        let mut gradient = Matrix::zeros(classes, dim + 1);
+        let mut pulls = vec![0.0; classes * dim];
+        let mut scores = vec![0.0; BLOCK_ROWS * classes];
+        for (rows, targets) in rows.chunks(BLOCK_ROWS * dim).zip(targets.chunks(BLOCK_ROWS)) {
+            let scores = &mut scores[..targets.len() * classes];
+            let mut sums = vec![0.0; classes];
+            product(scores, view(rows, dim), view(slopes, classes));
+            simd(
+                #[inline(always)]
+                || {
+                    for (scores, &target) in scores.chunks_exact_mut(classes).zip(targets) {
+                        add_scaled(scores, 1.0, intercepts);
+                        loss += f64::from(self.errors(scores, target as usize));
+                        wide_add_scaled(&mut sums, 1.0, scores);
+                    }
+                },
+            );
+            product(&mut pulls, view(scores, classes).transpose(), view(rows, dim));
+            for (class, pulls) in pulls.chunks_exact(dim).enumerate() {
+                wide_add_scaled(gradient.row_mut(class), 1.0, pulls);
+                gradient.row_mut(class)[dim] += sums[class];
+            }
+        }
+        (loss, gradient)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::Rng;
+    use crate::svm::{Classifier, terms};
     use crate::testing::{assert_close, normal_matrix, normal_rows, numeric_gradient, random_labels};
 
     const DIM: usize = 4;
@@ -113,6 +171,30 @@ mod tests {
         let loss = |weights: &[f64]| cross_entropy(&Matrix::from_values(DIM + 1, weights), &rows, &targets).0;
         let (_, gradient) = cross_entropy(&weights, &rows, &targets);
         assert_close(gradient.values(), &numeric_gradient(weights.values(), loss), 1e-6);
+    }
+
+    #[test]
+    fn the_quick_costs_agree_with_those_in_f64() {
+        let mut rng = Rng::new(2, "costs");
+        let weights = normal_matrix(&mut rng, 20, DIM + 1);
+        let rows = normal_rows(&mut rng, 1000, DIM);
+        let targets = random_labels(&mut rng, 1000, 20);
+        let (loss, gradient) = Cost::CrossEntropy.of(&weights, &rows, &targets);
+        let (expected_loss, expected_gradient) = cross_entropy(&weights, &rows, &targets);
+        assert_close(&[loss], &[expected_loss], 1e-2);
+        assert_close(gradient.values(), expected_gradient.values(), 1e-2);
+
+        let classifier =
+            |(class, own): (u32, &[f64])| Classifier { class, group: None, weights: own.to_vec(), earlier: None };
+        let classifiers: Vec<Classifier> = (0..).zip(weights.rows()).map(classifier).collect();
+        let expected = terms(&classifiers, &rows, DIM, &targets, &[0; 1000]);
+        let (loss, gradient) = Cost::SquaredHinge.of(&weights, &rows, &targets);
+        assert_close(&[loss], &[expected.iter().map(|terms| terms.loss).sum()], 1e-2);
+        assert_close(
+            gradient.values(),
+            &expected.into_iter().flat_map(|terms| terms.gradient).collect::<Vec<_>>(),
+            1e-2,
+        );
     }
 
     #[test]

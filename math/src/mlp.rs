@@ -2,7 +2,7 @@
 
 use crate::Rng;
 use crate::matrix::{product, view};
-use crate::vector::{add_scaled, argmax, simd};
+use crate::vector::{add_scaled, argmax, quick_softmax, simd};
 
 const HIDDEN: usize = 256;
 const BATCH: usize = 200;
@@ -12,8 +12,13 @@ const MOST_EPOCHS: usize = 200;
 /// Adam moves a weight by at most the rate a step, so a few rows need more epochs to get as far as many do.
 const FEWEST_STEPS_ALLOWED: usize = 10_000;
 const FEWEST_STEPS_AN_EPOCH: usize = 5;
+/// With fewer, the held-back rows are too few to end the training early by.
+const FEWEST_BATCHES_TO_JUDGE: usize = 20;
 /// On classes that are well apart the loss falls for ever, by ever less.
 const SMALLEST_GAIN: f64 = 1e-3;
+/// A held-back loss that is this many times its least, for so many epochs in a row, is that of a network that has
+/// begun to learn its rows by heart. It does not come back.
+const OVERFITTED: (f64, usize) = (1.1, 3);
 
 /// A layer's weights are a row per input, then the biases.
 #[derive(Debug, Clone)]
@@ -175,6 +180,7 @@ impl Mlp {
         let mut best = model.clone();
         let mut best_merit = f64::NEG_INFINITY;
         let mut best_epoch = 0;
+        let mut overfitted_epochs = 0;
         // A few rows make one step an epoch, and ten steps are too few to judge by.
         let batches = order.len().div_ceil(BATCH).max(1);
         let passes = FEWEST_STEPS_AN_EPOCH.div_ceil(batches);
@@ -189,11 +195,16 @@ impl Mlp {
                 }
             }
             let reached = merit(&model, &held_back);
+            // Only a loss makes a merit negative.
+            overfitted_epochs =
+                if best_merit < 0.0 && reached < OVERFITTED.0 * best_merit { overfitted_epochs + 1 } else { 0 };
             if reached > best_merit + SMALLEST_GAIN {
                 best = model.clone();
                 best_merit = reached;
                 best_epoch = epoch;
-            } else if epoch - best_epoch >= PATIENCE {
+            } else if epoch - best_epoch >= PATIENCE
+                || (overfitted_epochs >= OVERFITTED.1 && batches >= FEWEST_BATCHES_TO_JUDGE)
+            {
                 return Ok(Self { converged: true, ..best });
             }
         }
@@ -207,8 +218,12 @@ impl Mlp {
 
     /// Each row's likeliest class.
     pub fn predict(&self, rows: &[f32]) -> Vec<u32> {
-        let scores = self.output.forward(&self.activations(rows));
-        scores.chunks_exact(self.output.outputs).map(|scores| argmax(scores) as u32).collect()
+        let mut classes = Vec::new();
+        for rows in rows.chunks(4 * BATCH * self.hidden.inputs()) {
+            let scores = self.output.forward(&self.activations(rows));
+            classes.extend(scores.chunks_exact(self.output.outputs).map(|scores| argmax(scores) as u32));
+        }
+        classes
     }
 
     pub fn accuracy(&self, rows: &[f32], classes: &[u32]) -> f64 {
@@ -241,17 +256,17 @@ impl Mlp {
     fn gradients(&self, Batch { rows, classes, weights }: &Batch) -> Gradients {
         let activations = self.activations(rows);
         let mut errors = self.output.forward(&activations);
-        for ((scores, &class), weight) in errors.chunks_exact_mut(self.output.outputs).zip(classes).zip(weights) {
-            let largest = scores[argmax(scores)];
-            for score in scores.iter_mut() {
-                *score = (*score - largest).max(-20.0).exp();
-            }
-            let total: f32 = scores.iter().sum();
-            scores[class as usize] -= total;
-            for score in scores.iter_mut() {
-                *score *= weight / (total * classes.len() as f32);
-            }
-        }
+        simd(
+            #[inline(always)]
+            || {
+                for ((scores, &class), weight) in errors.chunks_exact_mut(self.output.outputs).zip(classes).zip(weights)
+                {
+                    quick_softmax(scores);
+                    scores[class as usize] -= 1.0;
+                    scores.iter_mut().for_each(|score| *score *= weight / classes.len() as f32);
+                }
+            },
+        );
         let mut hidden_errors = vec![0.0; activations.len()];
         let width = self.output.outputs;
         product(&mut hidden_errors, view(&errors, width), view(self.output.weights(), width).transpose());

@@ -1,11 +1,16 @@
-//! Exact nearest neighbours: a blocked product fused with selection.
+//! Exact nearest neighbours: a first cut in bytes, and the exact score of each row that it cannot rule out.
+
+mod coarse;
+mod kernels;
 
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+use self::coarse::Coarse;
+use self::kernels::Kernel;
 use crate::matrix::{product, view};
-use crate::vector::simd;
+use crate::vector::{dot, simd};
 
 /// The widest tile of faer's product, which cuts a larger block unevenly. A block's scores stay in cache.
 pub const BLOCK_ROWS: usize = 96;
@@ -77,8 +82,43 @@ pub fn merge(hits: &mut Vec<Hit>, next: Vec<Hit>, k: usize) {
     hits.truncate(k);
 }
 
-/// Offers each query the dot product with every row. `rows` are numbered by `numbers`, which rise.
+/// Queries, ready to be compared with many rows.
+pub struct Searcher {
+    queries: Vec<f32>,
+    dim: usize,
+    /// `None` on a CPU without fast products of bytes.
+    coarse: Option<Coarse>,
+}
+
+impl Searcher {
+    /// The queries lie end to end.
+    pub fn new(queries: &[f32], dim: usize) -> Self {
+        Self { queries: queries.to_vec(), dim, coarse: Kernel::best().map(|kernel| Coarse::new(kernel, queries, dim)) }
+    }
+
+    /// Offers each query its dot product with every row that could be among its best. `numbers` rise.
+    pub fn search(&self, best: &mut [Best], rows: &[f32], numbers: &[u64]) {
+        let dim = self.dim;
+        let Some(coarse) = &self.coarse else { return by_products(&self.queries, best, rows, numbers, dim) };
+        let thresholds = best.iter().map(|best| best.threshold).collect();
+        coarse.sift(
+            rows,
+            thresholds,
+            #[inline(always)]
+            |query, row| {
+                best[query].offer(dot(&self.queries[query * dim..][..dim], &rows[row * dim..][..dim]), numbers[row]);
+                best[query].threshold
+            },
+        );
+    }
+}
+
+/// [`Searcher::search`], for queries that are used once.
 pub fn search(queries: &[f32], best: &mut [Best], rows: &[f32], numbers: &[u64], dim: usize) {
+    Searcher::new(queries, dim).search(best, rows, numbers);
+}
+
+fn by_products(queries: &[f32], best: &mut [Best], rows: &[f32], numbers: &[u64], dim: usize) {
     let mut scores = vec![0.0; BLOCK_ROWS * BLOCK_QUERIES.min(best.len())];
     for (queries, best) in queries.chunks(BLOCK_QUERIES * dim).zip(best.chunks_mut(BLOCK_QUERIES)) {
         for (rows, numbers) in rows.chunks(BLOCK_ROWS * dim).zip(numbers.chunks(BLOCK_ROWS)) {
@@ -112,5 +152,40 @@ fn select(best: &mut Best, scores: &[f32], numbers: &[u64]) {
     }
     for (&score, &row) in rest.iter().zip(&numbers[groups.len() * GROUP..]) {
         best.offer(score, row);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rng;
+    use crate::testing::normal_rows;
+
+    #[test]
+    fn every_first_cut_keeps_the_exact_neighbours() {
+        let mut rng = Rng::new(0, "first cut");
+        for dim in [1, 7, 66, 300] {
+            let mut rows = normal_rows(&mut rng, 701, dim);
+            // A spike makes a row's bytes coarse, and near copies differ by far less than a byte can tell.
+            rows[3 * dim] = 500.0;
+            rows[5 * dim..6 * dim].fill(0.0);
+            for at in 100 * dim..200 * dim {
+                rows[at] = rows[at % dim] + 1e-4 * rows[at];
+            }
+            let queries = &rows[..70 * dim];
+            let numbers: Vec<u64> = (0..701).collect();
+            for kernel in Kernel::available() {
+                let searcher =
+                    Searcher { coarse: Some(Coarse::new(kernel, queries, dim)), ..Searcher::new(queries, dim) };
+                let mut best = vec![Best::new(9); 70];
+                searcher.search(&mut best, &rows, &numbers);
+                for (query, best) in queries.chunks(dim).zip(best) {
+                    let mut all: Vec<Hit> =
+                        (0..).zip(rows.chunks(dim)).map(|(row, own)| Hit { score: dot(query, own), row }).collect();
+                    all.sort_by(rank);
+                    assert_eq!(best.finish(), all[..9], "{kernel:?} in {dim} dimensions");
+                }
+            }
+        }
     }
 }

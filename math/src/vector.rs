@@ -163,3 +163,46 @@ pub fn is_zero(a: &[f32]) -> bool {
 pub fn argmax<T: PartialOrd>(values: &[T]) -> usize {
     (1..values.len()).fold(0, |best, index| if values[index] > values[best] { index } else { best })
 }
+
+/// e⁻ˣ for x ≥ 0, within about 1e-5, in a form that vectorises.
+#[inline(always)]
+pub(crate) fn decay(x: f32) -> f32 {
+    // The cap keeps the result, and products of it, far from the slow subnormal range.
+    let small = x.clamp(0.0, 20.0) / 32.0;
+    let mut value = 1.0;
+    for order in [8.0f32, 7.0, 6.0, 5.0, 4.0, 3.0, 2.0, 1.0] {
+        value = 1.0 - value * small * order.recip();
+    }
+    for _ in 0..5 {
+        value *= value;
+    }
+    value
+}
+
+/// The largest of `start` and `size` of each value.
+#[inline(always)]
+pub(crate) fn largest(values: &[f32], start: f32, size: impl Fn(f32) -> f32) -> f32 {
+    let larger = |a: f32, b: f32| if b > a { b } else { a };
+    let (blocks, rest) = values.as_chunks::<LANES>();
+    let mut lanes = [start; LANES];
+    for block in blocks {
+        for lane in 0..LANES {
+            lanes[lane] = larger(lanes[lane], size(block[lane]));
+        }
+    }
+    lanes.into_iter().chain(rest.iter().map(|&value| size(value))).fold(start, larger)
+}
+
+/// Turns scores into chances, and gives the logarithm of the sum of their exponentials.
+#[inline(always)]
+pub(crate) fn quick_softmax(scores: &mut [f32]) -> f32 {
+    let top = largest(scores, f32::MIN, |score| score);
+    for score in scores.iter_mut() {
+        *score = decay(top - *score);
+    }
+    let total: f32 = sum_pairs(scores, scores, |share, _| share);
+    for score in scores.iter_mut() {
+        *score *= total.recip();
+    }
+    total.ln() + top
+}

@@ -127,7 +127,7 @@ impl Work for TaskWork<'_> {
     }
 
     fn run(&self, index: usize, store: &Store) -> Result<Outcome> {
-        guarded(store, None, || with_cancel(store, |cancel| self.0.run(index, cancel)))
+        guarded(store, None, || store.with_room(|| with_cancel(store, |cancel| self.0.run(index, cancel))))
     }
 
     fn request(&self) -> Result<Vec<u8>> {

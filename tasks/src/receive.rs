@@ -7,6 +7,7 @@ use unskew_store::{Error, Layout, Result, Shard, Store};
 use crate::core_work::{CORE_PASS, run_span, with_cancel};
 use crate::errors::failure;
 use crate::task::{Task, run_guarded};
+use crate::thin::Thin;
 use crate::work::guarded;
 
 /// A task that came over the wire.
@@ -37,7 +38,7 @@ impl Received for CoreTask {
     }
 
     fn run(&self, input: &[u8], store: &Store) -> Result<Vec<u8>> {
-        guarded(store, None, || with_cancel(store, |cancel| self.0.run_encoded(input, cancel)))
+        guarded(store, None, || store.with_room(|| with_cancel(store, |cancel| self.0.run_encoded(input, cancel))))
     }
 }
 
@@ -71,9 +72,9 @@ impl Entry {
 }
 
 /// Decodes what [`crate::Work::request`] made: work of the core, or one of `entries`.
-pub fn receive(request: &[u8], mut entries: impl Iterator<Item = Entry>) -> Result<Box<dyn Received>> {
+pub fn receive(request: &[u8], entries: impl Iterator<Item = Entry>) -> Result<Box<dyn Received>> {
     let (name, encoded) = split_request(request).map_err(failure)?;
-    if let Some(entry) = entries.find(|entry| entry.name == name) {
+    if let Some(entry) = entries.chain([Entry::of::<Thin>()]).find(|entry| entry.name == name) {
         return (entry.decode)(encoded);
     }
     let unknown = |request| {

@@ -3,12 +3,16 @@
 use std::rc::Rc;
 
 use super::{AnyPass, Deliver, Pass};
+use crate::labels::Thinning;
 use crate::{Error, Result};
 
 /// Keeps shards, and runs passes over them.
 pub trait ShardSource {
     /// For each span, adds its shards to a partial in order. Delivers the partials in order, exactly once each.
     fn execute(&self, pass: &dyn AnyPass, spans: &[&[ShardPlace]], deliver: Deliver) -> Result<()>;
+
+    /// A sample of gathered rows, with a shard for each span that has any.
+    fn thin(&self, thinning: Thinning, spans: &[&[ShardPlace]]) -> Result<Dataset<'_>>;
 
     /// Fails once the work is cancelled. Long computations between passes ask it.
     fn proceed(&self) -> Result<()> {
@@ -80,6 +84,18 @@ impl<'a> Dataset<'a> {
     pub(crate) fn thinned(&self, rows: u64) -> Self {
         let shards = self.shards.iter().step_by((self.rows() / rows).max(1) as usize).copied().collect();
         Self { source: self.source.clone(), dim: self.dim, shards }
+    }
+
+    /// The rows that a linear classifier is fitted on: all, or a sample that fixes its score within its interval.
+    pub(crate) fn for_classifier(&self, seed: u64) -> Result<Dataset<'_>> {
+        const FEWEST_ROWS: u64 = 40_000;
+        const ROWS_A_DIMENSION: u64 = 40;
+        let share = FEWEST_ROWS.max(ROWS_A_DIMENSION * self.dim as u64) as f64 / self.rows() as f64;
+        if share >= 1.0 {
+            return Ok(self.clone());
+        }
+        let spans: Vec<&[ShardPlace]> = self.shards.chunks((share.recip() as usize).min(64)).collect();
+        self.source.thin(Thinning { seed, share }, &spans)
     }
 
     /// Runs a pass, and merges the partials. There must be a shard.

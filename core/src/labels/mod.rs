@@ -9,6 +9,7 @@ mod roll;
 mod shards;
 mod splitter;
 mod tally;
+mod thinning;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -23,6 +24,7 @@ pub use self::names::{Names, folded};
 pub use self::number::Spread;
 pub use self::shards::{PendingShard, ShardLabels};
 pub use self::splitter::{BlockLabels, Known, LabelTexts, MOST_ATTRIBUTES, Splitter, Splitting};
+pub use self::thinning::{Thinned, Thinning};
 use crate::exec::Dataset;
 use crate::message::quoted;
 use crate::{Error, LabelColumns, Result};

@@ -1,10 +1,11 @@
-//! Multinomial logistic classifiers: of the task, and the router of a transport.
+//! Classifiers of many answers, fitted together: of the task, the router of a transport, and a probe of many classes.
 
 use serde::{Deserialize, Serialize};
+use unskew_math::logistic::Cost;
 use unskew_math::vector::dot;
 use unskew_math::{Cholesky, Matrix, lbfgs, logistic};
 
-use super::Solution;
+use super::{Solution, Svm};
 use crate::exec::{Cancel, Dataset, Pass, wide_span};
 use crate::labels::{Cell, Labelled, NO_TASK};
 use crate::passes::{Columns, DeadColumns, Moments};
@@ -17,9 +18,14 @@ const WIDEST_GUIDE: usize = 2048;
 /// About so many rows for each dimension are enough to guide the search.
 const GUIDE_ROWS: u64 = 20;
 
+/// With more answers, products in f32 that they all share are the quicker way.
+const FEW_ANSWERS: usize = 4;
+
 /// What is to be told.
 #[derive(Clone, Serialize, Deserialize)]
 enum Answers {
+    /// Each against the rest, as an SVM's.
+    Classes,
     Tasks,
     /// The position of a row's cell among these, which are sorted.
     Cells(Vec<Cell>),
@@ -44,13 +50,19 @@ impl Pass for CrossEntropy {
 
     fn map(&self, shard: &Shard, _: Cancel) -> Result<Loss> {
         let answer = |index| match &self.answers {
+            Answers::Classes => shard.labels.classes[index],
             Answers::Tasks => shard.labels.tasks[index],
             Answers::Cells(cells) => {
                 cells.binary_search(&shard.labels.get(index).cell()).map_or(NO_TASK, |at| at as u32)
             }
         };
         let answers: Vec<u32> = (0..shard.len()).map(answer).collect();
-        let (value, gradient) = logistic::cross_entropy(&self.weights, &self.space.values(shard), &answers);
+        let rows = self.space.values(shard);
+        let (value, gradient) = match self.answers {
+            Answers::Classes => Cost::SquaredHinge.of(&self.weights, &rows, &answers),
+            _ if self.weights.height() > FEW_ANSWERS => Cost::CrossEntropy.of(&self.weights, &rows, &answers),
+            _ => logistic::cross_entropy(&self.weights, &rows, &answers),
+        };
         Ok(Loss { value, gradient })
     }
 
@@ -64,13 +76,13 @@ impl Pass for CrossEntropy {
     }
 }
 
-/// Minimises the cross-entropy plus ½ Σ penalty · w², with free intercepts.
+/// Minimises the loss plus ½ Σ penalty · w².
 struct Problem<'a> {
     rows: &'a Dataset<'a>,
     space: &'a Space,
     answers: Answers,
     answer_count: usize,
-    /// For each column.
+    /// For each column, and then for the intercept unless that is free.
     penalties: Vec<f64>,
     /// Columns whose weights stay zero.
     unread: &'a DeadColumns,
@@ -87,7 +99,7 @@ impl Problem<'_> {
         let some = self.rows.thinned(GUIDE_ROWS * dim as u64);
         let mut grams = Moments { space: self.space.clone(), center: Vec::new(), by_group: false }.of(&some)?;
         // A row adds p(1 − p), which is about this once the classifier has learnt something.
-        let curvature = 0.25 / self.answer_count as f64;
+        let curvature = if matches!(self.answers, Answers::Classes) { 4.0 } else { 0.25 } / self.answer_count as f64;
         let gram =
             grams.remove(&0).unwrap_or_default().scaled(curvature * self.rows.rows() as f64 / some.rows() as f64);
         let mut hessian = self.unread.cleared(self.unread.cleared(gram).transposed());
@@ -107,17 +119,18 @@ impl Problem<'_> {
                 weights: Matrix::from_values(width, weights),
             };
             let mut loss = self.rows.run(step)?;
-            let penalties = self.penalties.iter().chain([&0.0]).cycle();
+            let penalties = self.penalties.iter().chain([&0.0]).take(width).cycle();
             let pulls: Vec<f64> = weights.iter().zip(penalties).map(|(weight, penalty)| weight * penalty).collect();
             loss.gradient.add(1.0, &Matrix::from_values(width, &pulls));
             Ok((loss.value + dot(weights, &pulls) / 2.0, self.unread.cleared(loss.gradient).values().to_vec()))
         };
         let guide = self.guide()?;
         let guided = |gradient: &[f64]| match &guide {
-            Some(hessian) => gradient.chunks(width).flat_map(|own| hessian.solve(own)).collect(),
+            Some(hessian) => hessian.solve(gradient),
             None => gradient.to_vec(),
         };
-        let minimum = lbfgs::guided_search(self.answer_count * width, self.tolerance, &guided, objective)?;
+        let noise = if self.answer_count > FEW_ANSWERS { f64::from(f32::EPSILON) } else { f64::EPSILON };
+        let minimum = lbfgs::guided_search(self.answer_count * width, self.tolerance, noise, &guided, objective)?;
         Ok(Solution::of_search(minimum, width))
     }
 }
@@ -126,7 +139,18 @@ impl Problem<'_> {
 pub(crate) fn fit_tasks(rows: &Dataset, space: &Space, tasks: usize) -> Result<Solution> {
     let penalties = vec![1.0; rows.dim()];
     let unread = &DeadColumns::default();
-    Problem { rows, space, answers: Answers::Tasks, answer_count: tasks, penalties, unread, tolerance: 1e-5 }.solve()
+    Problem { rows, space, answers: Answers::Tasks, answer_count: tasks, penalties, unread, tolerance: 1e-4 }.solve()
+}
+
+/// An SVM for each class against the rest, with C = 1.
+pub(crate) fn fit_probe(rows: &Dataset, space: &Space, classes: usize) -> Result<Solution> {
+    if classes <= FEW_ANSWERS {
+        return Svm::probe(rows, space.clone(), classes)?.fit(&Matrix::zeros(0, rows.dim()), true);
+    }
+    let penalties = vec![1.0; rows.dim() + 1];
+    let unread = &DeadColumns::default();
+    Problem { rows, space, answers: Answers::Classes, answer_count: classes, penalties, unread, tolerance: 1e-3 }
+        .solve()
 }
 
 /// A classifier of some cells, as if on standardised rows. Its weights are for the rows as they are.

@@ -4,7 +4,7 @@ mod logistic;
 mod score;
 mod svm;
 
-pub(crate) use self::logistic::{fit_router, fit_tasks};
+pub(crate) use self::logistic::{fit_probe, fit_router, fit_tasks};
 pub(crate) use self::score::{Answers, Score, Tally, Target, probe_tally};
 pub(crate) use self::svm::{Contrast, Svm};
 use crate::exec::Entry;

@@ -2,8 +2,8 @@
 
 use super::rows::Rows;
 use super::session::Session;
-use crate::exec::{AnyPass, Cancel, Dataset, Deliver, Outcome, ShardPlace, ShardSource};
-use crate::labels::ShardLabels;
+use crate::exec::{AnyPass, Cancel, Dataset, Deliver, ShardPlace, ShardSource};
+use crate::labels::{ShardLabels, Thinned, Thinning};
 use crate::{Error, LabelColumns, Result, RowNumbers, Shard};
 
 /// 16 MB, as a file's shards have.
@@ -17,29 +17,30 @@ struct MemoryShards<'a> {
 }
 
 impl MemoryShards<'_> {
-    fn add(&self, pass: &dyn AnyPass, total: Option<Outcome>, place: &ShardPlace, cancel: Cancel) -> Result<Outcome> {
+    fn with_shard<T>(&self, place: &ShardPlace, visit: impl FnOnce(&Shard) -> T) -> T {
         let dim = self.rows.dim;
         let Some(gathered) = &self.gathered else {
             let values = &self.rows.values[place.first_row as usize * dim..][..place.rows as usize * dim];
             let numbers = RowNumbers::From(place.first_row);
-            return pass.add(
-                total,
-                &Shard { dim, values, numbers, names: None, labels: LabelColumns::default() },
-                cancel,
-            );
+            return visit(&Shard { dim, values, numbers, names: None, labels: LabelColumns::default() });
         };
         let labels = &gathered[place.index];
         let vectors: Vec<&[f32]> = labels.numbers.iter().map(|&number| self.rows.vector(number as usize)).collect();
         let numbers = RowNumbers::Listed(&labels.numbers);
-        pass.add(
-            total,
-            &Shard { dim, values: &vectors.concat(), numbers, names: None, labels: labels.columns() },
-            cancel,
-        )
+        visit(&Shard { dim, values: &vectors.concat(), numbers, names: None, labels: labels.columns() })
     }
 }
 
 impl ShardSource for MemoryShards<'_> {
+    fn thin(&self, thinning: Thinning, spans: &[&[ShardPlace]]) -> Result<Dataset<'_>> {
+        let shard = |span: &&[ShardPlace]| {
+            let mut thinned = Thinned::default();
+            span.iter().for_each(|place| self.with_shard(place, |shard| thinning.add(shard, &mut thinned)));
+            thinned.finish(self.rows.dim).0
+        };
+        Ok(gathered(self.session, self.rows, spans.iter().map(shard).collect()))
+    }
+
     fn proceed(&self) -> Result<()> {
         self.session.proceed()
     }
@@ -48,7 +49,7 @@ impl ShardSource for MemoryShards<'_> {
         let compute = |span: usize, cancel: Cancel| {
             let mut total = None;
             for place in spans[span] {
-                total = Some(self.add(pass, total, place, cancel)?);
+                total = Some(self.with_shard(place, |shard| pass.add(total, shard, cancel))?);
             }
             total.ok_or_else(|| Error::internal("a span has no shards"))
         };

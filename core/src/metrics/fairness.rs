@@ -16,6 +16,8 @@ pub(super) const METRIC: Metric = Metric { families: &[TASK, TPR_GAP], measure, 
 
 /// The test accuracy of a logistic classifier of the task.
 pub const TASK_ACCURACY: FigureId = TASK.id("accuracy");
+/// How many rows it was fitted on.
+pub const TASK_TRAIN_ROWS: FigureId = TASK.id("train_rows");
 /// The root mean square of that classifier's gaps in true-positive rate.
 pub const GAP_RMS: FigureId = TPR_GAP.id("rms");
 /// The correlation of the gaps with the first class's share of each task.
@@ -31,14 +33,16 @@ fn measure(subject: &Subject) -> Result<Findings> {
         }
         return Ok(findings);
     };
+    let train = labelled.train.for_classifier(subject.seed)?;
     for (index, space) in subject.spaces().into_iter().enumerate() {
-        let Solution { weights, converged } = fit_tasks(&labelled.train, &space, labelled.census.tasks.len())?;
+        let Solution { weights, converged } = fit_tasks(&train, &space, labelled.census.tasks.len())?;
         let tally = labelled.test.run(Score { space, weights, target: Target::Task })?;
         let answers = tally.total();
         if answers.all == 0 {
             findings.notes.skip(TASK.name, "no test row has a task");
         } else if subject.evaluation.wants(TASK) {
             findings.add_share(index, TASK_ACCURACY, answers.accuracy(), answers.all).converged = Some(converged);
+            findings.add(index, TASK_TRAIN_ROWS, train.rows() as f64);
         }
         if subject.evaluation.wants(TPR_GAP) {
             add_gaps(&mut findings, index, &tally, &labelled.census, converged);

@@ -1,15 +1,15 @@
 //! The two probes of the Mean Projection paper, by plain accuracy, on standardised rows.
 
 use serde::{Deserialize, Serialize};
+use unskew_math::Rng;
 use unskew_math::columns::ColumnMoments;
 use unskew_math::mlp::Mlp;
-use unskew_math::{Matrix, Rng};
 
 use super::{Family, Subject};
 use crate::exec::{Cancel, Task, run_each};
 use crate::findings::FigureId;
 use crate::labels::{Labelled, Split};
-use crate::linear::{Svm, Tally, probe_tally};
+use crate::linear::{Tally, fit_probe, probe_tally};
 use crate::passes::{Columns, Sampled, sample};
 use crate::{Findings, Result, Space, Transform};
 
@@ -20,6 +20,10 @@ pub(super) const MLP_PROBE: Family = Family { name: "mlp_probe", reads_labels: t
 pub const ACCURACY: FigureId = LINEAR_PROBE.id("accuracy");
 /// The same, fitted on the dev rows, which no eraser was fitted on.
 pub const FRESH_ACCURACY: FigureId = LINEAR_PROBE.id("fresh_accuracy");
+/// How many rows the first was fitted on.
+pub const TRAIN_ROWS: FigureId = LINEAR_PROBE.id("train_rows");
+/// How many rows the second was fitted on.
+pub const DEV_ROWS: FigureId = LINEAR_PROBE.id("dev_rows");
 /// The largest class's share of the test rows.
 pub const MAJORITY: FigureId = LINEAR_PROBE.id("majority");
 /// The test accuracy of a network fitted on the train rows.
@@ -55,25 +59,26 @@ impl Probed {
     }
 }
 
-pub(super) fn linear(labelled: &Labelled, spaces: &[Space]) -> Result<Probed> {
+pub(super) fn linear(subject: &Subject, labelled: &Labelled, spaces: &[Space]) -> Result<Probed> {
     let mut probed = Probed::new(spaces);
-    for (index, space) in spaces.iter().enumerate() {
-        for (id, split) in [(ACCURACY, Split::Train), (FRESH_ACCURACY, Split::Dev)] {
-            if !labelled.has(split) {
-                probed.findings.notes.skip(id, "the dev split is empty");
-                continue;
-            }
-            let rows = labelled.rows(split);
+    for (id, size, split) in [(ACCURACY, TRAIN_ROWS, Split::Train), (FRESH_ACCURACY, DEV_ROWS, Split::Dev)] {
+        if !labelled.has(split) {
+            probed.findings.notes.skip(id, "the dev split is empty");
+            continue;
+        }
+        let rows = labelled.rows(split).for_classifier(subject.seed)?;
+        for (index, space) in spaces.iter().enumerate() {
             let scaler = rows.run(Columns(space.clone()))?.standardising();
             let standardised = space.clone().then(Transform::Scale(scaler));
-            let probe = Svm::probe(rows, standardised.clone(), labelled.census.classes.len())?;
-            let solution = probe.fit(&Matrix::zeros(0, labelled.dim()), true)?;
+            let solution = fit_probe(&rows, &standardised, labelled.census.classes.len())?;
             let tally = probe_tally(&labelled.test, &standardised, &solution.weights)?;
-            probed.add(index, id, Scored { tally, converged: solution.converged });
+            probed.add(index, id.clone(), Scored { tally, converged: solution.converged });
+            probed.findings.add(index, size.clone(), rows.rows() as f64);
         }
+    }
+    for index in 0..spaces.len() {
         probed.findings.add(index, MAJORITY, labelled.census.counts(Split::Test).majority());
     }
-
     Ok(probed)
 }
 

@@ -1,9 +1,9 @@
 //! Exact nearest neighbours by cosine.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use unskew_math::topk::{self, Best, Hit};
+use unskew_math::topk::{self, Best, Hit, Searcher};
 use unskew_math::vector::{is_zero, normalize_rows};
 
 use crate::exec::{Cancel, Dataset, Pass, wide_span};
@@ -42,7 +42,10 @@ pub(crate) fn cosine_blocks(
 pub(super) struct Nearest {
     space: Space,
     /// Unit vectors, end to end.
+    #[serde(with = "unskew_math::packed")]
     queries: Vec<f32>,
+    #[serde(skip)]
+    searcher: OnceLock<Searcher>,
     counts: Vec<usize>,
     /// For each query, a score that enough rows seen in this process have reached. Later shards pass over what is
     /// below it, which saves most of the selection and cannot change the merged result.
@@ -73,8 +76,9 @@ impl Pass for Nearest {
     fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Self::Partial> {
         let mut best: Vec<Best> =
             self.counts.iter().zip(&*self.floors()).map(|(&count, &floor)| Best::at_least(count, floor)).collect();
+        let searcher = self.searcher.get_or_init(|| Searcher::new(&self.queries, shard.dim));
         cosine_blocks(&self.space, shard, cancel, 4 * topk::BLOCK_ROWS, |block, numbers| {
-            topk::search(&self.queries, &mut best, block, numbers, shard.dim)
+            searcher.search(&mut best, block, numbers)
         })?;
         let found: Self::Partial = best.into_iter().map(Best::finish).collect();
         self.raise_floors(&found);
@@ -109,7 +113,8 @@ pub fn nearest(source: &Dataset, space: &Space, mut queries: Vec<f32>, wanted: &
         .iter()
         .map(|wanted| wanted.count + usize::from(wanted.own_row.is_some_and(|row| row != Row::OUTSIDE)))
         .collect();
-    let mut found = source.run(Nearest { space: space.clone(), queries, counts, floors: Mutex::default() })?;
+    let pass = Nearest { space: space.clone(), queries, searcher: OnceLock::new(), counts, floors: Mutex::default() };
+    let mut found = source.run(pass)?;
     for (hits, wanted) in found.iter_mut().zip(wanted) {
         hits.retain(|hit| Some(hit.row) != wanted.own_row);
         hits.truncate(wanted.count);

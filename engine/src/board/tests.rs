@@ -4,7 +4,14 @@ const MINUTE: Duration = Duration::from_secs(60);
 
 /// Workers `a` and `b`, and attempts numbered from 0, each with its job and owner.
 fn board(threads: usize, attempts: &[(u64, &str)], now: Instant) -> Board {
-    let member = || Member { threads, is_draining: false, due: now + MINUTE, lags_until: now, wake: Arc::default() };
+    let member = || Member {
+        threads,
+        is_draining: false,
+        called: now,
+        due: now + MINUTE,
+        lags_until: now,
+        wake: Arc::default(),
+    };
     let entry = |&(job, owner): &(u64, &str)| Entry { job, owner: owner.to_owned(), holder: None, loss: None };
     Board {
         members: [("a".to_owned(), member()), ("b".to_owned(), member())].into(),

@@ -1,7 +1,7 @@
 //! What a process remembers of the files that it has read.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use moka::policy::EvictionPolicy;
@@ -12,6 +12,9 @@ use crate::{Error, Object, Result, Rows, Store};
 
 /// A model that no task has asked for in so long gives its room back.
 const MODEL_IDLE: Duration = Duration::from_secs(120);
+
+/// What a task that trains on a sample of rows may hold.
+const LARGE_TASK_BYTES: u64 = 256 << 20;
 
 /// With its size in KiB.
 type Model = (Arc<dyn Any + Send + Sync>, u32);
@@ -24,6 +27,18 @@ pub struct Storage {
     parquet_footers: Cache<Object, ArrowReaderMetadata>,
     models: Cache<u128, Model>,
     cache_bytes: u64,
+    /// How many are running, and a signal when one ends.
+    large_tasks: Arc<(Mutex<u64>, Condvar)>,
+}
+
+struct LargeTask<'a>(&'a Storage);
+
+impl Drop for LargeTask<'_> {
+    fn drop(&mut self) {
+        let (running, ended) = &*self.0.large_tasks;
+        *running.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
+        ended.notify_one();
+    }
 }
 
 /// The cache is half of a process's memory. A model may take three quarters, since its tasks hold few rows.
@@ -32,6 +47,21 @@ fn model_room(cache_bytes: u64) -> u64 {
 }
 
 impl Store {
+    /// Runs a task that trains on a sample, once memory has room for it. The cache gives way.
+    pub fn with_room<T>(&self, work: impl FnOnce() -> T) -> T {
+        let storage = &self.storage;
+        let most = (2 * storage.cache_bytes / LARGE_TASK_BYTES).max(1);
+        let (running, ended) = &*storage.large_tasks;
+        let running = running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = ended.wait_while(running, |running| *running >= most).unwrap_or_else(PoisonError::into_inner);
+        *running += 1;
+        let _task = LargeTask(storage);
+        let needed = (*running * LARGE_TASK_BYTES).saturating_sub(storage.cache_bytes);
+        drop(running);
+        storage.make_room(needed);
+        work()
+    }
+
     /// The model of this `key`, which takes about `bytes`. It is loaded once for all of a process's threads.
     pub fn model<T: Send + Sync + 'static>(
         &self,
@@ -72,6 +102,7 @@ impl Storage {
             parquet_footers: footers.eviction_policy(EvictionPolicy::lru()).build(),
             models: models.time_to_idle(MODEL_IDLE).eviction_policy(EvictionPolicy::lru()).build(),
             cache_bytes,
+            large_tasks: Arc::default(),
         }
     }
 

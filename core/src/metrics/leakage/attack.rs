@@ -55,7 +55,6 @@ pub(super) enum Weighting {
 pub(super) struct Attack {
     pub attacker: Attacker,
     pub fitted_on: FittedOn,
-    pub weighting: Weighting,
 }
 
 /// What every attack shares.
@@ -63,6 +62,7 @@ pub(super) struct Attack {
 pub(super) struct Attacks {
     pub samples: Samples,
     pub classes: usize,
+    pub weightings: Vec<Weighting>,
 }
 
 /// Rows that are weighted alike.
@@ -78,16 +78,19 @@ impl Weighting {
     }
 }
 
-/// Rows, each with a weight. The weights average 1.
+/// Those of some rows that have a weight. The weights average 1.
 struct Weighted<'a> {
+    weighting: Weighting,
+    /// Their positions among those rows.
+    places: Vec<usize>,
     rows: Vec<&'a Sampled>,
     weights: Vec<f64>,
 }
 
 impl<'a> Weighted<'a> {
-    fn new(rows: Vec<&'a Sampled>, weighting: Weighting, classes: usize) -> Self {
+    fn new(rows: &[&'a Sampled], weighting: Weighting, classes: usize) -> Self {
         let mut counts: BTreeMap<Stratum, usize> = BTreeMap::new();
-        for sampled in &rows {
+        for sampled in rows {
             *counts.entry(weighting.stratum(sampled.label)).or_default() += 1;
         }
         let counts: Vec<(Stratum, usize)> = counts.into_iter().collect();
@@ -99,27 +102,15 @@ impl<'a> Weighted<'a> {
                 weight_of.extend(strata.iter().map(|&(stratum, count)| (stratum, even_share / count as f64)));
             }
         }
-        let weighted = |sampled: &'a Sampled| Some((sampled, *weight_of.get(&weighting.stratum(sampled.label))?));
-        let (rows, weights) = rows.into_iter().filter_map(weighted).unzip();
-        Self { rows, weights }
+        let weighted = |place: usize| Some((place, *weight_of.get(&weighting.stratum(rows[place].label))?));
+        let (places, weights): (Vec<usize>, _) = (0..rows.len()).filter_map(weighted).unzip();
+        Self { weighting, rows: places.iter().map(|&place| rows[place]).collect(), places, weights }
     }
 
-    fn vectors(&self, space: &Space) -> Vec<f32> {
-        space.vectors(self.rows.iter().map(|sampled| &sampled.row))
-    }
-
-    /// A row for each row, with `value` of its weight in its class's column.
-    fn one_hot(&self, classes: usize, value: fn(f64) -> f64) -> Matrix {
-        let mut targets = Matrix::zeros(self.rows.len(), classes);
-        for (index, (sampled, &weight)) in self.rows.iter().zip(&self.weights).enumerate() {
-            targets.row_mut(index)[sampled.label.class as usize] = value(weight);
-        }
-        targets
-    }
-
-    fn score(&self, predictions: &[u32], weighting: Weighting) -> Reading {
+    fn score(&self, predictions: impl IntoIterator<Item = u32>) -> Reading {
+        let weighting = self.weighting;
         let mut strata: BTreeMap<Stratum, (f64, Answers)> = BTreeMap::new();
-        for ((sampled, weight), &predicted) in self.rows.iter().zip(&self.weights).zip(predictions) {
+        for ((sampled, weight), predicted) in self.rows.iter().zip(&self.weights).zip(predictions) {
             let (total_weight, answers) = strata.entry(weighting.stratum(sampled.label)).or_default();
             *total_weight += weight;
             answers.add(Answers { right: u64::from(predicted == sampled.label.class), all: 1 });
@@ -128,9 +119,8 @@ impl<'a> Weighted<'a> {
     }
 }
 
-fn likeliest(scores: Matrix) -> Vec<u32> {
-    scores.rows().map(|row| argmax(row) as u32).collect()
-}
+/// The rows to fit on and to score, under one weighting.
+type Trial<'a> = (Weighted<'a>, Weighted<'a>);
 
 impl Attacks {
     fn fitting_rows(&self, attack: Attack) -> Vec<&Sampled> {
@@ -150,51 +140,82 @@ impl Attacks {
         with_turns.sort_by_key(|&(turn, _)| turn);
         with_turns.into_iter().take(MOST_KERNEL_ROWS).map(|(_, sampled)| sampled).collect()
     }
+
+    /// The rows to fit on and to score, in a space and standardised by the former.
+    fn standardised(&self, space: &Space, rows: [&[&Sampled]; 2]) -> [Vec<f32>; 2] {
+        let mut vectors = rows.map(|rows| space.vectors(rows.iter().map(|sampled| &sampled.row)));
+        let scaler = ColumnMoments::of(&vectors[0], self.samples.dim).standardising();
+        vectors.iter_mut().for_each(|vectors| scaler.apply(vectors));
+        vectors
+    }
+
+    /// The likeliest class of each row, for each classifier whose scores lie side by side. Few scores are held at once.
+    fn likeliest(&self, rows: &[f32], cancel: Cancel, scores: impl Fn(&[f32]) -> Matrix) -> Result<Vec<u32>> {
+        const BLOCK_ROWS: usize = 768;
+        let mut guesses = Vec::new();
+        for rows in rows.chunks(BLOCK_ROWS * self.samples.dim) {
+            cancel.check()?;
+            guesses.extend(scores(rows).values().chunks_exact(self.classes).map(|scores| argmax(scores) as u32));
+        }
+        Ok(guesses)
+    }
+
+    fn linear(&self, space: &Space, (fitting, test): &Trial, cancel: Cancel) -> Result<Reading> {
+        let [rows, test_rows] = self.standardised(space, [&fitting.rows, &test.rows]);
+        let targets: Vec<_> = fitting.rows.iter().map(|sampled| (sampled.label.class as usize, 1.0)).collect();
+        let (dim, classes, weights) = (self.samples.dim, self.classes, fitting.weights.clone());
+        let model = aside(|| cancel.check(), move || Ridge::fit(&rows, dim, &targets, classes, &weights))??;
+        Ok(test.score(self.likeliest(&test_rows, cancel, |rows| model.predict(rows))?))
+    }
+
+    fn network(&self, space: &Space, (fitting, test): &Trial, cancel: Cancel) -> Result<Reading> {
+        let [rows, test_rows] = self.standardised(space, [&fitting.rows, &test.rows]);
+        let classes: Vec<u32> = fitting.rows.iter().map(|sampled| sampled.label.class).collect();
+        let examples = Examples { rows: &rows, dim: self.samples.dim, classes: &classes, class_count: self.classes };
+        let mut rng = Rng::new(self.samples.seed, "attack");
+        let model = Mlp::fit_weighted(examples, &cast(&fitting.weights), &mut rng, || cancel.check())?;
+        Ok(Reading { converged: model.converged(), ..test.score(model.predict(&test_rows)) })
+    }
+
+    /// It nearly interpolates, so weights on its errors would do nothing. Weights as targets estimate each class's
+    /// chance over its share, and so every weighting shares one kernel matrix.
+    fn kernel(&self, space: &Space, rows: [&[&Sampled]; 2], trials: &[Trial], cancel: Cancel) -> Result<Vec<Reading>> {
+        let mut targets = Matrix::zeros(rows[0].len(), trials.len() * self.classes);
+        for (index, (fitting, _)) in trials.iter().enumerate() {
+            for (&place, &weight) in fitting.places.iter().zip(&fitting.weights) {
+                targets.row_mut(place)[index * self.classes + rows[0][place].label.class as usize] = weight;
+            }
+        }
+        let [rows, test_rows] = self.standardised(space, rows);
+        let model = KernelRidge::fit(&rows, self.samples.dim, targets, || cancel.check())?;
+        let guesses = self.likeliest(&test_rows, cancel, |rows| model.predict(rows))?;
+        let score = |(index, (_, test)): (usize, &Trial)| {
+            test.score(test.places.iter().map(|place| guesses[place * trials.len() + index]))
+        };
+        Ok(trials.iter().enumerate().map(score).collect())
+    }
 }
 
 impl Task for Attacks {
     const NAME: &'static str = "attack";
     type Input = (Space, Attack);
-    /// `None` if there are no rows to fit or to score.
-    type Output = Option<Reading>;
+    /// For each weighting that has rows to fit and to score.
+    type Output = Vec<(Weighting, Reading)>;
 
-    fn run(&self, (space, attack): &Self::Input, cancel: Cancel) -> Result<Option<Reading>> {
-        let fitting = Weighted::new(self.fitting_rows(*attack), attack.weighting, self.classes);
-        let test = Weighted::new(self.samples.test.iter().collect(), attack.weighting, self.classes);
-        if fitting.rows.len() < 2 || test.rows.is_empty() {
-            return Ok(None);
-        }
-        let mut rows = fitting.vectors(space);
-        let mut test_rows = test.vectors(space);
-        let scaler = ColumnMoments::of(&rows, self.samples.dim).standardising();
-        scaler.apply(&mut rows);
-        scaler.apply(&mut test_rows);
-        let mut converged = true;
-        let predictions = match attack.attacker {
-            Attacker::Linear => {
-                let targets = fitting.one_hot(self.classes, |_| 1.0);
-                let dim = self.samples.dim;
-                let model = aside(|| cancel.check(), move || Ridge::fit(&rows, dim, targets, &fitting.weights))??;
-                likeliest(model.predict(&test_rows))
-            }
-            Attacker::Kernel => {
-                // It nearly interpolates, so weights on its errors would do nothing. Weights as targets estimate each
-                // class's chance over its share.
-                let targets = fitting.one_hot(self.classes, |weight| weight);
-                likeliest(KernelRidge::fit(&rows, self.samples.dim, targets, || cancel.check())?.predict(&test_rows))
-            }
-            Attacker::Mlp => {
-                let classes: Vec<u32> = fitting.rows.iter().map(|sampled| sampled.label.class).collect();
-                let weights = cast(&fitting.weights);
-                let examples =
-                    Examples { rows: &rows, dim: self.samples.dim, classes: &classes, class_count: self.classes };
-                let model = Mlp::fit_weighted(examples, &weights, &mut Rng::new(self.samples.seed, "attack"), || {
-                    cancel.check()
-                })?;
-                converged = model.converged();
-                model.predict(&test_rows)
-            }
+    fn run(&self, (space, attack): &Self::Input, cancel: Cancel) -> Result<Self::Output> {
+        let rows = self.fitting_rows(*attack);
+        let test_rows: Vec<&Sampled> = self.samples.test.iter().collect();
+        let trial = |&weighting| {
+            (Weighted::new(&rows, weighting, self.classes), Weighted::new(&test_rows, weighting, self.classes))
         };
-        Ok(Some(Reading { converged, ..test.score(&predictions, attack.weighting) }))
+        let is_possible = |(fitting, test): &Trial| fitting.rows.len() > 1 && !test.rows.is_empty();
+        let trials: Vec<Trial> = self.weightings.iter().map(trial).filter(is_possible).collect();
+        let readings = match attack.attacker {
+            _ if trials.is_empty() => Vec::new(),
+            Attacker::Linear => trials.iter().map(|trial| self.linear(space, trial, cancel)).collect::<Result<_>>()?,
+            Attacker::Mlp => trials.iter().map(|trial| self.network(space, trial, cancel)).collect::<Result<_>>()?,
+            Attacker::Kernel => self.kernel(space, [&rows, &test_rows], &trials, cancel)?,
+        };
+        Ok(trials.iter().map(|(fitting, _)| fitting.weighting).zip(readings).collect())
     }
 }

@@ -43,6 +43,11 @@ pub const TASK_FLOOR: FigureId = FAMILY.id("task_floor");
 /// The strongest attacker, with the classes weighted equally within each task value.
 pub const WITHIN_TASK: FigureId = FAMILY.id("within_task");
 
+/// The most rows that an attacker was fitted on.
+pub const FITTED_ROWS: FigureId = FAMILY.id("fitted_rows");
+/// How many rows they were scored on.
+pub const TEST_ROWS: FigureId = FAMILY.id("test_rows");
+
 /// A figure such as [`STRONGEST`] for one of several attributes, under its name.
 pub fn of_attribute(id: &FigureId, census: &Census) -> FigureId {
     FigureId { set: Some(census.attribute.name.clone()), ..id.clone() }
@@ -82,10 +87,11 @@ fn of_first(subject: &Subject) -> Result<Findings> {
         }
     };
     let spaces = &subject.written_spaces();
-    let linear = (wants(FAMILY) || wants(LINEAR_PROBE)).then(|| probes::linear(labelled, spaces)).transpose()?;
+    let linear =
+        (wants(FAMILY) || wants(LINEAR_PROBE)).then(|| probes::linear(subject, labelled, spaces)).transpose()?;
     let mlp = (wants(FAMILY) || wants(MLP_PROBE)).then(|| probes::mlp(subject, labelled, spaces)).transpose()?;
     if let (true, Some(linear), Some(mlp)) = (wants(FAMILY), &linear, &mlp) {
-        findings.extend(attack(subject, labelled, spaces, &plan(labelled.census.tasks.len() > 1), [linear, mlp])?);
+        findings.extend(attack(subject, labelled, spaces, labelled.census.tasks.len() > 1, [linear, mlp])?);
     }
     for (family, probed) in [(LINEAR_PROBE, linear), (MLP_PROBE, mlp)] {
         if let Some(probed) = probed.filter(|_| wants(family)) {
@@ -118,8 +124,8 @@ fn attack_alone(subject: &Subject, labelled: &Labelled, spaces: &[Space], may_be
     if !labelled.has(Split::Test) {
         return Ok(Findings::of_spaces(spaces.iter().map(|_| String::new())));
     }
-    let probed = [&probes::linear(labelled, spaces)?, &probes::mlp(subject, labelled, spaces)?];
-    attack(subject, labelled, spaces, &plan(may_be_within && labelled.census.within_task), probed)
+    let probed = [&probes::linear(subject, labelled, spaces)?, &probes::mlp(subject, labelled, spaces)?];
+    attack(subject, labelled, spaces, may_be_within && labelled.census.within_task, probed)
 }
 
 /// What [`STRONGEST`] would be in other spaces.
@@ -127,21 +133,11 @@ pub(super) fn strongest_in(subject: &Subject, labelled: &Labelled, spaces: &[Spa
     Ok(attack_alone(subject, labelled, spaces, false)?.spaces.iter().map(|space| space.value(&STRONGEST)).collect())
 }
 
-fn plan(also_within_task: bool) -> Vec<Attack> {
-    let mut attacks = Vec::new();
-    for weighting in [Weighting::Classes].into_iter().chain(also_within_task.then_some(Weighting::WithinTask)) {
-        for attacker in [Attacker::Mlp, Attacker::Kernel, Attacker::Linear] {
-            attacks.extend(FittedOn::ALL.map(|fitted_on| Attack { attacker, fitted_on, weighting }));
-        }
-    }
-    attacks
-}
-
 fn attack(
     subject: &Subject,
     labelled: &Labelled,
     spaces: &[Space],
-    attacks: &[Attack],
+    also_within_task: bool,
     [linear, mlp]: [&Probed; 2],
 ) -> Result<Findings> {
     let mut findings = Findings::of_spaces(spaces.iter().map(|_| String::new()));
@@ -152,20 +148,26 @@ fn attack(
         findings.notes.skip(FAMILY.name, "the test rows are all of one class");
         return Ok(findings);
     }
-    let task = Attacks { samples: Samples::of(subject, labelled, &mut findings.notes)?, classes: census.classes.len() };
+    let samples = Samples::of(subject, labelled, &mut findings.notes)?;
+    let weightings = [Weighting::Classes].into_iter().chain(also_within_task.then_some(Weighting::WithinTask));
+    let task = Attacks { samples, classes: census.classes.len(), weightings: weightings.collect() };
+    let attacks = [Attacker::Mlp, Attacker::Kernel, Attacker::Linear];
+    let attacks = attacks.map(|attacker| FittedOn::ALL.map(|fitted_on| Attack { attacker, fitted_on }));
+    let attacks = attacks.as_flattened();
     let inputs: Vec<_> =
         spaces.iter().flat_map(|space| attacks.iter().map(|&attack| (space.clone(), attack))).collect();
     let outcomes = run_each(subject.executor, &task, &inputs)?;
     for (space, outcomes) in outcomes.chunks(attacks.len()).enumerate() {
-        let readings = |is_counted: &dyn Fn(&Attack) -> bool| -> Vec<Reading> {
-            attacks
-                .iter()
-                .zip(outcomes)
-                .filter(|(attack, _)| is_counted(attack))
-                .filter_map(|(_, reading)| *reading)
+        let readings = |weighting: Weighting, attacker: Option<Attacker>| -> Vec<Reading> {
+            let counted =
+                attacks.iter().zip(outcomes).filter(|(attack, _)| attacker.is_none_or(|own| own == attack.attacker));
+            counted
+                .flat_map(|(_, readings)| readings)
+                .filter(|(own, _)| *own == weighting)
+                .map(|&(_, reading)| reading)
                 .collect()
         };
-        let by = |attacker| readings(&|attack| attack.attacker == attacker && attack.weighting == Weighting::Classes);
+        let by = |attacker| readings(Weighting::Classes, Some(attacker));
         let by_linear = [by(Attacker::Linear), probe_readings(linear, space)].concat();
         let by_mlp = [by(Attacker::Mlp), probe_readings(mlp, space)].concat();
         let by_kernel = by(Attacker::Kernel);
@@ -176,13 +178,15 @@ fn attack(
             .extend(figures.into_iter().filter_map(|(id, readings)| Reading::strongest(id, &readings)));
         findings.add(space, CHANCE, (tested_classes as f64).recip());
         findings.spaces[space].figures.extend(task_floor(census));
-        match Reading::strongest(WITHIN_TASK, &readings(&|attack| attack.weighting == Weighting::WithinTask)) {
+        match Reading::strongest(WITHIN_TASK, &readings(Weighting::WithinTask, None)) {
             Some(figure) => findings.spaces[space].figures.push(figure),
             None if census.tasks.len() > 1 => {
                 findings.notes.skip(WITHIN_TASK, "no task value has five rows of each class to fit and to score")
             }
             None => {}
         }
+        findings.add(space, FITTED_ROWS, (task.samples.train.len() + task.samples.dev.len()) as f64);
+        findings.add(space, TEST_ROWS, task.samples.test.len() as f64);
     }
     Ok(findings)
 }

@@ -53,11 +53,12 @@ impl Task for Regressions {
         scaler.apply(&mut rows);
         scaler.apply(&mut test_rows);
         let weights = vec![1.0; fitting.len()];
-        let targets = Matrix::from_values(1, &self.numbers(fitting));
+        let numbers = self.numbers(fitting);
         let guesses = if *attacker == Attacker::Kernel {
-            KernelRidge::fit(&rows, dim, targets, || cancel.check())?.predict(&test_rows)
+            KernelRidge::fit(&rows, dim, Matrix::from_values(1, &numbers), || cancel.check())?.predict(&test_rows)
         } else {
-            aside(|| cancel.check(), move || Ridge::fit(&rows, dim, targets, &weights))??.predict(&test_rows)
+            let targets: Vec<_> = numbers.into_iter().map(|number| (0, number)).collect();
+            aside(|| cancel.check(), move || Ridge::fit(&rows, dim, &targets, 1, &weights))??.predict(&test_rows)
         };
         Ok(self.numbers(test).iter().zip(guesses.values()).map(|(number, guess)| (number - guess).powi(2)).collect())
     }
