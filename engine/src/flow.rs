@@ -14,8 +14,9 @@ use crate::board::{Entry, Loss};
 use crate::dealing::deal;
 use crate::messages::{Inputs, Ticket, to_plan};
 
-/// How long a cancel or a lagging worker may go unnoticed.
-const LONGEST_WAIT: Duration = Duration::from_millis(20);
+/// How long a cancel or a lagging worker may go unnoticed: the longer, the longer the tasks are.
+const SHORTEST_WAIT: Duration = Duration::from_millis(20);
+const LONGEST_WAIT: Duration = Duration::from_millis(250);
 /// A task costs the coordinator some milliseconds, so it takes many inputs. Its worker gives back those it has no time for.
 const MOST_INPUTS_A_TASK: usize = 256;
 /// How many tasks each thread may be ahead of the first input that has no outcome.
@@ -95,6 +96,7 @@ impl<'a> Flow<'a> {
 
     pub fn run(mut self, deliver: &mut dyn FnMut(Outcome) -> Result<()>, waiting: &dyn Fn(bool)) -> Result<()> {
         let mut was_stalled = false;
+        let mut last_ending = Instant::now();
         while self.delivered < self.work.count() {
             self.store.proceed()?;
             self.count_pending(self.work.count() - self.delivered - self.outcomes.len());
@@ -104,8 +106,11 @@ impl<'a> Flow<'a> {
                 waiting(slots.is_empty());
             }
             self.send_tasks(&slots)?;
-            match self.endings.1.recv_timeout(LONGEST_WAIT) {
-                Ok(ending) => self.take_ending(ending),
+            match self.endings.1.recv_timeout((last_ending.elapsed() / 2).clamp(SHORTEST_WAIT, LONGEST_WAIT)) {
+                Ok(ending) => {
+                    self.take_ending(ending);
+                    last_ending = Instant::now();
+                }
                 Err(_) => self.ballista.board.lock().stir(Instant::now()),
             }
             while let Some(outcome) = self.outcomes.remove(&self.delivered) {
@@ -119,6 +124,9 @@ impl<'a> Flow<'a> {
     }
 
     fn count_pending(&mut self, pending: usize) {
+        if pending == self.pending {
+            return;
+        }
         let mut board = self.ballista.board.lock();
         board.pending = board.pending + pending - std::mem::replace(&mut self.pending, pending);
         unskew_telemetry::gauge("unskew.shards.pending", board.pending as f64, &[]);
@@ -224,7 +232,7 @@ impl<'a> Flow<'a> {
         let now = Instant::now();
         let board = &mut *self.ballista.board.lock();
         let holder = |index: usize| board.attempts[&task.attempts[index].id].holder.as_ref();
-        self.usual = self.usual.max(holder(winner).map(|holder| 2 * (now - holder.since) + LONGEST_WAIT));
+        self.usual = self.usual.max(holder(winner).map(|holder| 2 * (now - holder.since) + SHORTEST_WAIT));
         if let Some(loser) = holder(0).filter(|_| winner > 0).and_then(|holder| board.members.get_mut(&holder.worker)) {
             loser.distrust(now);
         }

@@ -23,7 +23,7 @@ use unskew_telemetry::Span;
 use crate::messages::{Inputs, Outcomes, Ticket, from_batches, to_plan};
 
 /// A task starts no more inputs once it has taken this long, or has this much to send.
-const LONGEST_TASK: Duration = Duration::from_millis(500);
+const LONGEST_TASK: Duration = Duration::from_secs(2);
 const MOST_OUTCOME_BYTES: usize = 4 << 20;
 
 pub struct Desk {

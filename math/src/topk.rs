@@ -26,8 +26,15 @@ pub struct Hit {
 
 /// Higher scores first, then earlier rows.
 pub fn rank(a: &Hit, b: &Hit) -> Ordering {
-    // Adding zero turns −0 into 0, which `total_cmp` would tell apart.
-    (b.score + 0.0).total_cmp(&(a.score + 0.0)).then(a.row.cmp(&b.row))
+    place(a).cmp(&place(b))
+}
+
+/// One number that orders hits, and so compares without a branch.
+#[inline(always)]
+fn place(hit: &Hit) -> i128 {
+    // Adding zero turns −0 into 0. A negative float's bits fall as it rises.
+    let bits = (hit.score + 0.0).to_bits() as i32;
+    i128::from(!(bits ^ (bits >> 31 & i32::MAX))) << 64 | i128::from(hit.row)
 }
 
 /// The best `k` of everything offered, in rising order of row.
@@ -53,7 +60,7 @@ impl Best {
     pub fn offer(&mut self, score: f32, row: u64) {
         if score > self.threshold {
             self.hits.push(Hit { score, row });
-            if self.hits.len() >= 2 * self.k {
+            if self.hits.len() > self.k + self.k / 2 {
                 self.trim();
             }
         }
@@ -101,13 +108,21 @@ impl Searcher {
         let dim = self.dim;
         let Some(coarse) = &self.coarse else { return by_products(&self.queries, best, rows, numbers, dim) };
         let thresholds = best.iter().map(|best| best.threshold).collect();
+        let mut scores = Vec::new();
         coarse.sift(
             rows,
             thresholds,
             #[inline(always)]
-            |query, row| {
-                best[query].offer(dot(&self.queries[query * dim..][..dim], &rows[row * dim..][..dim]), numbers[row]);
-                best[query].threshold
+            |pairs, thresholds| {
+                // All the scores first, so that none waits on a branch of the one before.
+                scores.clear();
+                for &(query, row) in pairs {
+                    scores.push(dot(&self.queries[query * dim..][..dim], &rows[row * dim..][..dim]));
+                }
+                for (&(query, row), &score) in pairs.iter().zip(&scores) {
+                    best[query].offer(score, numbers[row]);
+                    thresholds[query] = best[query].threshold;
+                }
             },
         );
     }
@@ -164,8 +179,8 @@ mod tests {
     #[test]
     fn every_first_cut_keeps_the_exact_neighbours() {
         let mut rng = Rng::new(0, "first cut");
-        for dim in [1, 7, 66, 300] {
-            let mut rows = normal_rows(&mut rng, 701, dim);
+        for (dim, mean) in [(1, 0.0), (7, 0.0), (66, 1000.0), (300, 0.0), (300, 3.0)] {
+            let mut rows: Vec<f32> = normal_rows(&mut rng, 701, dim).iter().map(|value| value + mean).collect();
             // A spike makes a row's bytes coarse, and near copies differ by far less than a byte can tell.
             rows[3 * dim] = 500.0;
             rows[5 * dim..6 * dim].fill(0.0);

@@ -152,7 +152,13 @@ impl Rows {
 
     /// The index of the first row with a value that is not finite.
     pub(crate) fn first_not_finite(&self) -> Option<usize> {
-        // A fold over a whole row vectorises; an early exit would not.
+        // A fold vectorises, where an early exit would not. Only values that are not finite have every bit of the exponent.
+        const EXPONENT: i32 = 0x7f80_0000;
+        if self.values.iter().fold(0, |carry, value| carry | (value.to_bits() as i32 & EXPONENT).wrapping_add(1 << 23))
+            >= 0
+        {
+            return None;
+        }
         self.values.chunks_exact(self.dim).position(|row| row.iter().fold(false, |bad, value| bad | !value.is_finite()))
     }
 

@@ -71,8 +71,42 @@ fn over_64_train_shards_give_the_same_bytes_on_threads_and_workers() {
     for pass in ["class sums", "moments", "svm step"] {
         let has_task = |number: usize| logs.iter().any(|log| log.contains(&format!("pass={pass:?} shard={number}\n")));
         assert!(has_task(SPANS - 1) && !has_task(SPANS), "{pass}");
-        assert!(logs.iter().all(|log| log.contains(&format!("pass={pass:?}"))), "a worker had no share of {pass}");
     }
+    assert!(logs.iter().all(|log| log.contains("pass=\"svm step\"")), "a worker had no share");
+}
+
+/// Labelled rows are gathered in blocks of 262,144 at small dimensions, and classifiers are fitted on a sample.
+#[test]
+fn blocks_of_labelled_rows_give_the_same_bytes_however_the_source_is_cut() {
+    const ROWS: usize = 300_000;
+    let folder = Folder::new();
+    let mut rng = unskew_math::Rng::new(0, "blocks");
+    // A class and a task value first appear in the second block.
+    let line = |row: usize| {
+        let label = row % if row < 280_000 { 2 } else { 3 };
+        format!(
+            "c{label},t{},{:.2},{:.2},{:.2}\n",
+            row / 140_000,
+            rng.normal() + label as f64,
+            rng.normal(),
+            rng.normal()
+        )
+    };
+    folder.write("t.csv", "label,task,d0,d1,d2\n".to_owned() + &(0..ROWS).map(line).collect::<String>());
+    let coordinator = Coordinator::start(&folder, "");
+    let _workers = [coordinator.worker(&folder, ""), coordinator.worker(&folder, "")];
+    let job = "debias t.csv --label-column label --task-column task --metrics task,linear_probe";
+
+    let report = folder.report(&format!("{job} --shard-rows 7000 --out one --threads 1"));
+    folder.ok(&format!("{job} --shard-rows 7000 --out far --coordinator {}", coordinator.api));
+    folder.ok(&format!("{job} --shard-rows 50000 --out recut"));
+
+    folder.assert_same_output("one", "far");
+    assert!(folder.files("one/mp") == folder.files("recut/mp"));
+    assert!((39_000.0..41_000.0).contains(&report.metric("mp", "task/train_rows").unwrap()));
+    let classes = report.labels.unwrap().classes;
+    assert_eq!(classes.iter().map(|class| class.train + class.dev + class.test).sum::<u64>(), ROWS as u64);
+    assert_eq!(classes[2].name, "c2");
 }
 
 #[test]

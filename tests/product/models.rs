@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::data::{DIM, WORDS, vocabulary};
 use crate::harness::Folder;
-use crate::servers::web;
+use crate::servers::{Coordinator, web};
 
 const TABLE: &str = "bert.embeddings.word_embeddings.weight";
 const ROW_BYTES: usize = 4 * DIM;
@@ -114,8 +114,15 @@ fn a_model_is_fetched_from_the_hub_once_with_the_token() {
     {
         folder.set(name, value);
     }
-    folder.ok("debias hf://org/tiny --out fetched --metrics none");
     folder.ok("debias model --out local --metrics none");
+    let coordinator = Coordinator::start(&folder, &format!("--allow hf://org {}", folder.url("far")));
+    let _worker = coordinator.worker(&folder, "");
+    folder.ok(&format!("debias hf://org/tiny --out far --metrics none --coordinator {}", coordinator.api));
+    assert!(folder.files("far/mp") == folder.files("local/mp"));
+    assert!(!folder.path("home/hub").exists(), "a coordinator's own disk may be smaller than the model");
+    requests.lock().unwrap().clear();
+
+    folder.ok("debias hf://org/tiny --out fetched --metrics none");
     assert!(folder.files("fetched/mp") == folder.files("local/mp"));
     assert!(folder.path("home/hub/models--org--tiny/snapshots/abc/config.json").exists());
     assert!(

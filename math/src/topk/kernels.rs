@@ -1,4 +1,4 @@
-//! Dot products of bytes, in the instructions that a CPU has for them.
+//! Bounds from dot products of bytes, in the instructions that a CPU has for them.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
@@ -13,7 +13,30 @@ pub struct Stripe(pub [[u8; 4]; TILE_QUERIES]);
 
 /// The same four dimensions of each row of a tile, as signed bytes.
 pub type Quads = [i32; TILE_ROWS];
-pub type Sums = [[i32; TILE_QUERIES]; TILE_ROWS];
+pub type Lanes = [f32; TILE_QUERIES];
+type Passing = [u64; TILE_ROWS];
+
+/// What a vector's bytes leave out.
+#[derive(Clone, Copy, Default)]
+pub struct Rounding {
+    pub step: f32,
+    /// Upper bounds of its length, rounded or not, and of that of its error.
+    pub length: f32,
+    pub error: f32,
+    /// Its product with a query of zeros.
+    pub offset: i32,
+    /// What the mean adds to each of its scores.
+    pub shift: f32,
+}
+
+/// Some queries side by side, with their roundings.
+pub struct Tile {
+    pub stripes: Vec<Stripe>,
+    pub steps: Lanes,
+    pub lengths: Lanes,
+    pub errors: Lanes,
+    pub shifts: Lanes,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Instructions {
@@ -29,7 +52,10 @@ impl Kernel {
     /// The fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
         #[cfg(target_arch = "x86_64")]
-        let has = [is_x86_feature_detected!("avx512vnni"), is_x86_feature_detected!("avx2")];
+        let has = [
+            is_x86_feature_detected!("avx512vnni"),
+            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
+        ];
         #[cfg(not(target_arch = "x86_64"))]
         let has = [false; 2];
         [Instructions::Vnni, Instructions::Avx2].into_iter().zip(has).filter_map(|(own, has)| has.then_some(Self(own)))
@@ -44,53 +70,85 @@ impl Kernel {
         if self.0 == Instructions::Vnni { 128 } else { 64 }
     }
 
+    /// For each row, a bit for each query whose threshold the row's bound is over.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-    pub fn multiply(self, queries: &[Stripe], rows: &[Quads], sums: &mut Sums) {
+    pub fn passing(
+        self,
+        queries: &Tile,
+        thresholds: &Lanes,
+        rows: &[Quads],
+        roundings: &[Rounding; TILE_ROWS],
+    ) -> Passing {
         // SAFETY: only `available` makes a kernel, of instructions that it has found.
         #[cfg(target_arch = "x86_64")]
         #[allow(unsafe_code)]
-        unsafe {
+        return unsafe {
             match self.0 {
-                Instructions::Vnni => with_vnni(queries, rows, sums),
-                Instructions::Avx2 => with_avx2(queries, rows, sums),
+                Instructions::Vnni => with_vnni(queries, thresholds, rows, roundings),
+                Instructions::Avx2 => with_avx2(queries, thresholds, rows, roundings),
             }
-        }
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        [u64::MAX; TILE_ROWS]
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512vnni")]
-fn with_vnni(queries: &[Stripe], rows: &[Quads], sums: &mut Sums) {
-    let mut totals = [[_mm512_setzero_si512(); 4]; TILE_ROWS];
-    for (stripe, quads) in queries.iter().zip(rows) {
-        let stripe: [__m512i; 4] = bytemuck::cast(stripe.0);
+fn with_vnni(queries: &Tile, thresholds: &Lanes, rows: &[Quads], roundings: &[Rounding; TILE_ROWS]) -> Passing {
+    const LANES: usize = 16;
+    const PARTS: usize = TILE_QUERIES / LANES;
+    let mut sums = [[_mm512_setzero_si512(); PARTS]; TILE_ROWS];
+    for (stripe, quads) in queries.stripes.iter().zip(rows) {
+        let stripe: [__m512i; PARTS] = bytemuck::cast(stripe.0);
         for row in 0..TILE_ROWS {
             let quad = _mm512_set1_epi32(quads[row]);
-            for part in 0..4 {
-                totals[row][part] = _mm512_dpbusd_epi32(totals[row][part], stripe[part], quad);
+            for part in 0..PARTS {
+                sums[row][part] = _mm512_dpbusd_epi32(sums[row][part], stripe[part], quad);
             }
         }
     }
-    *sums = bytemuck::cast(totals);
+    let mut passing = Passing::default();
+    for part in 0..PARTS {
+        let load = |lanes: &Lanes| bytemuck::cast::<_, __m512>(lanes.as_chunks::<LANES>().0[part]);
+        for (row, own) in roundings.iter().enumerate() {
+            let sum = _mm512_cvtepi32_ps(_mm512_sub_epi32(sums[row][part], _mm512_set1_epi32(own.offset)));
+            let bound = _mm512_add_ps(load(&queries.shifts), _mm512_set1_ps(own.shift));
+            let bound = _mm512_fmadd_ps(_mm512_mul_ps(sum, load(&queries.steps)), _mm512_set1_ps(own.step), bound);
+            let bound = _mm512_fmadd_ps(load(&queries.lengths), _mm512_set1_ps(own.error), bound);
+            let bound = _mm512_fmadd_ps(load(&queries.errors), _mm512_set1_ps(own.length), bound);
+            passing[row] |= u64::from(_mm512_cmp_ps_mask::<_CMP_GT_OQ>(bound, load(thresholds))) << (part * LANES);
+        }
+    }
+    passing
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2")]
-fn with_avx2(queries: &[Stripe], rows: &[Quads], sums: &mut Sums) {
+#[target_feature(enable = "avx2,fma")]
+fn with_avx2(queries: &Tile, thresholds: &Lanes, rows: &[Quads], roundings: &[Rounding; TILE_ROWS]) -> Passing {
     const LANES: usize = 8;
     let ones = _mm256_set1_epi16(1);
+    let mut passing = Passing::default();
     for part in 0..TILE_QUERIES / LANES {
-        let mut totals = [_mm256_setzero_si256(); TILE_ROWS];
-        for (stripe, quads) in queries.iter().zip(rows) {
+        let mut sums = [_mm256_setzero_si256(); TILE_ROWS];
+        for (stripe, quads) in queries.stripes.iter().zip(rows) {
             let bytes: __m256i = bytemuck::cast(stripe.0.as_chunks::<LANES>().0[part]);
             for row in 0..TILE_ROWS {
                 let pairs = _mm256_maddubs_epi16(bytes, _mm256_set1_epi32(quads[row]));
-                totals[row] = _mm256_add_epi32(totals[row], _mm256_madd_epi16(pairs, ones));
+                sums[row] = _mm256_add_epi32(sums[row], _mm256_madd_epi16(pairs, ones));
             }
         }
-        for row in 0..TILE_ROWS {
-            sums[row].as_chunks_mut::<LANES>().0[part] = bytemuck::cast(totals[row]);
+        let load = |lanes: &Lanes| bytemuck::cast::<_, __m256>(lanes.as_chunks::<LANES>().0[part]);
+        for (row, own) in roundings.iter().enumerate() {
+            let sum = _mm256_cvtepi32_ps(_mm256_sub_epi32(sums[row], _mm256_set1_epi32(own.offset)));
+            let bound = _mm256_add_ps(load(&queries.shifts), _mm256_set1_ps(own.shift));
+            let bound = _mm256_fmadd_ps(_mm256_mul_ps(sum, load(&queries.steps)), _mm256_set1_ps(own.step), bound);
+            let bound = _mm256_fmadd_ps(load(&queries.lengths), _mm256_set1_ps(own.error), bound);
+            let bound = _mm256_fmadd_ps(load(&queries.errors), _mm256_set1_ps(own.length), bound);
+            passing[row] |=
+                (_mm256_movemask_ps(_mm256_cmp_ps::<_CMP_GT_OQ>(bound, load(thresholds))) as u64) << (part * LANES);
         }
     }
+    passing
 }

@@ -96,6 +96,10 @@ impl Gather {
         let first = rows.number(0);
         let numbers = first.max(block.rows.start)..block.rows.end.min(first + rows.len() as u64);
         let mut from_lists = block.listed.within(numbers.clone()).peekable();
+        let numbers: Vec<u64> = match columns.label.is_none() && more.is_empty() {
+            true => block.listed.within(numbers).map(|(number, _)| number).collect(),
+            false => numbers.collect(),
+        };
         for number in numbers {
             let from_list = from_lists.next_if(|&(row, _)| row == number).unwrap_or_default().1;
             let index = (number - first) as usize;
