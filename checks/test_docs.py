@@ -177,7 +177,18 @@ def test_the_readme(unskew, tmp_path):
     follow_page("README.md", unskew, tmp_path)
 
     assert list(metrics(tmp_path / "glove")) == ["original", "mp"]
-    assert list(metrics(tmp_path / "index")) == ["original", "mp", "tmp", "leace"]
+    assert list(metrics(tmp_path / "index")) == ["original", "mp", "leace"]
+
+
+def test_the_readmes_array(sdk):
+    rows = table(1000, gender=["female", "male"])
+    names = {"X": np.stack(rows.embedding), "gender": rows.gender}
+
+    exec("".join(blocks((REPO / "README.md").read_text(encoding="utf-8"), "python")), names)  # noqa: S102
+
+    assert names["report"].metric("mp", "leakage/linear") < 0.6 < names["report"].metric("original", "leakage/linear")
+    means = pd.DataFrame(names["erased"]).groupby(rows.gender).mean()
+    np.testing.assert_allclose(means.loc["female"], means.loc["male"], atol=1e-5)
 
 
 def test_the_evaluation_page(unskew, tmp_path):
