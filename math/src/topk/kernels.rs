@@ -110,6 +110,7 @@ fn with_vnni(queries: &Tile, thresholds: &Lanes, rows: &[Quads], roundings: &[Ro
         }
     }
     let mut passing = Passing::default();
+    #[expect(clippy::needless_range_loop, reason = "it indexes each row's sums, and not the rows")]
     for part in 0..PARTS {
         let load = |lanes: &Lanes| bytemuck::cast::<_, __m512>(lanes.as_chunks::<LANES>().0[part]);
         for (row, own) in roundings.iter().enumerate() {
