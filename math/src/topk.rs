@@ -184,6 +184,10 @@ mod tests {
             // A spike makes a row's bytes coarse, and near copies differ by far less than a byte can tell.
             rows[3 * dim] = 500.0;
             rows[5 * dim..6 * dim].fill(0.0);
+            // Values of one size make the longest lanes, whose products come nearest to wrapping.
+            for at in (6 * dim..16 * dim).chain(690 * dim..700 * dim) {
+                rows[at] = mean + if at / dim % 2 == 0 { 9.0 } else { -9.0 };
+            }
             for at in 100 * dim..200 * dim {
                 rows[at] = rows[at % dim] + 1e-4 * rows[at];
             }

@@ -4,25 +4,41 @@
 //! where u = q − m and v = x − m. With u = û + e and v = v̂ + f, where û and v̂ are bytes times a step,
 //! u·v ≤ û·v̂ + ‖u‖‖f‖ + ‖e‖‖v̂‖.
 
-use super::kernels::{Kernel, Quads, Rounding, Stripe, TILE_QUERIES, TILE_ROWS, Tile};
+use super::kernels::{
+    Kernel, LONGEST_LANE, Quads, RUN_DIMENSIONS, Rounding, Rows, Stripe, TILE_QUERIES, TILE_ROWS, Tile,
+};
 use crate::Matrix;
 use crate::vector::{cast, dot, largest, norm, simd};
+
+/// Σ term(value) over each of a run's two lanes. Its length is a multiple of eight.
+#[inline(always)]
+fn lane_sums<T: Copy>(run: &[T], term: impl Fn(T) -> f32) -> [f32; 2] {
+    let mut sums = [0.0; 8];
+    for block in run.as_chunks::<8>().0 {
+        for (sum, &value) in sums.iter_mut().zip(block) {
+            *sum += term(value);
+        }
+    }
+    let sums = std::hint::black_box(sums);
+    [0, 2].map(|first| (sums[first] + sums[first + 1]) + (sums[first + 4] + sums[first + 5]))
+}
 
 /// Rounds vectors, less a mean, to bytes.
 struct Rounder<'a> {
     mean: &'a [f32],
-    zero: u8,
-    /// Of the latest vector, four to a word.
+    kernel: Kernel,
+    /// Of the latest vector, four to a word. Both are filled up with zeros to a multiple of eight dimensions.
     bytes: Vec<i32>,
     values: Vec<f32>,
 }
 
 impl<'a> Rounder<'a> {
     fn new(mean: &'a [f32], kernel: Kernel) -> Self {
-        Self { mean, zero: kernel.query_zero(), bytes: vec![0; mean.len().div_ceil(4)], values: vec![0.0; mean.len()] }
+        let padded = mean.len().next_multiple_of(8);
+        Self { mean, kernel, bytes: vec![0; padded / 4], values: vec![0.0; padded] }
     }
 
-    /// In steps of which the largest value has `levels`.
+    /// In steps of which the largest value has at most `levels`.
     #[inline(always)]
     fn round(&mut self, vector: &[f32], levels: f32) -> Rounding {
         // Adding this leaves the nearest whole number in a float's last bits.
@@ -31,7 +47,15 @@ impl<'a> Rounder<'a> {
             *centred = value - mean;
         }
         let length = dot(&self.values, &self.values).sqrt();
-        let step = (largest(&self.values, 0.0, f32::abs) / levels).max(f32::MIN_POSITIVE);
+        let mut step = (largest(&self.values, 0.0, f32::abs) / levels).max(f32::MIN_POSITIVE);
+        if self.kernel.has_runs() {
+            // In steps, so that no square is too small for f32.
+            let mut square = 0.0f32;
+            for run in self.values.chunks(RUN_DIMENSIONS) {
+                square = lane_sums(run, |value| (value * step.recip()).powi(2)).into_iter().fold(square, f32::max);
+            }
+            step *= (square.sqrt() / LONGEST_LANE).max(1.0);
+        }
         let mut sum = 0;
         for (byte, value) in bytemuck::cast_slice_mut::<i32, i8>(&mut self.bytes).iter_mut().zip(&mut self.values) {
             let steps = *value * step.recip();
@@ -40,8 +64,16 @@ impl<'a> Rounder<'a> {
             sum += i32::from(*byte);
         }
         let error = step * dot(&self.values, &self.values).sqrt();
-        let offset = i32::from(self.zero).wrapping_mul(sum);
+        let offset = i32::from(self.kernel.query_zero()).wrapping_mul(sum);
         Rounding { step, length: length + error, error, offset, shift: dot(self.mean, vector) }
+    }
+
+    /// The start of one of the latest vector's runs.
+    #[inline(always)]
+    fn start(&self, run: usize) -> i32 {
+        let bytes = &bytemuck::cast_slice::<i32, i8>(&self.bytes)[run * RUN_DIMENSIONS..];
+        let sums = lane_sums(&bytes[..bytes.len().min(RUN_DIMENSIONS)], f32::from);
+        bytemuck::cast(sums.map(|sum| (sum as i16).wrapping_mul(-i16::from(self.kernel.query_zero()))))
     }
 }
 
@@ -78,11 +110,15 @@ impl Coarse {
         Self { kernel, mean, slack: longest * f32::EPSILON * (dim + 256) as f32, tiles }
     }
 
-    /// The rows' bytes, a tile at a time.
+    fn runs(&self) -> usize {
+        if self.kernel.has_runs() { self.mean.len().div_ceil(RUN_DIMENSIONS) } else { 0 }
+    }
+
+    /// The rows' bytes and then their starts, a tile at a time.
     #[inline(always)]
     fn round_rows(&self, rows: &[f32]) -> (Vec<Quads>, Vec<Rounding>) {
         let dim = self.mean.len();
-        let depth = dim.div_ceil(4);
+        let depth = dim.div_ceil(4) + self.runs();
         let mean_length = norm(&self.mean) as f32;
         let mut quads = vec![Quads::default(); (rows.len() / dim).div_ceil(TILE_ROWS) * depth];
         // A row that is not there has a bound that is over no threshold.
@@ -91,8 +127,12 @@ impl Coarse {
         for (index, row) in rows.chunks_exact(dim).enumerate() {
             let own = rounder.round(row, 127.0);
             roundings[index] = Rounding { shift: own.shift + self.slack * (own.length + mean_length), ..own };
-            for (quads, &word) in quads[index / TILE_ROWS * depth..].iter_mut().zip(&rounder.bytes) {
+            let (quads, starts) = quads[index / TILE_ROWS * depth..][..depth].split_at_mut(dim.div_ceil(4));
+            for (quads, &word) in quads.iter_mut().zip(&rounder.bytes) {
                 quads[index % TILE_ROWS] = word;
+            }
+            for (run, starts) in starts.iter_mut().enumerate() {
+                starts[index % TILE_ROWS] = rounder.start(run);
             }
         }
         (quads, roundings)
@@ -109,9 +149,11 @@ impl Coarse {
             || {
                 let (quads, roundings) = self.round_rows(rows);
                 for (index, tile) in self.tiles.iter().enumerate() {
-                    let row_tiles = quads.chunks_exact(tile.stripes.len()).zip(roundings.as_chunks().0);
+                    let row_tiles = quads.chunks_exact(tile.stripes.len() + self.runs()).zip(roundings.as_chunks().0);
                     for ((quads, roundings), first_row) in row_tiles.zip((0..).step_by(TILE_ROWS)) {
-                        let passing = self.kernel.passing(tile, &thresholds.as_chunks().0[index], quads, roundings);
+                        let (quads, starts) = quads.split_at(tile.stripes.len());
+                        let rounded = Rows { quads, starts, roundings };
+                        let passing = self.kernel.passing(tile, &thresholds.as_chunks().0[index], &rounded);
                         for (row, mut bits) in (first_row..).zip(passing) {
                             while bits != 0 {
                                 pairs.push((index * TILE_QUERIES + bits.trailing_zeros() as usize, row));
