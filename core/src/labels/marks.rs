@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use serde::{Deserialize, Serialize};
 
 use super::Split;
@@ -32,9 +32,10 @@ fn is_given(mark: u64) -> bool {
 }
 
 /// Each mark whose hash was first in another split, after that first mark.
-fn crossings<'a>(marks: impl Iterator<Item = &'a u64>) -> impl Iterator<Item = (u64, u64)> {
-    let mut firsts = HashMap::default();
-    let paired = marks.map(move |&mark| (*firsts.entry(mark & HASH_BITS).or_insert(mark), mark));
+fn crossings<'a>(blocks: impl Iterator<Item = &'a Vec<u64>> + Clone) -> impl Iterator<Item = (u64, u64)> {
+    // Growing it would take as much again.
+    let mut firsts = HashMap::with_capacity(blocks.clone().map(Vec::len).sum());
+    let paired = blocks.flatten().map(move |&mark| (*firsts.entry(mark & HASH_BITS).or_insert(mark), mark));
     paired.filter(|&(first, later)| split_of(first) != split_of(later))
 }
 
@@ -50,9 +51,9 @@ pub struct Overlaps {
 impl Overlaps {
     /// Among the marks of some blocks.
     pub fn of(blocks: &[Marks]) -> Self {
-        let duplicates = crossings(blocks.iter().flat_map(|marks| &marks.vectors)).count() as u64;
+        let duplicates = crossings(blocks.iter().map(|marks| &marks.vectors)).count() as u64;
         let mut overlaps = Self { duplicates, ..Self::default() };
-        for (first, later) in crossings(blocks.iter().flat_map(|marks| &marks.units)) {
+        for (first, later) in crossings(blocks.iter().map(|marks| &marks.units)) {
             overlaps.parted_units += 1;
             if !is_given(later) {
                 overlaps.strays.insert(first & HASH_BITS, split_of(first));

@@ -17,7 +17,9 @@ impl PendingShard {
         // beside its shard. A large one needs few files, and gets those of 16 MB.
         let largest = (4 << 20) / dim;
         let small = (4 * dim).max(1024).min(largest);
-        Self { rows: Vec::new(), most_rows: if first_row == 0 { small } else { small.max(largest / attributes) } }
+        // They grow with the rows before them, so that a thread's copy of one is a small share of an array.
+        let grown = (first_row / 64).min((largest / attributes) as u64) as usize;
+        Self { rows: Vec::new(), most_rows: small.max(grown) }
     }
 
     /// Adds a row, and says whether the shard is now full.
@@ -31,15 +33,15 @@ impl PendingShard {
         let rows = std::mem::take(&mut self.rows);
         let mut order: Vec<usize> = (0..rows.len()).collect();
         order.sort_by_key(|&index| rows[index].1.cell());
-        let mut labels = ShardLabels::default();
-        for &(number, label) in order.iter().map(|&index| &rows[index]) {
-            labels.numbers.push(number);
-            labels.classes.push(label.class);
-            labels.values.push(label.value);
-            labels.groups.push(label.group);
-            labels.tasks.push(label.task);
-            labels.units.push(label.unit);
-        }
+        let sorted = || order.iter().map(|&index| &rows[index]);
+        let labels = ShardLabels {
+            numbers: sorted().map(|&(number, _)| number).collect(),
+            classes: sorted().map(|(_, label)| label.class).collect(),
+            values: sorted().map(|(_, label)| label.value).collect(),
+            groups: sorted().map(|(_, label)| label.group).collect(),
+            tasks: sorted().map(|(_, label)| label.task).collect(),
+            units: sorted().map(|(_, label)| label.unit).collect(),
+        };
         (labels, order)
     }
 }
