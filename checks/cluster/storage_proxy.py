@@ -62,6 +62,8 @@ class Hold:
         return self.rule.first_hit()
 
     def release(self) -> None:
+        # A spent rule leaves its requests to later ones.
+        self.rule.times = 0
         self._released.set()
 
 

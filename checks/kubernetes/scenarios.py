@@ -62,12 +62,14 @@ def identities():
 
 
 def hold_a_worker_that_is_writing(release, job):
-    """Starts `erase`, and stops it at a worker's first upload of rewritten rows. Returns that pod, and the hold."""
+    """Starts `erase`, and stops it at its uploads of rewritten rows. Returns the first one's pod, and the hold."""
+    (coordinator,) = servers("coordinator")
     workers = {pod["status"]["podIP"]: pod for pod in servers("worker")}
     start_of_step = release.storage.hold(r"PUT .*/tries/write\.", times=1)
     release.start("erase", job)
     start_of_step.reached()
-    upload = release.storage.hold(f"^({'|'.join(map(re.escape, workers))}) PUT ", times=1)
+    # Those of every worker, or a free one would overtake the task and end the job.
+    upload = release.storage.hold(rf"^(?!{re.escape(coordinator['status']['podIP'])} )\S+ PUT ")
     start_of_step.release()
     return workers[upload.reached().client], upload
 
@@ -145,13 +147,14 @@ def test_the_notes_lead_to_an_api_that_needs_its_token_and_authority(release, tm
 
 
 def test_a_worker_pod_deleted_in_the_middle_of_a_job_changes_no_byte(release, erase):
-    worker, _ = hold_a_worker_that_is_writing(release, "lose-a-worker")
+    worker, upload = hold_a_worker_that_is_writing(release, "lose-a-worker")
 
     # Its upload stays held, so it cannot drain, and its task must run again.
     kubectl("delete", "pod", name(worker), "--grace-period=1")
+    poll(lambda: "a worker is lost" in log(*servers("coordinator")), "the worker to be missed")
+    upload.release()
 
     assert ending("lose-a-worker")["type"] == "Complete"
-    assert "a worker is lost" in log(*servers("coordinator"))
     assert digests(release.bucket.files(*release.runs("erase"))) == erase.expected(release.bucket)
 
 
