@@ -1,6 +1,7 @@
 //! The parts that networks are made of, on candle's tensors.
 //!
 //! candle's own element-wise operations start a pool of threads, so ours are kernels of `unskew_math`, run in place.
+//! No loop over values is candle's, so a release build need not optimise it.
 
 use candle_core::{CpuStorage, Device, InplaceOp1, Layout, Storage, Tensor};
 use unskew_math::transformer::{Activation, Attention, LayerNorm};
@@ -103,9 +104,11 @@ impl Linear {
             rows.extend(weights.values(&format!("{name}.weight"), &[outputs, inputs])?);
             bias.extend(weights.bias(name, outputs)?);
         }
-        let weight =
-            Hidden::new(rows, inputs)?.0.t().and_then(|columns| columns.contiguous()).map_err(Error::system)?;
-        Ok(Self { weight, bias, activation })
+        let mut columns = Vec::with_capacity(rows.len());
+        for input in 0..inputs {
+            columns.extend(rows.iter().skip(input).step_by(inputs));
+        }
+        Ok(Self { weight: Hidden::new(columns, bias.len())?.0, bias, activation })
     }
 
     pub fn outputs(&self) -> usize {

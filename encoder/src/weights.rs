@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use candle_core::{DType, Device, Tensor};
 use safetensors::tensor::TensorInfo;
 use unskew_store::formats::safetensors_index;
-use unskew_store::{Error, Object, Result, Store};
+use unskew_store::{Error, Number, Object, Result, Store};
 
 use crate::Folder;
 use crate::folder::inside;
@@ -66,12 +65,9 @@ impl<'a> Weights<'a> {
         let (object, info) =
             self.find(name).ok_or_else(|| Error::input(format!("the model's weights have no {name}")))?;
         let wrong = |what: String| Error::input(format!("the tensor {name} {what}")).about(object.name());
-        let number = DType::try_from(info.dtype)
-            .ok()
-            .filter(|number| matches!(number, DType::F16 | DType::BF16 | DType::F32 | DType::F64));
-        let number =
-            number.ok_or_else(|| wrong(format!("is of {}, and a quantised model cannot be run", info.dtype)))?;
-        let size = number.size_in_bytes();
+        let number = Number::of_tensor(info.dtype)
+            .ok_or_else(|| wrong(format!("is of {}, and a quantised model cannot be run", info.dtype)))?;
+        let size = number.size();
         let (start, end) = info.data_offsets;
         if info.shape != shape {
             return Err(wrong(format!("has the shape {:?}, where the model's settings need {shape:?}", info.shape)));
@@ -83,8 +79,7 @@ impl<'a> Weights<'a> {
         let mut values = Vec::with_capacity((end - start) / size);
         for from in (start..end).step_by(PIECE_VALUES * size) {
             let bytes = self.store.read(object, from as u64..end.min(from + PIECE_VALUES * size) as u64)?;
-            let piece = Tensor::from_raw_buffer(&bytes, number, &[bytes.len() / size], &Device::Cpu);
-            values.extend(piece.and_then(|piece| piece.to_dtype(DType::F32)?.to_vec1::<f32>()).map_err(Error::system)?);
+            values.extend(number.singles(&bytes));
         }
         Ok(values)
     }

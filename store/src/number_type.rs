@@ -1,6 +1,8 @@
 //! The types that a vector's values are stored in.
 
 use arrow_schema::DataType;
+use half::{bf16, f16};
+use safetensors::Dtype;
 use serde::{Deserialize, Serialize};
 
 /// The type of a vector's values in a file.
@@ -22,7 +24,8 @@ impl Number {
         }
     }
 
-    pub(crate) fn size(self) -> usize {
+    /// In bytes.
+    pub fn size(self) -> usize {
         match self {
             Self::F16 | Self::Bf16 => 2,
             Self::F32 => 4,
@@ -39,6 +42,26 @@ impl Number {
         }
     }
 
+    pub fn of_tensor(dtype: Dtype) -> Option<Self> {
+        match dtype {
+            Dtype::F16 => Some(Self::F16),
+            Dtype::BF16 => Some(Self::Bf16),
+            Dtype::F32 => Some(Self::F32),
+            Dtype::F64 => Some(Self::F64),
+            _ => None,
+        }
+    }
+
+    /// Little-endian values of this type, as f32.
+    pub fn singles(self, bytes: &[u8]) -> Vec<f32> {
+        match self {
+            Self::F16 => values(bytes, |value| f16::from_le_bytes(value).to_f32()),
+            Self::Bf16 => values(bytes, |value| bf16::from_le_bytes(value).to_f32()),
+            Self::F32 => values(bytes, f32::from_le_bytes),
+            Self::F64 => values(bytes, |value| f64::from_le_bytes(value) as f32),
+        }
+    }
+
     pub(crate) fn arrow(self) -> DataType {
         match self {
             Self::F16 => DataType::Float16,
@@ -46,4 +69,8 @@ impl Number {
             Self::F64 => DataType::Float64,
         }
     }
+}
+
+pub(crate) fn values<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> Vec<T> {
+    bytes.as_chunks().0.iter().map(|&value| read(value)).collect()
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Extent, Format, Options, Table};
 use crate::limits::rows_per_shard;
+use crate::number_type::values;
 use crate::vocabulary::Vocabulary;
 use crate::{Error, Kind, Layout, Number, Object, Result, Rows, Store, limits, scratch};
 
@@ -102,20 +103,14 @@ fn write_names(store: &Store, vocabulary: &Vocabulary, rows: Range<u64>) -> Resu
     )
 }
 
-fn values<const N: usize, T>(bytes: &[u8], read: impl Fn([u8; N]) -> T) -> Vec<T> {
-    bytes.as_chunks().0.iter().map(|&value| read(value)).collect()
-}
-
 impl Slab {
     pub fn decode(&self, store: &Store, layout: &Layout) -> Result<Rows> {
         let (bytes, dim) = (self.little_endian_rows(store)?, layout.dim);
         let names = self.names.as_ref().map(|names| scratch::read_batch(store, names)).transpose()?;
         let others = names.iter().map(|names| names.column(0).clone()).collect();
         let mut rows = match self.matrix.number {
-            Number::F16 => Rows::new(dim, values(&bytes, |value| f16::from_le_bytes(value).to_f32()), others),
-            Number::Bf16 => Rows::new(dim, values(&bytes, |value| bf16::from_le_bytes(value).to_f32()), others),
-            Number::F32 => Rows::new(dim, values(&bytes, f32::from_le_bytes), others),
             Number::F64 => Rows::from_exact(dim, values(&bytes, f64::from_le_bytes).into(), others),
+            narrow => Rows::new(dim, narrow.singles(&bytes), others),
         };
         let kinds = names.iter().flat_map(|names| names.column(1).as_primitive::<UInt8Type>().values());
         rows.kinds = names.is_some().then(|| kinds.map(|&kind| KINDS[usize::from(kind)]).collect());

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use safetensors::Dtype;
 use safetensors::tensor::TensorInfo;
 use serde_json::Value;
 
@@ -68,13 +67,7 @@ pub fn matrices(store: &Store, object: &Object, file: usize) -> Result<Vec<Tenso
     }
     let mut tensors = Vec::new();
     for (name, TensorInfo { dtype, shape, data_offsets: (from, to) }) in index {
-        let numbers = [
-            (Dtype::F16, Number::F16),
-            (Dtype::BF16, Number::Bf16),
-            (Dtype::F32, Number::F32),
-            (Dtype::F64, Number::F64),
-        ];
-        let (Some(&(_, number)), &[rows, dim]) = (numbers.iter().find(|(own, _)| *own == dtype), &shape[..]) else {
+        let (Some(number), &[rows, dim]) = (Number::of_tensor(dtype), &shape[..]) else {
             continue;
         };
         let (offset, rows, dim) = (from as u64, rows as u64, dim as u64);
