@@ -142,27 +142,10 @@ pub fn write_value(out: &mut Vec<u8>, rows: &Rows, at: usize) {
 }
 
 pub fn write_vector(out: &mut Vec<u8>, rows: &Rows, index: usize, separator: &[u8]) {
-    match &rows.exact {
-        Some(exact) => write_values(out, &exact[index * rows.dim..][..rows.dim], separator),
-        None => write_values(out, rows.vector(index), separator),
-    }
-    out.truncate(out.len() - separator.len());
-}
-
-/// Each with a separator after it.
-fn write_values<F: zmij::Float + Copy>(out: &mut Vec<u8>, values: &[F], separator: &[u8]) {
-    // Copying digits that were only just stored stalls the CPU, so several values are formatted first.
-    const BATCH: usize = 16;
-    let mut buffers = [(); BATCH].map(|()| zmij::Buffer::new());
-    for values in values.chunks(BATCH) {
-        let mut texts = [""; BATCH];
-        for ((text, buffer), &value) in texts.iter_mut().zip(&mut buffers).zip(values) {
-            *text = buffer.format_finite(value);
-        }
-        for text in &texts[..values.len()] {
-            out.extend_from_slice(text.as_bytes());
-            separator.iter().for_each(|&byte| out.push(byte));
-        }
+    write_value(out, rows, index * rows.dim);
+    for at in index * rows.dim + 1..(index + 1) * rows.dim {
+        separator.iter().for_each(|&byte| out.push(byte));
+        write_value(out, rows, at);
     }
 }
 
