@@ -1,12 +1,13 @@
 //! A Parquet file in storage: its footer, and its rows as batches.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_schema::SchemaRef;
+use arrow_select::concat::concat_batches;
 use bytes::{Buf, Bytes};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -17,8 +18,12 @@ use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMe
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::types;
+use crate::layout::list_item;
 use crate::storage::Window;
 use crate::{Error, Object, Result, Store, contain_panic, limits};
+
+/// The library moves a batch's list values again for each page that it adds, so vectors are read in small batches.
+const LIST_BATCH_ROWS: usize = 256;
 
 /// A file's bytes for the Parquet library, which passes on an error of storage only as text. So that is also kept here.
 #[derive(Clone)]
@@ -149,17 +154,45 @@ impl File {
         let metadata = Arc::new(ParquetMetaData::new(self.metadata().file_metadata().clone(), vec![group]));
         let options = ArrowReaderOptions::new().with_schema(self.footer.schema().clone());
         let footer = self.chunks.decoding(|| ArrowReaderMetadata::try_new(metadata, options))?;
+        self.read_columns(&bytes, &footer, 0..1, skipped, rows)
+    }
+
+    /// Each column of some row groups, which claim so many `rows`.
+    pub fn columns(&self, groups: Range<usize>, rows: usize) -> Result<Vec<ArrayRef>> {
+        let skipped = vec![0; self.footer.schema().fields().len()];
+        self.read_columns(&self.chunks, &self.footer, groups, &skipped, rows)
+    }
+
+    fn read_columns(
+        &self,
+        chunks: &(impl ChunkReader + Clone + 'static),
+        footer: &ArrowReaderMetadata,
+        groups: Range<usize>,
+        skipped: &[usize],
+        rows: usize,
+    ) -> Result<Vec<ArrayRef>> {
+        let mut together: BTreeMap<(usize, usize), Vec<usize>> = BTreeMap::new();
+        for (root, (field, &skip)) in footer.schema().fields().iter().zip(skipped).enumerate() {
+            let is_floats = list_item(field.data_type()).is_some_and(|item| item.data_type().is_floating());
+            let batch_rows = if is_floats { LIST_BATCH_ROWS } else { rows };
+            together.entry((skip, batch_rows)).or_default().push(root);
+        }
         let mut columns = BTreeMap::new();
-        for &skip in skipped.iter().collect::<BTreeSet<_>>() {
-            let roots = (0..skipped.len()).filter(|&root| skipped[root] == skip);
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), footer.clone())
-                .with_projection(ProjectionMask::roots(footer.parquet_schema(), roots.clone()))
+        for ((skip, batch_rows), roots) in together {
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(chunks.clone(), footer.clone())
+                .with_row_groups(groups.clone().collect())
+                .with_projection(ProjectionMask::roots(footer.parquet_schema(), roots.iter().copied()))
                 .with_row_selection(vec![RowSelector::skip(skip), RowSelector::select(rows)].into())
                 .with_row_selection_policy(RowSelectionPolicy::Selectors)
-                .with_batch_size(rows);
-            let batch = self.chunks.decoding(|| builder.build()?.next().transpose())?;
-            let batch = batch.filter(|batch| batch.num_rows() == rows).ok_or_else(miscounted)?;
-            columns.extend(roots.zip(batch.columns().iter().cloned()));
+                .with_batch_size(batch_rows);
+            let batch = self.chunks.decoding(|| {
+                let reader = builder.build()?;
+                concat_batches(&reader.schema(), &reader.collect::<Result<Vec<_>, _>>()?)
+            })?;
+            if batch.num_rows() != rows {
+                return Err(miscounted());
+            }
+            columns.extend(roots.into_iter().zip(batch.columns().iter().cloned()));
         }
         Ok(columns.into_values().collect())
     }

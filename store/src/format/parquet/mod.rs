@@ -8,7 +8,6 @@ mod write;
 
 use std::ops::Range;
 
-use arrow_array::RecordBatch;
 use parquet::basic::Compression;
 use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
@@ -130,7 +129,6 @@ impl RowGroups {
         let start = chunks().map(|(offset, _)| offset).min().unwrap_or(0);
         let end = chunks().map(|(offset, length)| offset + length).max().unwrap_or(0);
         let file = file.with_fetched(start..end.min(start + 4 * SHARD_BYTES as u64))?;
-        let batch: Option<RecordBatch> = file.batches(self.groups.clone(), rows)?.next().transpose()?;
-        layout.split(batch.filter(|batch| batch.num_rows() == rows).ok_or_else(miscounted)?.columns(), self.rows.start)
+        layout.split(&file.columns(self.groups.clone(), rows)?, self.rows.start)
     }
 }

@@ -128,7 +128,7 @@ pub fn cut(
 /// So many rows of each column, read as from a file that has only these pages.
 pub fn decode(file: &File, group: usize, cuts: &[Cut], rows: usize) -> Result<Vec<ArrayRef>> {
     let group = &file.groups()[group];
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(cuts.iter().map(Cut::bytes).sum::<u64>() as usize);
     let mut chunks = Vec::new();
     for (cut, chunk) in cuts.iter().zip(group.columns()) {
         let start = bytes.len() as i64;
