@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use unskew::v1::{self, JobSpec, SubmitJobRequest};
-use unskew_pipeline::{Error, Result, make_paths_absolute, sets};
+use unskew_pipeline::{Error, Result, set_working_folder, sets};
 
 use crate::args::{Embed, Erasing, Evaluation, JobCommand, Labels, Measured, Reading, Running, Source};
 
@@ -143,6 +143,6 @@ pub fn request(command: JobCommand, running: &Running) -> Result<SubmitJobReques
     spec.seed = running.seed.unwrap_or(spec.seed);
     spec.shard_rows = running.shard_rows.unwrap_or(spec.shard_rows);
     spec.overwrite |= running.overwrite;
-    make_paths_absolute(spec)?;
+    set_working_folder(spec)?;
     Ok(request)
 }

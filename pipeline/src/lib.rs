@@ -11,7 +11,7 @@ pub mod sets;
 mod spec;
 
 pub use jobs::{Host, run, run_here};
-pub use spec::{CheckedSpec, Url, abridged, each_url, make_paths_absolute};
+pub use spec::{CheckedSpec, Url, abridged, each_url, set_working_folder};
 pub use unskew_store::{Error, Fault, Location, Result, Storage, Store};
 pub use unskew_tasks::Journal;
 

@@ -9,7 +9,7 @@ use unskew_store::{Error, Result};
 use unskew_tasks::{Runner, flag_wording};
 
 use crate::reporting;
-use crate::spec::{CheckedSpec, abridged, each_url};
+use crate::spec::{CheckedSpec, each_url};
 
 pub struct Job<'a> {
     pub runner: &'a Runner<'a>,
@@ -30,7 +30,7 @@ impl<'a> Job<'a> {
         let mut report = reporting::empty_report();
         let provenance = report.provenance.get_or_insert_default();
         provenance.job_id = id.to_owned();
-        provenance.spec = Some(abridged(checked.spec()));
+        provenance.spec = Some(checked.shown.clone());
         Self { runner, report, id, checked, fence }
     }
 
@@ -54,6 +54,10 @@ impl<'a> Job<'a> {
         provenance.steps =
             self.runner.times().into_iter().map(|time| StepTime { name: time.name, seconds: time.seconds }).collect();
         provenance.end_time = Some(end.into());
+        let reasons = report.skipped.iter_mut().map(|skipped| &mut skipped.reason);
+        for text in reasons.chain(&mut report.warnings).chain([&mut provenance.source_url]) {
+            *text = self.checked.typed_paths.restore(text);
+        }
         report
     }
 

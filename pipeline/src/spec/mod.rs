@@ -15,14 +15,19 @@ use unskew_store::{Error, Location, Result};
 pub(crate) use self::check::is_name_letter;
 pub(crate) use self::model::{ModelSpec, Swapping, TextsSpec};
 pub(crate) use self::parse::{DebiasSpec, LabelSource, Labelling, Poles, Reading, analogies, given, weat};
-pub use self::urls::{Url, abridged, each_url, make_paths_absolute};
+use self::urls::TypedPaths;
+pub use self::urls::{Url, abridged, each_url, set_working_folder};
 
 const LONGEST_URL: usize = 8192;
 
 /// A spec that has passed its checks. Only such a spec can be run.
 #[derive(Debug, Clone)]
 pub struct CheckedSpec {
+    /// With absolute paths.
     pub(crate) spec: JobSpec,
+    /// As a report gives it.
+    pub(crate) shown: JobSpec,
+    pub(crate) typed_paths: TypedPaths,
     pub(crate) kind: Kind,
     output: Option<Location>,
 }
@@ -39,6 +44,8 @@ impl CheckedSpec {
                 .about("spec")
                 .fix("use smaller evaluation sets"));
         }
+        let shown = abridged(&spec);
+        let typed_paths = TypedPaths::resolve(&mut spec)?;
         let kind =
             spec.kind.clone().ok_or_else(|| Error::input("it names no kind of job, such as debias").about("spec"))?;
         check::check(&kind)?;
@@ -59,7 +66,7 @@ impl CheckedSpec {
                 _ => {}
             }
         }
-        Ok(Self { spec, kind, output })
+        Ok(Self { spec, shown, typed_paths, kind, output })
     }
 
     pub fn spec(&self) -> &JobSpec {

@@ -1,5 +1,8 @@
 //! Every URL of a spec, in one place, so that none can escape the access rules or redaction.
 
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
 use unskew::v1::job_spec::Kind;
 use unskew::v1::{AnalogySet, Corpus, Evaluation, JobSpec, Labels, Source, Weat, embed};
 use unskew_store::{Error, Location, Result};
@@ -13,16 +16,19 @@ pub struct Url<'a> {
 }
 
 impl Url<'_> {
-    /// Where it points, or with a placeholder in it, the folder that will be searched.
-    pub fn location(&self) -> Result<Location> {
+    /// All of it, or with a placeholder in it, the folder that will be searched.
+    fn fixed_part(&self) -> &str {
         let fixed = ["{latest}", "{passed}"]
             .iter()
             .filter_map(|placeholder| self.text.find(placeholder))
             .min()
             .filter(|_| !self.is_output);
-        let text = fixed
-            .map_or(self.text.as_str(), |end| self.text[..end].rfind('/').map_or(".", |slash| &self.text[..=slash]));
-        Location::parse(text).map_err(|error| error.about(&self.field))
+        fixed.map_or(self.text.as_str(), |end| self.text[..end].rfind('/').map_or(".", |slash| &self.text[..=slash]))
+    }
+
+    /// Where it points, or with a placeholder in it, the folder that will be searched.
+    pub fn location(&self) -> Result<Location> {
+        Location::parse(self.fixed_part()).map_err(|error| error.about(&self.field))
     }
 }
 
@@ -101,17 +107,62 @@ pub fn each_url(spec: &mut JobSpec) -> Vec<Url<'_>> {
     fields.into_iter().filter(|(_, text)| !text.is_empty()).map(url).collect()
 }
 
-/// Resolves a spec's paths against this process's working folder. A coordinator has another.
-pub fn make_paths_absolute(spec: &mut JobSpec) -> Result<()> {
-    for url in each_url(spec).into_iter().filter(|url| !url.text.contains("://")) {
-        *url.text = std::path::absolute(&*url.text).map_err(Error::input)?.to_string_lossy().into_owned();
+fn relative_paths(spec: &mut JobSpec) -> impl Iterator<Item = Url<'_>> {
+    each_url(spec).into_iter().filter(|url| !url.text.contains("://") && Path::new(url.text.as_str()).is_relative())
+}
+
+/// Makes a spec's relative paths start at this process's working folder, unless it names one. A coordinator has another.
+pub fn set_working_folder(spec: &mut JobSpec) -> Result<()> {
+    if spec.working_folder.is_empty() && relative_paths(spec).next().is_some() {
+        spec.working_folder = std::env::current_dir().map_err(Error::input)?.to_string_lossy().into_owned();
     }
     Ok(())
 }
 
-/// A spec fit to show: without the words of its evaluation sets, and without query strings, which may be signatures.
+/// The paths that the user gave as relative ones: how messages name each, and how it was typed. The longest is first.
+#[derive(Debug, Clone)]
+pub struct TypedPaths(Vec<(String, String)>);
+
+impl TypedPaths {
+    /// Makes the spec's paths absolute, and remembers what they were.
+    pub fn resolve(spec: &mut JobSpec) -> Result<Self> {
+        let folder = PathBuf::from(&spec.working_folder);
+        if !spec.working_folder.is_empty() && folder.is_relative() {
+            return Err(Error::input("it must be an absolute path").about("spec.working_folder"));
+        }
+        let mut paths = Vec::new();
+        for url in relative_paths(spec) {
+            let typed = url.fixed_part().trim_end_matches(std::path::is_separator).to_owned();
+            let absolute = std::path::absolute(folder.join(&*url.text)).map_err(Error::input)?;
+            *url.text = absolute.to_string_lossy().into_owned();
+            let shown = url.location()?.to_string();
+            // The root gives nothing away, and every other path starts with it.
+            if shown != "/" {
+                paths.push((shown, typed));
+            }
+        }
+        paths.sort_by_key(|(absolute, _)| Reverse(absolute.len()));
+        Ok(Self(paths))
+    }
+
+    /// A text in which those paths, and the files under them, are named as they were typed.
+    pub fn restore(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, (absolute, typed)| {
+            let mut pieces = text.split(absolute.as_str());
+            let mut restored = pieces.next().unwrap_or_default().to_owned();
+            for piece in pieces {
+                let starts_path = restored.is_empty() || restored.ends_with([' ', '"']);
+                restored.extend([if starts_path { typed.as_str() } else { absolute.as_str() }, piece]);
+            }
+            restored
+        })
+    }
+}
+
+/// A spec fit to show: without its working folder, the words of its evaluation sets, and query strings, which may be
+/// signatures.
 pub fn abridged(spec: &JobSpec) -> JobSpec {
-    let mut spec = spec.clone();
+    let mut spec = JobSpec { working_folder: String::new(), ..spec.clone() };
     for url in each_url(&mut spec) {
         if let Ok(web @ Location::Web(_)) = Location::parse(url.text) {
             *url.text = web.to_string();

@@ -10,7 +10,7 @@ use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use unskew::v1::{self, JobSpec, Report};
 use unskew_core::Progress;
-use unskew_pipeline::{CheckedSpec, DEFAULT_MEMORY, Store, make_paths_absolute, run_here};
+use unskew_pipeline::{CheckedSpec, DEFAULT_MEMORY, Store, run_here, set_working_folder};
 
 use crate::errors::from_job;
 use crate::watch::Watch;
@@ -29,7 +29,7 @@ pub fn run<'py>(
     on_progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Vec<u8>> {
     let mut spec: JobSpec = decode(spec)?;
-    make_paths_absolute(&mut spec).map_err(from_job)?;
+    set_working_folder(&mut spec).map_err(from_job)?;
     let checked = CheckedSpec::new(spec, SystemTime::now()).map_err(from_job)?;
     let memory = memory.unwrap_or(DEFAULT_MEMORY.parse::<ByteSize>().map_err(PyRuntimeError::new_err)?.as_u64());
     let store: OnceLock<Store> = OnceLock::new();

@@ -47,10 +47,10 @@ def debias(
     """
     job = Debias(
         source=_source(source or ""),
-        model=_url(model or ""),
+        model=os.fspath(model or ""),
         text_column=text_column,
-        swap=_url(swap or ""),
-        out=_url(out),
+        swap=os.fspath(swap or ""),
+        out=os.fspath(out),
         methods=_names(methods),
         labels=labels,
         within_task=within_task,
@@ -59,7 +59,7 @@ def debias(
         output_format=output_format,
         evaluation=_evaluation(metrics, queries, fail_if, baseline),
     )
-    return JobSpec(debias=job, seed=seed, overwrite=overwrite)
+    return _anchored(JobSpec(debias=job, seed=seed, overwrite=overwrite), source, out, model, swap, queries, baseline)
 
 
 def evaluate(
@@ -80,52 +80,59 @@ def evaluate(
     """Measures embeddings as they are, or those that a sentence `model` gives some texts."""
     job = Evaluate(
         source=_source(source or ""),
-        model=_url(model or ""),
+        model=os.fspath(model or ""),
         text_column=text_column,
-        swap=_url(swap or ""),
-        out=_url(out),
+        swap=os.fspath(swap or ""),
+        out=os.fspath(out),
         labels=labels,
         evaluation=_evaluation(metrics, queries, fail_if, baseline),
     )
-    return JobSpec(evaluate=job, seed=seed, overwrite=overwrite)
+    return _anchored(JobSpec(evaluate=job, seed=seed, overwrite=overwrite), source, out, model, swap, queries, baseline)
 
 
 def apply(eraser: Url, source: Url | Source, dest: Url, *, overwrite: bool = False) -> JobSpec:
     """Applies a saved eraser to stored vectors. For an array in memory, use `Eraser`."""
-    return JobSpec(apply=Apply(eraser=_url(eraser), source=_source(source), dest=_url(dest)), overwrite=overwrite)
+    job = Apply(eraser=os.fspath(eraser), source=_source(source), dest=os.fspath(dest))
+    return _anchored(JobSpec(apply=job, overwrite=overwrite), eraser, source, dest)
 
 
 def embed(texts: Url, dest: Url, *, model: Url, text_column: str = "", overwrite: bool = False) -> JobSpec:
     """Writes a table of texts with the `embedding` that a sentence model gives each."""
-    job = Embed(texts=_url(texts), sentence_model=_url(model), text_column=text_column, dest=_url(dest))
-    return JobSpec(embed=job, overwrite=overwrite)
+    job = Embed(texts=os.fspath(texts), sentence_model=os.fspath(model), text_column=text_column, dest=os.fspath(dest))
+    return _anchored(JobSpec(embed=job, overwrite=overwrite), texts, dest, model)
 
 
 def fold(eraser: Url, model: Url, dest: Url, *, overwrite: bool = False) -> JobSpec:
     """Writes a sentence-transformers model with a saved eraser in it."""
-    return JobSpec(fold=Fold(eraser=_url(eraser), model=_url(model), dest=_url(dest)), overwrite=overwrite)
+    job = Fold(eraser=os.fspath(eraser), model=os.fspath(model), dest=os.fspath(dest))
+    return _anchored(JobSpec(fold=job, overwrite=overwrite), eraser, model, dest)
 
 
 def convert(source: Url | Source, dest: Url, *, overwrite: bool = False) -> JobSpec:
     """Writes embeddings in the format that the ending of `dest` names."""
-    return JobSpec(convert=Convert(source=_source(source), dest=_url(dest)), overwrite=overwrite)
+    job = Convert(source=_source(source), dest=os.fspath(dest))
+    return _anchored(JobSpec(convert=job, overwrite=overwrite), source, dest)
 
 
 def neighbours(
     source: Url | Source, queries: Url, out: Url, *, k: int = 10, columns: Names = (), overwrite: bool = False
 ) -> JobSpec:
     """Writes each query's `k` nearest rows to a Parquet file, with the source's `columns` beside them."""
-    job = Neighbours(source=_source(source), queries=_url(queries), k=k, out=_url(out), columns=_names(columns))
-    return JobSpec(neighbours=job, overwrite=overwrite)
+    job = Neighbours(
+        source=_source(source), queries=os.fspath(queries), k=k, out=os.fspath(out), columns=_names(columns)
+    )
+    return _anchored(JobSpec(neighbours=job, overwrite=overwrite), source, queries, out)
 
 
-def _url(url: Url) -> str:
+def _anchored(spec: JobSpec, *urls: Url | Source | None) -> JobSpec:
     # A string names a place as the cluster sees it. A path object is on this machine.
-    return url if isinstance(url, str) else os.path.abspath(url)
+    if any(isinstance(url, os.PathLike) and not os.path.isabs(url) for url in urls):
+        spec.working_folder = os.getcwd()
+    return spec
 
 
 def _source(source: Url | Source) -> Source:
-    return source if isinstance(source, Source) else Source(url=_url(source))
+    return source if isinstance(source, Source) else Source(url=os.fspath(source))
 
 
 def _names(names: Names) -> list[str]:
@@ -134,5 +141,8 @@ def _names(names: Names) -> list[str]:
 
 def _evaluation(metrics: Names, queries: Url | None, fail_if: Names, baseline: Url | None) -> Evaluation:
     return Evaluation(
-        metrics=_names(metrics), queries=_url(queries or ""), fail_if=_names(fail_if), baseline=_url(baseline or "")
+        metrics=_names(metrics),
+        queries=os.fspath(queries or ""),
+        fail_if=_names(fail_if),
+        baseline=os.fspath(baseline or ""),
     )
