@@ -1,11 +1,12 @@
 //! The `Jobs` service, through the Rust client.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use prost::Message;
 use tonic::transport::Channel;
 use tonic::{Code, Request, Status};
-use unskew::v1::{Convert, Debias, Inspect, JobSpec, JobState, Labels, SubmitJobRequest};
+use unskew::v1::{Convert, Debias, Inspect, Job, JobSpec, JobState, Labels, SubmitJobRequest};
 use unskew::{Client, Error};
 
 use crate::data::with_words;
@@ -33,14 +34,22 @@ pub async fn call(address: &str, path: &'static str, message: impl Message + 'st
 async fn a_job_is_submitted_followed_and_forgotten() {
     let folder = with_words();
     let coordinator = Coordinator::start(&folder, "");
-    let (_worker, client) = (coordinator.worker(&folder, ""), client(&coordinator));
+    // A watcher may miss a quick step, so the job stays in one until the watcher has seen it.
+    let saw_measuring = Arc::new(AtomicBool::new(false));
+    let is_released = saw_measuring.clone();
+    let _worker = coordinator.worker_held_in(&folder, "change", move || is_released.load(Ordering::Relaxed));
+    let client = client(&coordinator);
     let spec = Debias::new(folder.url("words.txt").as_str(), &folder.url("runs/{time}"))
         .labels(Labels::file(&folder.url("labels.tsv")));
     let job = client.submit(spec.method("leace").fail_if("change/rank>0").into(), None).await.unwrap();
-    let mut steps = Vec::new();
-    let report = client.wait(&job.id, |job| steps.extend(job.progress.clone())).await.unwrap();
+    let watch = |job: &Job| {
+        if job.progress.iter().any(|progress| progress.step == "measure change" && progress.shards_total > 0) {
+            saw_measuring.store(true, Ordering::Relaxed);
+        }
+    };
+    let report = client.wait(&job.id, watch).await.unwrap();
+    assert!(saw_measuring.load(Ordering::Relaxed));
     assert!(metric(&report, "leace", "linear_probe/fresh_accuracy") < 0.6);
-    assert!(steps.iter().any(|progress| progress.step.starts_with("measure") && progress.shards_total > 0));
     assert!(client.get(&job.id).await.unwrap().gate_tripped);
     assert_eq!(folder.run(&format!("jobs watch {} --coordinator {}", job.id, coordinator.api)).status, 3);
     client.delete(&job.id).await.unwrap();
@@ -93,13 +102,18 @@ async fn jobs_queue_within_bounds_and_never_share_an_output() {
 #[tokio::test]
 async fn a_job_that_has_ended_expires() {
     let folder = with_words();
-    let coordinator = Coordinator::start(&folder, "--keep 1s");
-    let client = client(&coordinator);
-    let job = client.submit(Inspect { source: Some(folder.url("absent").as_str().into()) }.into(), None).await.unwrap();
-    assert!(matches!(client.wait(&job.id, |_| {}).await, Err(Error::JobFailed { bad_input: true, .. })));
-    eventually("the job's records to go", || folder.files("state/jobs").is_empty().then_some(()));
-    tokio::time::sleep(Duration::from_millis(200)).await;
-    assert!(matches!(client.get(&job.id).await, Err(Error::NotFound(_))));
+    let coordinator = Coordinator::start(&folder, "");
+    let first = client(&coordinator);
+    let job = first.submit(Inspect { source: Some(folder.url("absent").as_str().into()) }.into(), None).await.unwrap();
+    assert!(matches!(first.wait(&job.id, |_| {}).await, Err(Error::JobFailed { bad_input: true, .. })));
+    assert!(!folder.files("state/jobs").is_empty());
+
+    // Only now, or the job could expire before its end was seen.
+    let coordinator = coordinator.restart(&folder, "--keep 1s");
+    let list = format!("jobs list --coordinator {}", coordinator.api);
+    eventually("the job to expire", || (!folder.ok(&list).out.contains(&job.id)).then_some(()));
+    assert!(matches!(client(&coordinator).get(&job.id).await, Err(Error::NotFound(_))));
+    assert!(folder.files("state/jobs").is_empty());
 }
 
 #[tokio::test]

@@ -4,15 +4,16 @@ use serde_json::json;
 
 use crate::data::{ALL_SETS, shifted, table, with_words};
 use crate::harness::Folder;
-use crate::servers::{Coordinator, Process};
+use crate::servers::{Coordinator, Process, Relay};
 
 #[test]
 fn two_workers_write_the_bytes_of_one_thread() {
+    const SHARED_PASSES: &[&str] = &["rewrite", "svm step", "depth step", "top k"];
     let folder = with_words();
     folder.ok("convert words.txt shards/ --shard-rows 250");
     folder.write("texts.txt", "he w2 w3\nshe w4\nw5\n".repeat(40));
     let coordinator = Coordinator::start(&folder, "");
-    let workers = [coordinator.worker(&folder, ""), coordinator.worker(&folder, "")];
+    let workers = coordinator.workers_sharing(&folder, SHARED_PASSES);
     let methods = "--method mp,tmp,inlp,leace,splince,hard,random --rounds 2 --pairs defining.txt";
     let mut jobs = vec![
         format!(
@@ -33,7 +34,7 @@ fn two_workers_write_the_bytes_of_one_thread() {
         folder.ok(&format!("{} --coordinator {}", job.replace("OUT", &there), coordinator.api));
         folder.assert_same_output(&here, &there);
     }
-    for pass in ["rewrite", "svm step", "depth step", "top k"] {
+    for pass in SHARED_PASSES {
         assert!(workers.iter().all(|worker| worker.log().contains(&format!("pass={pass:?}"))), "{pass}");
     }
 }
@@ -46,6 +47,7 @@ fn over_64_train_shards_give_the_same_bytes_on_threads_and_workers() {
     /// 67 shards, in spans of two: the last span and its shard are both short.
     const TRAIN_ROWS: usize = 66 * SHARD_ROWS + 100;
     const SPANS: usize = 34;
+    const SHARED_PASSES: &[&str] = &["class sums", "moments", "svm step"];
     let folder = Folder::new();
     let rows = table(TRAIN_ROWS + 600, |row, rng| {
         let split = if row < TRAIN_ROWS { "train" } else { ["dev", "test"][row / 2 % 2] };
@@ -54,7 +56,7 @@ fn over_64_train_shards_give_the_same_bytes_on_threads_and_workers() {
     folder.write("t.jsonl", rows);
     folder.ok("convert t.jsonl t.parquet");
     let coordinator = Coordinator::start(&folder, "");
-    let workers = [coordinator.worker(&folder, ""), coordinator.worker(&folder, "")];
+    let workers = coordinator.workers_sharing(&folder, SHARED_PASSES);
     let job =
         "debias t.parquet --label-column label --split-column split --method mp,leace,inlp --rounds 1 --metrics change";
 
@@ -68,11 +70,11 @@ fn over_64_train_shards_give_the_same_bytes_on_threads_and_workers() {
 
     // Were the shards larger, or not merged, the tasks would be numbered otherwise and this test would prove nothing.
     let logs = workers.each_ref().map(Process::log);
-    for pass in ["class sums", "moments", "svm step"] {
+    for pass in SHARED_PASSES {
         let has_task = |number: usize| logs.iter().any(|log| log.contains(&format!("pass={pass:?} shard={number}\n")));
         assert!(has_task(SPANS - 1) && !has_task(SPANS), "{pass}");
+        assert!(logs.iter().all(|log| log.contains(&format!("pass={pass:?}"))), "a worker had no share of {pass}");
     }
-    assert!(logs.iter().all(|log| log.contains("pass=\"svm step\"")), "a worker had no share");
 }
 
 /// Labelled rows are gathered in blocks of 262,144 at small dimensions, and classifiers are fitted on a sample.
@@ -123,14 +125,19 @@ fn a_workers_error_reaches_the_user_whole() {
 fn a_job_waits_for_a_worker_and_outlasts_its_coordinator() {
     let folder = with_words();
     let coordinator = Coordinator::start(&folder, "");
+    // Relays keep the addresses, since another test could take a port while no coordinator has it.
+    let (api, engine) = (Relay::to(&coordinator.api), Relay::to(&coordinator.engine));
     let mut client =
-        Process::start(&folder, "unskew", &format!("debias words.txt --out there --coordinator {}", coordinator.api));
+        Process::start(&folder, "unskew", &format!("debias words.txt --out there --coordinator {}", api.address));
     client.wait_for("waiting for a worker");
-    let Coordinator { process, api, engine } = coordinator;
-    drop(process);
-    let mut worker = Process::start(&folder, "unskew-worker", &format!("--coordinator {engine}"));
+    api.redirect(None);
+    engine.redirect(None);
+    drop(coordinator);
+    let mut worker = Process::start(&folder, "unskew-worker", &format!("--coordinator {}", engine.address));
     worker.wait_for("cannot reach the coordinator");
-    let _coordinator = Coordinator::start(&folder, &format!("--listen {api} --engine-listen {engine}"));
+    let coordinator = Coordinator::start(&folder, "");
+    api.redirect(Some(&coordinator.api));
+    engine.redirect(Some(&coordinator.engine));
     assert_eq!(client.exit_status(), Some(0), "{}", client.log());
     folder.ok("debias words.txt --out here");
     folder.assert_same_output("here", "there");

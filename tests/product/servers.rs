@@ -1,7 +1,9 @@
 //! Real servers on loopback: a coordinator, workers, and a small web server.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::Child;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -36,7 +38,7 @@ impl Process {
         let mut command = folder.command(name, arguments);
         std::fs::create_dir_all(folder.path("state-of-workers")).unwrap();
         command.env("UNSKEW_LOG", "unskew=debug").env("TMPDIR", folder.path("state-of-workers"));
-        Self { child: command.stderr(std::fs::File::create(&log).unwrap()).spawn().unwrap(), log }
+        Self { child: command.stderr(File::create(&log).unwrap()).spawn().unwrap(), log }
     }
 
     pub fn log(&self) -> String {
@@ -108,19 +110,128 @@ impl Coordinator {
         Self { api: address("api"), engine: address("engine"), process }
     }
 
-    /// Kills it, and starts another on the same ports.
+    /// Kills it, and starts another on the same state. The ports are new, since another test may take the old ones.
     pub fn restart(self, folder: &Folder, flags: &str) -> Self {
-        let Self { process, api, engine } = self;
-        drop(process);
-        Self::start(folder, &format!("--listen {api} --engine-listen {engine} {flags}"))
+        drop(self);
+        Self::start(folder, flags)
     }
 
     pub fn worker(&self, folder: &Folder, flags: &str) -> Process {
-        let mut worker =
-            Process::start(folder, "unskew-worker", &format!("--coordinator {} --threads 1 {flags}", self.engine));
-        worker.wait_for("joined the coordinator");
+        start_worker(folder, &self.engine, flags)
+    }
+
+    /// A worker that cannot report any work of the pass `pass` until `is_released` returns true.
+    pub fn worker_held_in(
+        &self,
+        folder: &Folder,
+        pass: &'static str,
+        is_released: impl Fn() -> bool + Send + 'static,
+    ) -> Process {
+        let relay = Relay::to(&self.engine);
+        let worker = start_worker(folder, &relay.address, "");
+        let passes = StartedPasses::of(&worker);
+        relay.hold_while(move || passes.contains(pass) && !is_released());
         worker
     }
+
+    /// Two workers that both compute in each of `passes`. Otherwise a quick worker could take every task, so neither
+    /// may report any work of these passes until the other has started on the same pass.
+    pub fn workers_sharing(&self, folder: &Folder, passes: &'static [&'static str]) -> [Process; 2] {
+        let relays = [Relay::to(&self.engine), Relay::to(&self.engine)];
+        let workers = relays.each_ref().map(|relay| start_worker(folder, &relay.address, ""));
+        for (index, relay) in relays.iter().enumerate() {
+            let (own, other) = (StartedPasses::of(&workers[index]), StartedPasses::of(&workers[1 - index]));
+            relay.hold_while(move || passes.iter().any(|pass| own.contains(pass) && !other.contains(pass)));
+        }
+        workers
+    }
+}
+
+fn start_worker(folder: &Folder, engine: &str, flags: &str) -> Process {
+    let mut worker = Process::start(folder, "unskew-worker", &format!("--coordinator {engine} --threads 1 {flags}"));
+    worker.wait_for("joined the coordinator");
+    worker
+}
+
+/// The passes that a worker has started, read from its log as that grows. A worker logs a shard before computing it.
+struct StartedPasses(Mutex<LogReader>);
+
+struct LogReader {
+    file: BufReader<File>,
+    unfinished_line: Vec<u8>,
+    passes: HashSet<String>,
+}
+
+impl StartedPasses {
+    fn of(worker: &Process) -> Self {
+        let file = BufReader::new(File::open(&worker.log).unwrap());
+        Self(Mutex::new(LogReader { file, unfinished_line: Vec::new(), passes: HashSet::new() }))
+    }
+
+    fn contains(&self, pass: &str) -> bool {
+        let LogReader { file, unfinished_line, passes } = &mut *self.0.lock().unwrap();
+        while file.read_until(b'\n', unfinished_line).unwrap() > 0 && unfinished_line.ends_with(b"\n") {
+            let line = String::from_utf8(std::mem::take(unfinished_line)).unwrap();
+            if let Some((_, rest)) = line.split_once("computing a shard pass=\"") {
+                passes.extend(rest.split('"').next().map(str::to_owned));
+            }
+        }
+        passes.contains(pass)
+    }
+}
+
+/// A TCP relay. Its address stays the same when its server is replaced, and it can hold back what clients send.
+pub struct Relay {
+    pub address: String,
+    settings: Arc<Mutex<RelaySettings>>,
+}
+
+struct RelaySettings {
+    server: Option<String>,
+    is_holding: Box<dyn Fn() -> bool + Send>,
+}
+
+impl Relay {
+    pub fn to(server: &str) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let settings = RelaySettings { server: Some(server.to_owned()), is_holding: Box::new(|| false) };
+        let settings = Arc::new(Mutex::new(settings));
+        let relay = Self { address: listener.local_addr().unwrap().to_string(), settings: settings.clone() };
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let server = settings.lock().unwrap().server.clone();
+                let Some(Ok(server)) = server.map(TcpStream::connect) else { continue };
+                let settings = settings.clone();
+                let is_holding = move || (settings.lock().unwrap().is_holding)();
+                forward(client.try_clone().unwrap(), server.try_clone().unwrap(), is_holding);
+                forward(server, client, || false);
+            }
+        });
+        relay
+    }
+
+    /// Where new connections go. With `None`, they are closed at once.
+    pub fn redirect(&self, server: Option<&str>) {
+        self.settings.lock().unwrap().server = server.map(str::to_owned);
+    }
+
+    fn hold_while(&self, is_holding: impl Fn() -> bool + Send + 'static) {
+        self.settings.lock().unwrap().is_holding = Box::new(is_holding);
+    }
+}
+
+fn forward(mut from: TcpStream, mut to: TcpStream, is_holding: impl Fn() -> bool + Send + 'static) {
+    to.set_nodelay(true).ok();
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            eventually("the relay to be released", || (!is_holding()).then_some(()));
+            if to.write_all(&buffer[..length]).is_err() {
+                break;
+            }
+        }
+        to.shutdown(Shutdown::Both).ok();
+    });
 }
 
 /// A web server that answers each path with a status line and headers, and a body. It keeps the requests' heads.
