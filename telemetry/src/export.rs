@@ -1,10 +1,12 @@
 //! Starts and stops the exporters.
 
-use std::time::Duration;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
 
 use opentelemetry::{KeyValue, global};
 use opentelemetry_otlp::{MetricExporter, SpanExporter, WithHttpConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
 use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
 use opentelemetry_sdk::trace::SdkTracerProvider;
@@ -12,7 +14,7 @@ use opentelemetry_sdk::trace::SdkTracerProvider;
 use crate::transport::{Failure, Transport, variable};
 
 /// The most that a collector which does not answer can add to a process's exit.
-const FLUSH_TIME: Duration = Duration::from_millis(500);
+const FLUSH_TIME: Duration = Duration::from_secs(3);
 
 /// A report has some hundred figures in each space, and the SDK's own limit is 2,000 series.
 const MOST_EVALUATION_SERIES: usize = 100_000;
@@ -76,15 +78,24 @@ impl Telemetry {
     }
 }
 
+/// Flushes one signal on a thread of its own, so that it does not wait for the other.
+fn start_flush(shutdown: impl FnOnce() -> OTelSdkResult + Send + 'static) -> Receiver<OTelSdkResult> {
+    let (done, outcome) = std::sync::mpsc::channel();
+    std::thread::spawn(move || done.send(shutdown()));
+    outcome
+}
+
 impl Drop for Telemetry {
     fn drop(&mut self) {
-        let (traces, metrics) = (self.traces.take(), self.metrics.take());
-        if traces.is_some() || metrics.is_some() {
-            let (done, flushed) = std::sync::mpsc::channel();
-            std::thread::spawn(move || {
-                done.send((traces.map(|traces| traces.shutdown()), metrics.map(|metrics| metrics.shutdown())))
-            });
-            flushed.recv_timeout(FLUSH_TIME).ok();
+        let deadline = Instant::now() + FLUSH_TIME;
+        let traces = self.traces.take().map(|traces| ("traces", start_flush(move || traces.shutdown())));
+        let metrics = self.metrics.take().map(|metrics| ("metrics", start_flush(move || metrics.shutdown())));
+        for (signal, outcome) in traces.into_iter().chain(metrics) {
+            match outcome.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => tracing::warn!(signal, %error, "the last export failed"),
+                Err(_) => tracing::warn!(signal, limit = ?FLUSH_TIME, "the last export timed out, and may be lost"),
+            }
         }
     }
 }

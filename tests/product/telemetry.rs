@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use opentelemetry_proto::tonic::collector::metrics::v1::metrics_service_server::{
     MetricsService, MetricsServiceServer,
@@ -29,6 +30,10 @@ struct Collector {
     /// Each span, with the process that it came from.
     spans: Arc<Mutex<Vec<(String, Span)>>>,
     metrics: Arc<Mutex<BTreeSet<String>>>,
+    /// How long each request takes. A client that hangs up before then has lost what it sent.
+    delay: Duration,
+    /// Whether it never answers a request with spans.
+    hangs_on_traces: bool,
 }
 
 #[tonic::async_trait]
@@ -37,6 +42,10 @@ impl TraceService for Collector {
         &self,
         request: Request<ExportTraceServiceRequest>,
     ) -> Result<Response<ExportTraceServiceResponse>, Status> {
+        tokio::time::sleep(self.delay).await;
+        if self.hangs_on_traces {
+            std::future::pending::<()>().await;
+        }
         for batch in request.into_inner().resource_spans {
             let attributes = batch.resource.unwrap().attributes;
             let named = |key| attributes.iter().find(|attribute| attribute.key == key);
@@ -55,6 +64,7 @@ impl MetricsService for Collector {
         &self,
         request: Request<ExportMetricsServiceRequest>,
     ) -> Result<Response<ExportMetricsServiceResponse>, Status> {
+        tokio::time::sleep(self.delay).await;
         let scopes = request.into_inner().resource_metrics.into_iter().flat_map(|batch| batch.scope_metrics);
         self.metrics.lock().unwrap().extend(scopes.flat_map(|scope| scope.metrics).map(|metric| metric.name));
         Ok(Response::new(Default::default()))
@@ -192,11 +202,35 @@ fn one_trace_runs_from_the_client_to_each_workers_shards() {
 }
 
 #[test]
-fn a_collector_that_never_answers_stops_no_job() {
+fn a_collector_that_never_answers_stops_no_job_and_is_logged() {
     let (silent, mut folder) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), with_words());
     folder.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", silent.local_addr().unwrap()));
     for protocol in ["grpc", "http/protobuf"] {
         folder.set("OTEL_EXPORTER_OTLP_PROTOCOL", protocol);
-        assert!(!folder.ok("debias words.txt --out out --metrics none --overwrite").err.contains("not exported"));
+        let log = folder.ok("debias words.txt --out out --metrics none --overwrite").err;
+        assert!(!log.contains("not exported"), "{log}");
+        for signal in ["traces", "metrics"] {
+            assert!(log.lines().any(|line| line.contains("timed out") && line.contains(signal)), "{log}");
+        }
+    }
+}
+
+#[test]
+fn a_slow_collector_gets_a_short_runs_metrics_even_if_it_never_takes_the_traces() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _inside = runtime.enter();
+    for hangs_on_traces in [false, true] {
+        let mut folder = with_words();
+        let collector = Collector { delay: Duration::from_millis(600), hangs_on_traces, ..Collector::default() };
+        folder.set("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", collector.serve_grpc(Server::builder())));
+        // The wait at exit is limited, so a busy machine may need another run.
+        eventually("a run whose last export arrives", || {
+            collector.spans.lock().unwrap().clear();
+            collector.metrics.lock().unwrap().clear();
+            folder.ok("inspect words.txt");
+            let has_metrics = collector.metrics.lock().unwrap().contains("unskew.rows");
+            let has_spans = !collector.spans.lock().unwrap().is_empty();
+            (has_metrics && has_spans != hangs_on_traces).then_some(())
+        });
     }
 }
