@@ -109,6 +109,10 @@ def test_every_pod_is_confined(render):
         assert container["resources"]["limits"]["memory"]
 
 
+def test_a_pod_does_not_own_a_whole_volume_again_at_each_start(render):
+    assert [pod["securityContext"].get("fsGroupChangePolicy") for pod in pods(render())] == ["OnRootMismatch"] * 3
+
+
 def test_only_the_servers_get_the_storage_credentials(render):
     objects = render({"storage": {"existingSecret": "keys"}, "serviceAccount": {"annotations": {"role": "reader"}}})
 
