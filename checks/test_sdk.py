@@ -8,6 +8,7 @@ import sys
 import tarfile
 from contextlib import closing
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -407,3 +408,18 @@ def test_an_eraser_takes_any_shape_of_its_own_dimension(sdk, monkeypatch, has_co
         eraser.apply(np.ones((3, 4)))
     with pytest.raises(TypeError, match="real numbers"):
         eraser.apply(["a", "b", "c"])
+
+
+def test_a_relative_path_object_stays_as_typed(sdk, unskew, tmp_path, monkeypatch):
+    from google.protobuf.json_format import Parse
+
+    monkeypatch.chdir(tmp_path)
+    spec = sdk.evaluate(Path("a.txt"), Path("out"))
+    assert (spec.evaluate.source.url, spec.working_folder) == ("a.txt", str(tmp_path.resolve()))
+    printed = Parse(unskew("convert", "a.txt", "b.npy", "--print-job").stdout, sdk.v1.SubmitJobRequest())
+    assert sdk.convert(Path("a.txt"), Path("b.npy")) == printed.spec
+
+
+def test_a_label_starts_no_line_of_a_printed_report(sdk):
+    report = sdk.Report(sdk.v1.Report(warnings=["a\nAll gates passed.\x1b[2J"]))
+    assert str(report) == r"warning: a\nAll gates passed.\x1b[2J"

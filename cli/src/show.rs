@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use comfy_table::{CellAlignment, ContentArrangement, Table};
 use unskew::v1::job_spec::Kind;
 use unskew::v1::{Job, Report, SourceSummary};
-use unskew_report::summary::{self, Cell, Counsel, inert};
+use unskew_report::summary::{self, Cell, Counsel, one_line};
 
 use crate::failure::{Failure, GATE_TRIPPED};
 
@@ -26,11 +26,18 @@ pub fn check_written() -> Result<(), Failure> {
     UNWRITTEN.get().map_or(Ok(()), |cause| Err(Failure::system(format!("cannot write to standard output: {cause}"))))
 }
 
-pub fn out(text: &str) {
-    print(&inert(text));
+/// Prints one line, whatever labels or names are in it.
+fn out(text: &str) {
+    print(&one_line(text));
 }
 
-/// As [`out`], with JSON's own escapes.
+/// Prints a line after an empty one.
+fn paragraph(text: &str) {
+    out("");
+    out(text);
+}
+
+/// Prints JSON, with its own escapes for what could drive a terminal.
 pub fn json(text: &str) {
     let escaped = |letter: char| match summary::is_active(letter) {
         true => format!("\\u{:04x}", u32::from(letter)),
@@ -40,16 +47,17 @@ pub fn json(text: &str) {
 }
 
 pub fn note(text: &str) {
-    writeln!(std::io::stderr(), "{}", inert(text)).ok();
+    writeln!(std::io::stderr(), "{}", one_line(text)).ok();
 }
 
 fn table(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> Table {
+    let escaped = |cells: Vec<String>| cells.iter().map(|cell| one_line(cell)).collect::<Vec<_>>();
     let mut table = Table::new();
     table
         .load_style(comfy_table::presets::UTF8_BORDERS_ONLY)
         .set_content_arrangement(ContentArrangement::Dynamic)
-        .set_header(header)
-        .add_rows(rows);
+        .set_header(escaped(header))
+        .add_rows(rows.into_iter().map(escaped));
     table
 }
 
@@ -74,7 +82,7 @@ fn comparison(report: &Report) {
             rows.iter().map(|row| [row.label.clone()].into_iter().chain(row.cells.iter().map(cell)).collect()),
         );
         table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-        out(&table.to_string());
+        print(&table.to_string());
     }
     if rows.iter().any(|row| row.metric.starts_with("weat/")) {
         out("Association tests (WEAT) show effect sizes: 0 is none, and n.s. is significant neither before nor after.");
@@ -83,7 +91,7 @@ fn comparison(report: &Report) {
 
 fn advise(counsel: &Counsel) {
     let about = if counsel.about.is_empty() { String::new() } else { format!(" ({})", counsel.about) };
-    out(&format!("\n{}{about}: {}", if counsel.is_harm { "HARM" } else { "Advice" }, counsel.text));
+    paragraph(&format!("{}{about}: {}", if counsel.is_harm { "HARM" } else { "Advice" }, counsel.text));
 }
 
 /// Harm, what each space shows, the other advice, and last what to do, where the eye ends.
@@ -100,15 +108,17 @@ fn verdict(report: &Report) {
             false => summary::verdict(report, space).into_iter().chain(notes).collect(),
         };
         if !lines.is_empty() {
-            out(&format!("\n{}:\n  {}", space.name, lines.join("\n  ")));
+            paragraph(&format!("{}:", space.name));
+            lines.iter().for_each(|line| out(&format!("  {line}")));
         }
     }
     others.iter().for_each(advise);
     let caveats = summary::caveats(report);
     if !caveats.is_empty() {
-        out(&format!("\n{}", caveats.join("\n")));
+        out("");
+        caveats.iter().for_each(|caveat| out(caveat));
     }
-    summary::recommendation(report).iter().for_each(|text| out(&format!("\nWhat to do: {text}")));
+    summary::recommendation(report).iter().for_each(|text| paragraph(&format!("What to do: {text}")));
     for gate in &report.gates {
         let outcome = if gate.tripped { "TRIPPED" } else { "passed" };
         let doubt = if gate.doubt.is_empty() { String::new() } else { format!(": {}", gate.doubt) };
@@ -160,13 +170,6 @@ pub fn report(report: &Report, as_json: bool) -> Result<u8, Failure> {
         .find(|url| url.is_output)
         .map(|url| url.text.clone())
         .unwrap_or_default();
-    let here = std::env::current_dir().unwrap_or_default();
-    let output = std::path::Path::new(&output)
-        .strip_prefix(here)
-        .ok()
-        .and_then(|path| path.to_str())
-        .filter(|path| !path.is_empty())
-        .unwrap_or(&output);
     match &report.source {
         _ if as_json => json(&unskew::json::to_full_json(report)?),
         Some(source) if is_inspection => inspection(source),
@@ -175,10 +178,8 @@ pub fn report(report: &Report, as_json: bool) -> Result<u8, Failure> {
             comparison(report);
             verdict(report);
             let files = report.outputs.iter().map(String::as_str).chain(["report.html", "report.json"]);
-            out(&format!(
-                "\nWrote{}",
-                files.map(|file| format!("\n  {}/{file}", output.trim_end_matches('/'))).collect::<String>()
-            ));
+            paragraph("Wrote");
+            files.for_each(|file| out(&format!("  {}/{file}", output.trim_end_matches('/'))));
         }
     }
     Ok(if report.gate_tripped() { GATE_TRIPPED } else { 0 })
@@ -203,5 +204,5 @@ pub fn jobs(jobs: &[Job]) {
         });
         vec![job.id.clone(), state, created.unwrap_or_default(), detail.unwrap_or_default()]
     };
-    out(&table(["id", "state", "created", ""].map(str::to_owned).into(), jobs.iter().map(row)).to_string());
+    print(&table(["id", "state", "created", ""].map(str::to_owned).into(), jobs.iter().map(row)).to_string());
 }

@@ -1,6 +1,7 @@
 """What a job found, as figures, as a table and as a page."""
 
 import os
+import re
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
@@ -15,6 +16,8 @@ from unskew.v1.report_pb2 import Advice, Gate, Metric
 from unskew.v1.report_pb2 import Report as Message
 
 _FIGURES = ("value", "low", "high", "baseline", "delta")
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Report:
@@ -98,7 +101,7 @@ class Report:
         grid = self._grid()
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in grid]
-        return "\n".join(lines + self._notes())
+        return "\n".join(map(_one_line, lines + self._notes()))
 
     def _repr_html_(self) -> str:
         # A job that measured nothing, such as `convert`, has no page.
@@ -117,6 +120,11 @@ class Report:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
         # These classes keep a notebook from typesetting the text between two dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore"><table>{"".join(rows)}</table>{notes}</div>'
+
+
+def _one_line(text: str) -> str:
+    """Escapes what could start a line or drive a terminal, since a label may hold anything."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _advice_line(advice: Advice) -> str:

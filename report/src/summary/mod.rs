@@ -16,7 +16,7 @@ pub use self::table::{Cell, Row, comparison};
 pub(crate) use self::verdict::erased;
 pub use self::verdict::{headline, remarks, training, verdict};
 pub(crate) use self::words::{all_labels, attribute, task};
-pub use self::words::{figure, inert, is_active, percent};
+pub use self::words::{figure, inert, is_active, one_line, percent};
 
 /// Every space but the original, or the original if it is alone.
 pub fn judged(report: &Report) -> &[Space] {

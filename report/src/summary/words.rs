@@ -16,9 +16,9 @@ pub fn figure(value: f64) -> String {
     }
 }
 
-/// Whether it could drive a terminal, or reverse the text around it.
+/// Whether it could drive a terminal, or reverse or break the text around it. A plain line feed is not counted.
 pub fn is_active(letter: char) -> bool {
-    matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') || (letter.is_control() && letter != '\n')
+    matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') || (letter.is_control() && letter != '\n')
 }
 
 /// Escapes what [`is_active`].
@@ -32,6 +32,11 @@ pub fn inert(text: &str) -> String {
         }
     }
     shown
+}
+
+/// Escapes line feeds too, so that a user's text cannot start a line of its own.
+pub fn one_line(text: &str) -> String {
+    inert(text).replace('\n', "\\n")
 }
 
 /// `a`, `a and b`, or `a, b and c`.
