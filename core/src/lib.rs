@@ -44,6 +44,7 @@ pub mod message;
 pub mod methods;
 pub mod metrics;
 pub mod passes;
+pub mod privacy;
 pub mod registry;
 mod shard;
 mod space;

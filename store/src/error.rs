@@ -99,6 +99,12 @@ impl Error {
         self
     }
 
+    /// Leaves the token out unless it passes a test. The line or row still says where the fault is.
+    pub fn keep_token_if(mut self, is_kept: impl FnOnce(&str) -> bool) -> Self {
+        self.token = self.token.filter(|token| is_kept(token.trim_matches('"')));
+        self
+    }
+
     pub fn fix(mut self, fix: impl fmt::Display) -> Self {
         self.fix = Some(fix.to_string().into());
         self

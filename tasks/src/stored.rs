@@ -76,6 +76,7 @@ impl<'a> Runner<'a> {
         let content = &source.content;
         let spelling =
             content.dataset.layout.words.then(|| Box::new(TokenizerSpelling(&content.spelling)) as Box<dyn Spelling>);
-        Table { rows: self.lend(&content.dataset), spelling, fingerprint: String::new() }
+        let rows = self.lend(&content.dataset);
+        Table { rows, spelling, is_vocabulary: source.is_vocabulary, fingerprint: String::new() }
     }
 }

@@ -14,6 +14,7 @@ mod inputs;
 mod interruptions;
 mod methods;
 mod models;
+mod privacy;
 mod samples;
 mod sentences;
 mod servers;

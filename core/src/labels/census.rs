@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Attribute, AttributeKind, Cell, Label, Split, Spread, folded};
 use crate::findings::Notes;
 use crate::message::{Input, Message, examples, message, quoted};
+use crate::privacy::looks_like_category;
 use crate::{Error, Result};
 
 /// With fewer rows than this, a share is uncertain by more than a tenth either way.
@@ -146,9 +147,15 @@ impl Census {
         self.groups.len() > 1
     }
 
+    /// Groups may be people, so one whose name is an id or a text goes by its number, in order of first appearance.
+    fn group_name(&self, group: u32) -> String {
+        let name = &self.groups[group as usize];
+        if looks_like_category(name) { name.clone() } else { format!("group {}", group + 1) }
+    }
+
     pub(crate) fn cell_name(&self, cell: Cell) -> String {
         let class = &self.classes[cell.class as usize];
-        if self.has_groups() { format!("{} / {class}", self.groups[cell.group as usize]) } else { class.clone() }
+        if self.has_groups() { format!("{} / {class}", self.group_name(cell.group)) } else { class.clone() }
     }
 
     /// The classes of each group that has train rows of at least two.
@@ -248,13 +255,13 @@ impl Census {
             notes.warn("there are fewer train rows than dimensions, so an eraser may not carry over to other rows");
         }
         let contrasts = self.contrasts();
-        let skipped: Vec<&String> =
-            (0..).zip(&self.groups).filter(|(group, _)| !contrasts.contains_key(group)).map(|(_, name)| name).collect();
+        let skipped = (0..self.groups.len() as u32).filter(|group| !contrasts.contains_key(group));
+        let skipped: Vec<String> = skipped.map(|group| self.group_name(group)).collect();
         if !self.is_number() && !skipped.is_empty() {
             notes.warn(format!(
                 "{} group(s) have one class only among the train rows, and are skipped: {}",
                 skipped.len(),
-                examples(skipped)
+                examples(&skipped)
             ));
         }
         notes

@@ -36,7 +36,8 @@ impl Session {
             Labelled { census, train, dev, test }
         };
         let attributes = censuses.into_iter().enumerate().map(labelled).collect();
-        let table = Table { rows: shards::all_rows(self, *rows), spelling: None, fingerprint: String::new() };
+        let all_rows = shards::all_rows(self, *rows);
+        let table = Table { rows: all_rows, spelling: None, is_vocabulary: false, fingerprint: String::new() };
         Ok(Study { session: self, table, attributes })
     }
 }

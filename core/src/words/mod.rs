@@ -9,6 +9,7 @@ pub use self::caliskan::caliskan;
 pub use self::lexicon::{Lexicon, Match, find};
 use crate::exec::{Dataset, Entry};
 pub use crate::findings::WordSet;
+use crate::privacy::looks_like_word;
 
 pub(crate) const WORK: &[Entry] = &[Entry::pass::<lexicon::Find>(), Entry::pass::<axis::Rank>()];
 
@@ -26,11 +27,18 @@ pub struct Table<'a> {
     pub rows: Dataset<'a>,
     /// `None` if the rows are not words. Their names then match only as they are written.
     pub spelling: Option<Box<dyn Spelling + 'a>>,
+    /// Whether the rows' names are a vocabulary, whose words a report may show.
+    pub is_vocabulary: bool,
     /// A hash of the rows, for an eraser that is fitted without labels to record.
     pub fingerprint: String,
 }
 
 impl Table<'_> {
+    /// Whether a report may repeat a row's name. Even a vocabulary can have an e-mail address among its words.
+    pub fn may_show(&self, name: &str) -> bool {
+        self.is_vocabulary && looks_like_word(name)
+    }
+
     pub(crate) fn has_words(&self) -> bool {
         self.spelling.is_some()
     }

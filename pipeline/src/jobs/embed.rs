@@ -128,6 +128,11 @@ fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(Da
         Encoder::Vectors(source) => {
             let lexicon = Lexicon::new(&runner.table(source), &words).map_err(failure)?;
             lexicon.note(&mut notes, "texts", words.iter().filter(|word| !is_compound(word)));
+            // These are words of the user's texts, so only the count of the missing ones is reported.
+            for lookup in &mut notes.lookups {
+                lookup.missing.clear();
+                lookup.fallbacks.clear();
+            }
             EmbedTexts { encoding: Encoding::Mean(lexicon), splitting, dim: source.content.dataset.dim() }
         }
         &Encoder::BagOfWords(size) => {

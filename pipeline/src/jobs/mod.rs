@@ -19,6 +19,7 @@ use std::time::SystemTime;
 
 use unskew::v1::job_spec::Kind;
 use unskew::v1::{Progress, Report};
+use unskew_core::privacy::looks_like_word;
 use unskew_store::{Error, Location, Result, Storage, Store, contain_panic};
 use unskew_tasks::{Entry, Executor, Journal, Mapped, Runner, Scratch, Threads};
 
@@ -58,18 +59,20 @@ pub fn run(checked: &CheckedSpec, host: &Host) -> Result<Report> {
     let runner = Runner::new(host.executor, host.store, host.journal, checked.spec.seed, &on_progress);
     let fence = || host.journal.map_or(Ok(()), Journal::fence);
     let mut job = Job::new(host.id, checked, &runner, &fence);
-    contain_panic(Error::bug, || match &checked.kind {
+    let outcome = contain_panic(Error::bug, || match &checked.kind {
         Kind::Debias(asked) => debias::run(&mut job, DebiasSpec::debias(asked)),
         Kind::Evaluate(asked) => debias::run(&mut job, DebiasSpec::evaluate(asked)),
         Kind::Apply(asked) => write::apply(&mut job, asked),
         Kind::Convert(asked) => write::convert(&mut job, asked),
-        Kind::Inspect(asked) => read::source(&mut job, &Reading::new(asked.source.as_ref()), Vec::new()).map(drop),
+        Kind::Inspect(asked) => read::inspect(&mut job, &Reading::new(asked.source.as_ref())),
         Kind::Neighbours(asked) => neighbours::run(&mut job, asked),
         Kind::Embed(asked) => embed::run(&mut job, asked),
         Kind::Fold(asked) => fold::run(&mut job, asked),
         Kind::GloveTrain(asked) => glove::train(&mut job, asked),
         Kind::GloveDebias(asked) => glove::debias(&mut job, asked),
-    })?;
+    });
+    // A cluster keeps a job's error in its records and logs.
+    outcome.map_err(|error| error.keep_token_if(|token| !host.store.is_shared() || looks_like_word(token)))?;
     let report = job.report_at(SystemTime::now());
     export_figures(&report, checked.output());
     Ok(report)

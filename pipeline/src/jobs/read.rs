@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use unskew::v1::{ModelSummary, SourceSummary};
 use unskew_core::passes;
+use unskew_core::privacy::looks_like_word;
 use unskew_math::vector::is_zero;
 use unskew_store::formats::{Opened, Options};
 use unskew_store::source::{Piece, Source, fetch, locate};
@@ -18,6 +19,9 @@ const SHOWN_TOKENS: u64 = 10;
 const DUPLICATE_SEARCH_ROWS: u64 = 4_000_000;
 /// Until those are read, shards are scanned so many at a time, since their rows are not counted yet.
 const SHARDS_A_ROUND: usize = 4096;
+/// A token column of another name, such as `user`, may hold ids that look like words.
+const WORD_COLUMNS: [&str; 7] = ["token", "word", "term", "tokens", "words", "vocab", "lemma"];
+const UNNAMED_COLUMNS: [&str; 5] = ["", "column 1", "unnamed: 0", "index", "__index_level_0__"];
 const HASH_BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +56,8 @@ pub struct Scanned {
     fingerprint: u64,
     zeros: Oddity,
     spaced: Oddity,
+    /// How many tokens are texts or ids.
+    non_words: u64,
     /// One for each row, which is 0 if it has no token.
     token_hashes: Option<Parcel>,
 }
@@ -71,6 +77,7 @@ impl Pass for Scan {
             scanned.fingerprint = scanned.fingerprint.wrapping_mul(HASH_BASE).wrapping_add(hash);
             scanned.zeros.note(index as u64, rows.kind(index) != Kind::Frozen && is_zero(vector));
             scanned.spaced.note(index as u64, layout.words && token.is_some_and(|token| token.contains(' ')));
+            scanned.non_words += u64::from(layout.words && token.is_some_and(|token| !looks_like_word(token)));
             token_hashes.extend(token.map_or(0, |_| token_hash).to_le_bytes());
         }
         scanned.token_hashes = self.with_hashes.then(|| Parcel::for_worker(token_hashes, store)).transpose()?;
@@ -140,7 +147,16 @@ pub fn source(job: &mut Job, asked: &Reading, reserved: Vec<String>) -> Result<R
     Ok(read)
 }
 
-/// The same for texts that the job has embedded.
+/// The whole of `inspect`. In the user's own process its report is only printed, so it may show tokens of any kind.
+pub fn inspect(job: &mut Job, asked: &Reading) -> Result<()> {
+    let read = source(job, asked, Vec::new())?;
+    if !job.runner.store.is_shared() {
+        job.report.source.get_or_insert_default().first_tokens = read.summary.first_tokens;
+    }
+    Ok(())
+}
+
+/// The step that reads texts that the job has embedded.
 pub fn embedded(job: &mut Job, source: Source) -> Result<Read> {
     let read = job.runner.step("read", || scan(job.runner, source))?;
     record(job, &read, SourceSummary { format: "texts".to_owned(), ..describe(&read) });
@@ -176,12 +192,19 @@ fn open(runner: &Runner, asked: &Reading, options: Options, is_lenient: bool) ->
     scan(runner, located.assemble(opened)?)
 }
 
+/// Whether the format, or the name of the token column, allows that the tokens are a vocabulary.
+fn may_have_words(layout: &Layout) -> bool {
+    let Some(name) = layout.token_name().filter(|_| layout.words) else { return false };
+    WORD_COLUMNS.iter().chain(&UNNAMED_COLUMNS).any(|known| name.trim().eq_ignore_ascii_case(known))
+}
+
 fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
     let mut counts = Vec::new();
     let mut total = 0;
     let mut fingerprint = 0u64;
     let mut zeros = Oddity::default();
     let mut spaced = Oddity::default();
+    let mut non_words = 0;
     let mut token_hashes = Vec::new();
     let Dataset { layout, shards } = &source.content.dataset;
     while counts.len() < shards.len() {
@@ -198,6 +221,7 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
                 token_hashes.extend(shard.token_hashes.filter(|_| total < DUPLICATE_SEARCH_ROWS));
                 fingerprint =
                     fingerprint.wrapping_mul(HASH_BASE.wrapping_pow(shard.rows as u32)).wrapping_add(shard.fingerprint);
+                non_words += shard.non_words;
                 total += shard.rows;
                 counts.push(shard.rows);
                 Ok(())
@@ -205,6 +229,7 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
         )?;
     }
     let repeats = if token_hashes.is_empty() { Oddity::default() } else { runner.one(&FindRepeats, token_hashes)? };
+    source.is_vocabulary = may_have_words(layout) && 2 * non_words < total;
     source.count(counts)?;
 
     let dataset = &source.content.dataset;
@@ -219,11 +244,9 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
     let mut warnings = source.content.warnings.clone();
     for (what, Oddity { count, first }) in oddities {
         if let Some(first) = first {
-            warnings.push(format!(
-                "{count} row(s), the first {} at row {}, have {what}",
-                quoted(&rows[&first].name),
-                first + 1
-            ));
+            let name = &rows[&first].name;
+            let name = if runner.table(&source).may_show(name) { format!(" {}", quoted(name)) } else { String::new() };
+            warnings.push(format!("{count} row(s), the first{name} at row {}, have {what}", first + 1));
         }
     }
     let first_tokens = shown.map(|row| rows[&row].name.chars().take(200).collect()).collect();
@@ -233,13 +256,14 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
 fn describe(read: &Read) -> SourceSummary {
     let content = &read.source.content;
     let layout = &content.dataset.layout;
+    let words = read.summary.first_tokens.iter().filter(|token| read.source.is_vocabulary && looks_like_word(token));
     SourceSummary {
         format: content.format.name().to_owned(),
         rows: content.dataset.rows(),
         dimensions: layout.dim as u32,
         number_type: layout.number.name().to_owned(),
         shards: content.dataset.shards.len() as u32,
-        first_tokens: read.summary.first_tokens.clone(),
+        first_tokens: words.cloned().collect(),
         columns: layout.other_fields().iter().map(|field| field.name().clone()).collect(),
         fingerprint: read.summary.fingerprint.clone(),
         model: content.model.as_ref().map(|model| ModelSummary {

@@ -3,7 +3,7 @@
 use unskew_core::findings::Notes;
 use unskew_core::labels::{Names, Split, folded};
 use unskew_core::message::examples;
-use unskew_core::words::{self, Match};
+use unskew_core::words::{self, Match, Table};
 use unskew_store::source::{Source, fetch};
 use unskew_store::{Error, Place, Result, quoted, sheet};
 use unskew_tasks::{Runner, failure};
@@ -60,19 +60,24 @@ pub fn read(runner: &Runner, source: &Source, url: &str, encoding: Option<&str>,
     if lines.is_empty() {
         return Err(about_file(Error::input("no row has a label")));
     }
-    let matches = words::find(&runner.table(source), lines.iter().map(|line| line.token.as_str())).map_err(failure)?;
-    place(&lines, &matches, notes).map_err(about_file)
+    let table = runner.table(source);
+    let matches = words::find(&table, lines.iter().map(|line| line.token.as_str())).map_err(failure)?;
+    place(&table, &lines, &matches, notes).map_err(about_file)
 }
 
 /// Gives each line's labels to the row that its token matched.
-fn place(lines: &[Line], matches: &[Option<Match>], notes: &mut Notes) -> Result<Listed> {
+fn place(table: &Table, lines: &[Line], matches: &[Option<Match>], notes: &mut Notes) -> Result<Listed> {
+    let shown = |line: &Line| match table.may_show(&line.token) {
+        true => line.token.clone(),
+        false => format!("line {}", line.number),
+    };
     let mut found = Vec::new();
     let mut missing = Vec::new();
     for (line, place) in lines.iter().zip(matches) {
         Split::parse(&line.fields.split).map_err(|error| line.blame(failure(error)))?;
         match place {
             Some(place) => found.push((place, line)),
-            None => missing.push(line.token.clone()),
+            None => missing.push(shown(line)),
         }
     }
     found.sort_by_key(|(place, _)| (place.row, place.fallback.is_some()));
@@ -84,12 +89,15 @@ fn place(lines: &[Line], matches: &[Option<Match>], notes: &mut Notes) -> Result
         for &(other_place, other) in &same_row[1..] {
             // "Nurse" does not take the row of "nurse" away from it.
             if other_place.fallback.is_some() && place.fallback.is_none() {
-                missing.push(other.token.clone());
+                missing.push(shown(other));
             } else {
                 other.agree_with(first)?;
             }
         }
-        fallbacks.extend(place.fallback.iter().map(|token| format!("{} → {token}", first.token)));
+        fallbacks.extend(place.fallback.iter().map(|token| match table.may_show(token) {
+            true => format!("{} → {token}", shown(first)),
+            false => format!("{} → row {}", shown(first), place.row + 1),
+        }));
         rows.push((place.row, first.fields.as_ref().map(|text| names.id(text))));
     }
     let count = lines.len();

@@ -114,6 +114,12 @@ impl Layout {
         self.token.is_some()
     }
 
+    /// The name of the column that has the tokens, or of the field inside it.
+    pub fn token_name(&self) -> Option<String> {
+        let column = self.other_fields()[self.token?].name().clone();
+        Some(self.token_path.0.last().cloned().unwrap_or(column))
+    }
+
     pub(crate) fn vector_field(&self) -> &Field {
         self.schema.field(self.vector[0])
     }

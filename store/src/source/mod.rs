@@ -91,6 +91,8 @@ pub struct Source {
     pub vocab: Option<Location>,
     pub arrangement: Arrangement,
     pub content: Opened,
+    /// Whether its tokens are words that a report may show. It is false until every row has been read.
+    pub is_vocabulary: bool,
 }
 
 pub fn locate(store: &Store, url: &str) -> Result<Located> {
@@ -177,7 +179,7 @@ impl Located {
         content.dataset.count(std::iter::repeat(0));
         content.warnings.extend(self.warnings);
         let vocab = self.vocab.map(|vocab| vocab.location);
-        Ok(Source { location: self.location, vocab, arrangement: self.arrangement, content })
+        Ok(Source { location: self.location, vocab, arrangement: self.arrangement, content, is_vocabulary: false })
     }
 }
 
@@ -193,6 +195,7 @@ impl Source {
             vocab: None,
             arrangement: Arrangement::File,
             content: Opened::new(Format::JsonLines, dataset, Vec::new()),
+            is_vocabulary: false,
         }
     }
 

@@ -115,7 +115,10 @@ fn add_changed(subject: &Subject, set: &str, lists: &Lists, findings: &mut Findi
         return Ok(());
     }
     let rows = fetch(subject.rows(), lists.found(), false)?;
-    let shown = |row: &Row| subject.table.word(&row.name).unwrap_or_else(|| row.name.clone());
+    let shown = |row: &Row| match subject.table.may_show(&row.name) {
+        true => subject.table.word(&row.name).unwrap_or_else(|| row.name.clone()),
+        false => format!("row {}", row.number + 1),
+    };
     for (space, found) in lists.by_space.iter().enumerate() {
         findings.add(space, NEIGHBOURS.id_in(set, "changed"), (lists.total() - lists.kept(space)) as f64);
         findings.add(space, NEIGHBOURS.id_in(set, "compared"), lists.total() as f64);

@@ -169,7 +169,7 @@ pub fn run(job: &mut Job, asked: &GloveDebias) -> Result<()> {
                 lookup.missing.join(", ")
             ));
         }
-        summary.tests.push(documents::influence(runner.store, &shards, test, &correction, column)?);
+        summary.tests.push(documents::influence(test, &correction, column));
     }
     reporting::add_findings(&mut job.report, &findings, &[], flag_wording);
     job.report.outputs = FILES.iter().chain([&documents::FILE]).map(|&name| name.to_owned()).collect();

@@ -7,35 +7,23 @@ use arrow_schema::{DataType, Field, Schema};
 use unskew::v1::{Document, TestInfluence};
 use unskew_core::words::Weat;
 use unskew_glove::Correction;
+use unskew_store::Result;
 use unskew_store::output::{Output, write_table};
-use unskew_store::texts::TextShard;
-use unskew_store::{Result, Store};
 
 pub const FILE: &str = "documents.parquet";
 const LISTED_DOCUMENTS: usize = 10;
-const EXCERPT_LETTERS: usize = 240;
 const HISTOGRAM_BINS: usize = 41;
 
 /// `column` is the test's position among those that were fitted.
-pub fn influence(
-    store: &Store,
-    shards: &[TextShard],
-    test: &Weat,
-    correction: &Correction,
-    column: usize,
-) -> Result<TestInfluence> {
+pub fn influence(test: &Weat, correction: &Correction, column: usize) -> TestInfluence {
     let biases: Vec<f64> = correction.biases.rows().map(|row| row[column]).collect();
     let mut order: Vec<usize> = (0..biases.len()).filter(|&document| biases[document] != 0.0).collect();
     order.sort_by(|&a, &b| biases[b].total_cmp(&biases[a]));
-    let describe = |&document: &usize| {
-        let shard = &shards[shards.partition_point(|shard| shard.first <= document as u64) - 1];
-        let (texts, _) = shard.load(store)?;
-        Ok(Document {
-            number: document as u64,
-            differential_bias: biases[document],
-            weight: correction.weights[document],
-            excerpt: excerpt(texts.value(document - shard.first as usize), test),
-        })
+    let describe = |&document: &usize| Document {
+        number: document as u64,
+        differential_bias: biases[document],
+        weight: correction.weights[document],
+        ..Document::default()
     };
     let widest = biases.iter().fold(f64::MIN_POSITIVE, |widest, bias| bias.abs().max(widest));
     let mut histogram = vec![0; HISTOGRAM_BINS];
@@ -45,27 +33,14 @@ pub fn influence(
     }
     let biasing = order.iter().take(LISTED_DOCUMENTS).filter(|&&document| biases[document] > 0.0);
     let debiasing = order.iter().rev().take(LISTED_DOCUMENTS).filter(|&&document| biases[document] < 0.0);
-    Ok(TestInfluence {
+    TestInfluence {
         id: test.id.clone(),
         scale: correction.scales[column],
-        most_biasing: biasing.map(describe).collect::<Result<_>>()?,
-        most_debiasing: debiasing.map(describe).collect::<Result<_>>()?,
+        most_biasing: biasing.map(describe).collect(),
+        most_debiasing: debiasing.map(describe).collect(),
         histogram,
         histogram_limit: widest,
-    })
-}
-
-/// A stretch of a document, from just before its first target word.
-fn excerpt(text: &str, test: &Weat) -> String {
-    let words: Vec<&str> = text.split_whitespace().collect();
-    let targets = || test.sets[..2].iter().flat_map(|set| &set.words);
-    let first_target = words.iter().position(|word| targets().any(|target| target.eq_ignore_ascii_case(word)));
-    let start = first_target.unwrap_or(0).saturating_sub(12);
-    let shown: String =
-        words[start..].iter().flat_map(|word| word.chars().chain([' '])).take(EXCERPT_LETTERS).collect();
-    let before = if start > 0 { "… " } else { "" };
-    let after = if shown.chars().count() == EXCERPT_LETTERS { "…" } else { "" };
-    format!("{before}{}{after}", shown.trim_end())
+    }
 }
 
 pub fn write(output: &Output, tests: &[Weat], correction: &Correction) -> Result<()> {
