@@ -23,6 +23,9 @@ impl Folder {
     /// A folder, or `hf://OWNER/MODEL`, which is downloaded if need be.
     pub fn locate(store: &Store, url: &str) -> Result<Self> {
         let mut located = locate(store, url)?;
+        if let Some(error) = located.incomplete {
+            return Err(error.about(located.location));
+        }
         match located.pieces.pop() {
             Some(Piece::Model { files, left_out }) => Ok(Self { location: located.location, files, left_out }),
             _ => Err(Error::input("this is not a model")

@@ -10,6 +10,7 @@ mod evaluation;
 mod glove;
 mod guards;
 mod harness;
+mod hub;
 mod inputs;
 mod interruptions;
 mod methods;

@@ -1,18 +1,22 @@
 //! Models on the Hugging Face hub, kept in the cache of `huggingface_hub` and under its settings.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::redirect;
 use serde_json::Value;
+use url::Url;
 
 use super::{Files, web};
 use crate::format::model::files;
+use crate::storage::Writer;
 use crate::{Error, Fault, Location, Object, Result, Store, sheet};
 
 const DEFAULT_REVISION: &str = "main";
 /// Where version 0.1 noted the commit of `main`.
 const OLD_LISTING: &str = "unskew-listing.json";
+const MODULES: &str = "modules.json";
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -47,13 +51,39 @@ fn token() -> Option<String> {
 struct Snapshot {
     commit: String,
     names: Vec<String>,
+    /// Set if it is from the cache, and may lack a file of settings that the model has.
+    incomplete: Option<Error>,
+}
+
+/// The files that a model may or may not have, and that change its sentence vectors if it does.
+fn optional_settings(names: &[String]) -> Vec<String> {
+    let home = files::home(names.iter().map(String::as_str)).unwrap_or_default();
+    let mut settings = vec![MODULES.to_owned(), format!("{home}tokenizer_config.json")];
+    if names.iter().any(|name| name == MODULES) {
+        settings.extend(["config_sentence_transformers.json".to_owned(), format!("{home}sentence_bert_config.json")]);
+    }
+    settings
+}
+
+/// The commit and the names in the hub's description of a model.
+fn parse_listing(json: &[u8]) -> Option<Snapshot> {
+    let listing: Value = serde_json::from_slice(json).ok()?;
+    let names = listing["siblings"].as_array().into_iter().flatten().filter_map(|file| file["rfilename"].as_str());
+    let names = names.map(str::to_owned).collect();
+    Some(Snapshot { commit: listing["sha"].as_str()?.to_owned(), names, incomplete: None })
+}
+
+/// The hub answers a request for a private or gated model as if it were a mistake.
+fn with_token_hint(error: Error, fix: &str) -> Error {
+    let is_from_the_hub = error.fault == Fault::Input && error.subject.is_none();
+    if is_from_the_hub { error.fix(fix) } else { error }
 }
 
 struct Repository<'a> {
     client: Client,
     model: &'a str,
     revision: &'a str,
-    endpoint: String,
+    endpoint: Url,
     token: Option<String>,
     cache: Location,
     /// The cache is ours, and no access rule applies to it.
@@ -72,81 +102,135 @@ impl<'a> Repository<'a> {
         }
         let hub = path_variable("HF_HUB_CACHE").or_else(|| path_variable("HUGGINGFACE_HUB_CACHE"));
         let hub = std::path::absolute(hub.unwrap_or_else(|| home().join("hub")))?;
+        let endpoint = Url::parse(variable("HF_ENDPOINT").as_deref().unwrap_or("https://huggingface.co")).ok();
+        let endpoint = endpoint.filter(|url| matches!(url.scheme(), "http" | "https"));
         Ok(Self {
             client: web::client(redirect::Policy::limited(web::MOST_REDIRECTS))?,
             model,
             revision,
-            endpoint: variable("HF_ENDPOINT")
-                .as_deref()
-                .unwrap_or("https://huggingface.co")
-                .trim_end_matches('/')
-                .to_owned(),
+            endpoint: endpoint.ok_or_else(|| Error::input("HF_ENDPOINT is not an https:// or http:// URL"))?,
             token: token(),
             cache: Location::Local(hub.join(format!("models--{}", model.replace('/', "--")))),
             store: store.unrestricted(),
         })
     }
 
-    /// The client drops the token when a redirect leaves the hub's host.
-    fn get(&self, path: &str) -> RequestBuilder {
-        self.token.iter().fold(self.client.get(format!("{}/{path}", self.endpoint)), RequestBuilder::bearer_auth)
+    /// Each part of the path is percent-encoded. The client drops the token when a redirect leaves the hub's host.
+    fn get<'b>(&self, path: impl Iterator<Item = &'b str>) -> RequestBuilder {
+        let mut url = self.endpoint.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        self.token.iter().fold(self.client.get(url), RequestBuilder::bearer_auth)
     }
 
     fn reference(&self) -> Result<Location> {
         self.cache.join(&format!("refs/{}", self.revision))
     }
 
-    fn on_the_hub(&self) -> Result<Snapshot> {
-        let request = || self.get(&format!("api/models/{}/revision/{}", self.model, self.revision.replace('/', "%2F")));
-        let answer =
-            web::save(&self.store, request, || self.store.create_scratch()).map_err(|error| match error.fault {
-                Fault::Input => error.fix("check the model's name and revision; a private or gated one needs HF_TOKEN"),
-                _ => error,
-            })?;
-        let listing: Value = serde_json::from_slice(&self.store.read_all(&answer)?).unwrap_or_default();
-        let commit =
-            listing["sha"].as_str().ok_or_else(|| Error::input("the hub's answer is not a model's listing"))?;
-        let names = listing["siblings"].as_array().into_iter().flatten().filter_map(|file| file["rfilename"].as_str());
-        Ok(Snapshot { commit: commit.to_owned(), names: names.map(str::to_owned).collect() })
+    /// The empty file by which `huggingface_hub` notes that a commit has no file of some name.
+    fn absence_mark(&self, commit: &str, name: &str) -> Result<Location> {
+        self.cache.join(&format!(".no_exist/{commit}/{name}"))
     }
 
-    /// What we or `huggingface_hub` fetched before.
+    fn on_the_hub(&self, longest_wait: Duration) -> Result<Snapshot> {
+        let path = format!("api/models/{}/revision", self.model);
+        let request = || self.get(path.split('/').chain([self.revision]));
+        let hint = "check the model's name and revision; a private or gated one needs HF_TOKEN";
+        let answer = web::save(&self.store, longest_wait, request, || self.store.create_scratch())
+            .map_err(|error| with_token_hint(error, hint))?;
+        let snapshot = parse_listing(&self.store.read_all(&answer)?)
+            .ok_or_else(|| Error::input("the hub's answer is not a model's listing"))?;
+        if !self.store.shared {
+            self.mark_absences(&snapshot)?;
+        }
+        Ok(snapshot)
+    }
+
+    /// Notes the settings that a listing lacks, so that a run without the hub can trust their absence.
+    fn mark_absences(&self, listed: &Snapshot) -> Result<()> {
+        for name in optional_settings(&listed.names).iter().filter(|name| !listed.names.contains(name)) {
+            // A cache that cannot be written still serves what it has.
+            self.store.put_new(&self.absence_mark(&listed.commit, name)?, &[]).ok();
+        }
+        Ok(())
+    }
+
+    /// All the names of a commit, if `snapshot_download` of `huggingface_hub` has listed them.
+    fn cached_tree(&self, commit: &str) -> Result<Option<Vec<String>>> {
+        let json = self.store.get(&self.cache.join(&format!("trees/{commit}.json"))?)?;
+        let tree: Value = json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+        Ok(tree["files"].as_object().map(|files| files.keys().cloned().collect()))
+    }
+
+    /// What we or `huggingface_hub` fetched before. That may be only a part: `AutoModel` never asks for `modules.json`.
     fn in_the_cache(&self) -> Result<Option<Snapshot>> {
         let referred =
             self.store.get(&self.reference()?)?.map(|commit| String::from_utf8_lossy(&commit).trim().to_owned());
         let old_listing = self.store.get(&self.cache.join(OLD_LISTING)?)?.filter(|_| self.revision == DEFAULT_REVISION);
-        let listed = || Some(serde_json::from_slice::<Value>(&old_listing?).ok()?["sha"].as_str()?.to_owned());
-        let commit = referred.or_else(listed).unwrap_or_else(|| self.revision.to_owned());
+        let old_listing = old_listing.and_then(|json| parse_listing(&json));
+        let commit = referred.or_else(|| Some(old_listing.as_ref()?.commit.clone()));
+        let commit = commit.unwrap_or_else(|| self.revision.to_owned());
         let files = self.store.list(&self.cache.join(&format!("snapshots/{commit}"))?)?;
-        Ok((!files.is_empty()).then(|| Snapshot { commit, names: files.into_iter().map(|(name, _)| name).collect() }))
+        let names: Vec<String> = files.into_iter().map(|(name, _)| name).collect();
+        if names.is_empty() {
+            return Ok(None);
+        }
+        let old_names = old_listing.filter(|old| old.commit == commit).map(|old| old.names);
+        let listed = self.cached_tree(&commit)?.or(old_names);
+        let mut unknown = Vec::new();
+        for name in optional_settings(&names).into_iter().filter(|name| !names.contains(name)) {
+            let is_unlisted = listed.as_ref().is_some_and(|listed| !listed.contains(&name));
+            if !is_unlisted && self.store.pin(&self.absence_mark(&commit, &name)?)?.is_none() {
+                unknown.push(name);
+            }
+        }
+        let incomplete = (!unknown.is_empty()).then(|| {
+            Error::input(format!("the cache has no {}, which the model on the hub may have", unknown.join(" or ")))
+        });
+        Ok(Some(Snapshot { commit, names, incomplete }))
     }
 
     fn snapshot(&self) -> Result<Snapshot> {
+        let cached = self.in_the_cache();
         if is_on("HF_HUB_OFFLINE") || (variable("HF_HUB_OFFLINE").is_none() && is_on("TRANSFORMERS_OFFLINE")) {
-            let absent = || Error::input("the model is not cached").fix("unset HF_HUB_OFFLINE, or give its folder");
-            return self.in_the_cache()?.ok_or_else(absent);
+            let fix = "unset HF_HUB_OFFLINE for one run, or give the model's folder";
+            let cached = cached?.ok_or_else(|| Error::input("the model is not cached").fix(fix))?;
+            return Ok(Snapshot { incomplete: cached.incomplete.map(|error| error.fix(fix)), ..cached });
         }
-        match self.on_the_hub() {
-            Err(error) if error.fault == Fault::Transient => self.in_the_cache()?.ok_or(error),
+        // A whole copy is better than a wait for a busy hub.
+        let is_whole = matches!(cached, Ok(Some(Snapshot { incomplete: None, .. })));
+        match self.on_the_hub(if is_whole { Duration::ZERO } else { web::LONGEST_WAIT }) {
+            Err(outage) if outage.fault == Fault::Transient => {
+                let Some(cached) = cached? else { return Err(outage) };
+                let with_outage = |gap| Error::new(Fault::Transient, format!("{gap}, and the hub failed: {outage}"));
+                Ok(Snapshot { incomplete: cached.incomplete.map(with_outage), ..cached })
+            }
             outcome => outcome,
         }
     }
 
     fn file(&self, commit: &str, name: &str) -> Result<Object> {
         let path = self.cache.join(&format!("snapshots/{commit}/{name}"))?;
-        let request = || self.get(&format!("{}/resolve/{commit}/{name}", self.model));
+        let alias = format!("hf://{}/{name}", self.model);
+        let address = format!("{}/resolve/{commit}/{name}", self.model);
+        let hint = "for a gated model, accept its terms on the hub, and set HF_TOKEN to a token that may read it";
+        let download = |create: &dyn Fn() -> Result<Writer>| {
+            web::save(&self.store, web::LONGEST_WAIT, || self.get(address.split('/')), create)
+                .map_err(|error| with_token_hint(error, hint).about(&alias))
+        };
         let object = match (self.store.pin(&path)?, self.store.shared) {
             (Some(cached), false) => cached,
-            (None, false) => web::save(&self.store, request, || self.store.create(&path))?,
+            (None, false) => download(&|| self.store.create(&path))?,
             // Workers cannot see this machine's cache, and a pod's disk may be smaller than the model.
-            (None, true) => web::save(&self.store, request, || self.store.create_scratch())?,
+            (None, true) => download(&|| self.store.create_scratch())?,
             (Some(cached), true) => {
                 let mut writer = self.store.create_scratch()?;
                 std::io::copy(&mut self.store.reader(&cached, 0..cached.size), &mut writer)?;
                 writer.finish()?
             }
         };
-        Ok(object.known_as(format!("hf://{}/{name}", self.model)))
+        Ok(object.known_as(alias))
     }
 
     /// Makes the revision stand for a commit, whose files must all be cached by now.
@@ -159,10 +243,18 @@ impl<'a> Repository<'a> {
     }
 }
 
-/// A model's files that are worth copying, downloaded if need be, and the names of the rest.
-pub fn model_files(store: &Store, model: &str) -> Result<(Files, Vec<String>)> {
+pub struct HubModel {
+    /// Those that are worth copying.
+    pub files: Files,
+    pub left_out: Vec<String>,
+    /// Why they may not be all that the model has.
+    pub incomplete: Option<Error>,
+}
+
+/// A model's files, downloaded if need be.
+pub fn model_files(store: &Store, model: &str) -> Result<HubModel> {
     let repository = Repository::new(store, model)?;
-    let Snapshot { commit, mut names } = repository.snapshot()?;
+    let Snapshot { commit, mut names, incomplete } = repository.snapshot()?;
     names.sort();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let (copied, left_out) =
@@ -172,5 +264,5 @@ pub fn model_files(store: &Store, model: &str) -> Result<(Files, Vec<String>)> {
     if !store.shared {
         repository.refer_to(&commit)?;
     }
-    Ok((files, left_out.into_iter().map(str::to_owned).collect()))
+    Ok(HubModel { files, left_out: left_out.into_iter().map(str::to_owned).collect(), incomplete })
 }

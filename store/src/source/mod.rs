@@ -4,6 +4,7 @@ pub(crate) mod folder;
 mod hub;
 mod latest;
 mod opened;
+mod rate_limit;
 mod web;
 
 use serde::{Deserialize, Serialize};
@@ -79,6 +80,8 @@ pub struct Located {
     pub pieces: Vec<Piece>,
     /// `NAME.vocab.txt` or `NAME.tokenizer.json`, beside a bare matrix.
     pub vocab: Option<Object>,
+    /// Set for a cached hub model that may lack some settings. Its token table can be read, but it must not be run.
+    pub incomplete: Option<Error>,
     arrangement: Arrangement,
     warnings: Vec<String>,
 }
@@ -100,8 +103,9 @@ pub fn locate(store: &Store, url: &str) -> Result<Located> {
     store.permit(&location)?;
     let located = match &location {
         Location::Web(url) => web::download(store, url).map(|file| Located::single(&location, Piece::File(file))),
-        Location::Hub(name) => hub::model_files(store, name)
-            .map(|(files, left_out)| Located::single(&location, Piece::Model { files, left_out })),
+        Location::Hub(name) => hub::model_files(store, name).map(|hub::HubModel { files, left_out, incomplete }| {
+            Located { incomplete, ..Located::single(&location, Piece::Model { files, left_out }) }
+        }),
         _ => locate_stored(store, &location),
     };
     located.map_err(|error| error.about(&location))
@@ -125,7 +129,7 @@ fn locate_stored(store: &Store, location: &Location) -> Result<Located> {
     }
     let (parts, pieces) = parts.into_iter().map(|(name, object)| ((name, 0), Piece::File(object))).unzip();
     let arrangement = Arrangement::Folder { parts, descriptions };
-    Ok(Located { location: location.clone(), pieces, vocab: None, arrangement, warnings })
+    Ok(Located { location: location.clone(), pieces, vocab: None, incomplete: None, arrangement, warnings })
 }
 
 fn model_in(store: &Store, files: &Files) -> Result<Piece> {
@@ -158,7 +162,8 @@ fn vocab_beside(store: &Store, location: &Location) -> Result<Option<Object>> {
 impl Located {
     fn single(location: &Location, piece: Piece) -> Self {
         let arrangement = if matches!(piece, Piece::File(_)) { Arrangement::File } else { Arrangement::Model };
-        Self { location: location.clone(), pieces: vec![piece], vocab: None, arrangement, warnings: Vec::new() }
+        let pieces = vec![piece];
+        Self { location: location.clone(), pieces, vocab: None, incomplete: None, arrangement, warnings: Vec::new() }
     }
 
     /// Joins the opened pieces, which must be alike.
@@ -178,6 +183,7 @@ impl Located {
         let mut content = Opened::joined(first, filled.collect())?;
         content.dataset.count(std::iter::repeat(0));
         content.warnings.extend(self.warnings);
+        content.warnings.extend(self.incomplete.map(|error| error.to_string()));
         let vocab = self.vocab.map(|vocab| vocab.location);
         Ok(Source { location: self.location, vocab, arrangement: self.arrangement, content, is_vocabulary: false })
     }

@@ -1,15 +1,19 @@
 //! Downloads. Storage credentials never come here.
 
 use std::io::{Read, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
-use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::{StatusCode, redirect};
 
+use super::rate_limit::asked_wait;
 use crate::storage::Writer;
 use crate::{Error, Fault, Location, Object, Result, Store, retrying};
 
 pub const MOST_REDIRECTS: usize = 10;
+/// The hub counts requests in windows of five minutes.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(330);
+const MOST_WAITS: u32 = 4;
 const RETRIES: usize = 3;
 
 pub fn client(redirects: redirect::Policy) -> Result<Client> {
@@ -26,33 +30,68 @@ fn network(error: reqwest::Error) -> Error {
     refusal.unwrap_or_else(|| Error::new(fault, causes().map(ToString::to_string).collect::<Vec<_>>().join(": ")))
 }
 
-fn send(request: RequestBuilder) -> Result<Response> {
-    let response = request.send().map_err(network)?;
-    let status = response.status();
-    let may_pass =
-        status.is_server_error() || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT);
-    let fault = if may_pass { Fault::Transient } else { Fault::Input };
-    if status.is_success() { Ok(response) } else { Err(Error::new(fault, format!("the server answered {status}"))) }
+enum Answer {
+    Saved(Object),
+    /// The server wants to be asked later, and may have said when.
+    Busy(StatusCode, Option<Duration>),
 }
 
-/// Downloads into a new writer, and starts again if the network fails.
+fn try_saving(store: &Store, request: RequestBuilder, create: impl Fn() -> Result<Writer>) -> Result<Answer> {
+    let mut response = request.send().map_err(network)?;
+    let status = response.status();
+    let wait = asked_wait(response.headers(), SystemTime::now());
+    let may_pass = status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT;
+    if status == StatusCode::TOO_MANY_REQUESTS || (may_pass && wait.is_some()) {
+        return Ok(Answer::Busy(status, wait));
+    } else if !status.is_success() {
+        let fault = if may_pass { Fault::Transient } else { Fault::Input };
+        return Err(Error::new(fault, format!("the server answered {status}")));
+    }
+    let mut writer = create()?;
+    let mut block = vec![0; 1 << 20];
+    loop {
+        store.proceed()?;
+        match response.read(&mut block).map_err(|_| Error::new(Fault::Transient, "the download broke off"))? {
+            0 => return writer.finish().map(Answer::Saved),
+            length => writer.write_all(&block[..length])?,
+        }
+    }
+}
+
+/// Sleeps, unless the job is cancelled meanwhile.
+fn sleep(store: &Store, time: Duration) -> Result<()> {
+    let start = Instant::now();
+    while start.elapsed() < time {
+        store.proceed()?;
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
+}
+
+/// Downloads into a new writer, and starts again if the network fails. A busy server is asked again when it says, unless
+/// that is more than `longest_wait` away.
 pub fn save(
     store: &Store,
+    longest_wait: Duration,
     request: impl Fn() -> RequestBuilder,
     create: impl Fn() -> Result<Writer>,
 ) -> Result<Object> {
-    retrying(Some(RETRIES), || {
-        let mut response = send(request())?;
-        let mut writer = create()?;
-        let mut block = vec![0; 1 << 20];
-        loop {
-            store.proceed()?;
-            match response.read(&mut block).map_err(|_| Error::new(Fault::Transient, "the download broke off"))? {
-                0 => return writer.finish(),
-                length => writer.write_all(&block[..length])?,
-            }
+    let mut waits = 0;
+    loop {
+        let (status, asked) = match retrying(Some(RETRIES), || try_saving(store, request(), &create))? {
+            Answer::Saved(object) => return Ok(object),
+            Answer::Busy(status, asked) => (status, asked),
+        };
+        let wait = asked.unwrap_or(Duration::from_secs(1 << waits));
+        if waits == MOST_WAITS || wait > longest_wait {
+            let when = asked.map_or("later".to_owned(), |asked| format!("in {} s", asked.as_secs().max(1)));
+            let error = Error::new(Fault::Transient, format!("the server answered {status}"));
+            return Err(error.fix(format!("try again {when}")));
         }
-    })
+        tracing::warn!(%status, seconds = wait.as_secs(), "the server is busy; waiting before asking again");
+        sleep(store, wait)?;
+        waits += 1;
+    }
 }
 
 /// Copies a file on the web to scratch. Each redirect must pass the access rules too.
@@ -67,6 +106,6 @@ pub fn download(store: &Store, url: &str) -> Result<Object> {
             Err(refusal) => attempt.error(refusal),
         }
     }))?;
-    let saved = save(store, || client.get(url), || store.create_scratch());
+    let saved = save(store, LONGEST_WAIT, || client.get(url), || store.create_scratch());
     Ok(saved.map_err(|error| error.about(&location))?.known_as(location))
 }
