@@ -197,11 +197,21 @@ impl File {
         Ok(columns.into_values().collect())
     }
 
-    /// Some row groups, read a page at a time.
+    /// Some row groups, read a page at a time. If they lack rows that they claim, the last item is an error.
     pub fn batches(&self, groups: Range<usize>, rows: usize) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        let mut unread: i64 = self.groups()[groups.clone()].iter().map(RowGroupMetaData::num_rows).sum();
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.chunks.clone(), self.footer.clone());
         let mut reader =
             self.chunks.decoding(|| builder.with_row_groups(groups.collect()).with_batch_size(rows).build())?;
-        Ok(std::iter::from_fn(move || self.chunks.decoding(|| reader.next().transpose()).transpose()))
+        let mut next = move || {
+            let batch = self.chunks.decoding(|| reader.next().transpose())?;
+            match &batch {
+                Some(batch) => unread -= batch.num_rows() as i64,
+                None if unread != 0 => return Err(miscounted()),
+                None => {}
+            }
+            Ok(batch)
+        };
+        Ok(std::iter::from_fn(move || next().transpose()))
     }
 }

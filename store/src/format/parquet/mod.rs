@@ -13,7 +13,6 @@ use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::File;
-use self::file::miscounted;
 use self::pages::Cut;
 pub use self::types::{Types, alters};
 pub use self::write::{Joiner, encode, write_table};
@@ -68,9 +67,6 @@ pub fn open(store: &Store, object: &Object, asked: Asked) -> Result<Table> {
         for batch in file.batches(0..groups.len(), shard_rows as usize)? {
             let origin = Origin { file: object.clone(), first_row: shards.rows };
             shards.write_rows(layout.split(batch?.columns(), shards.rows)?, Some(origin))?;
-        }
-        if shards.rows != groups.iter().map(|group| group.num_rows() as u64).sum::<u64>() {
-            return Err(miscounted());
         }
         shards.extents
     } else {

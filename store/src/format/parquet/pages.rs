@@ -11,7 +11,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use serde::{Deserialize, Serialize};
 
-use super::file::{Chunks, File};
+use super::file::{Chunks, File, miscounted};
 use crate::Result;
 
 /// The library reads pages' headers, and does not say where they were.
@@ -57,7 +57,7 @@ impl Index {
             return Ok(index);
         }
         let spy = Arc::new(Spy { chunks: file.chunks.clone(), last_read: Mutex::default() });
-        file.chunks.decoding(|| {
+        let values = file.chunks.decoding(|| {
             let mut reader = SerializedPageReader::new(spy.clone(), chunk, rows as usize, None)?;
             let mut values = 0;
             while let Some(page) = reader.peek_next_page()? {
@@ -67,8 +67,12 @@ impl Index {
                 }
                 reader.skip_next_page()?;
             }
-            Ok::<_, parquet::errors::ParquetError>(())
+            Ok::<_, parquet::errors::ParquetError>(values)
         })?;
+        // A checksum does not cover its page's header, and a wrong count there would shift every later row.
+        if values != chunk.num_values() as u64 {
+            return Err(miscounted());
+        }
         Ok(index)
     }
 
