@@ -221,6 +221,8 @@ def test_apply_and_convert_build_the_specs_of_the_commands(sdk, unskew, tmp_path
     for command, paths in [("apply", [eraser, source, dest]), ("convert", [source, dest])]:
         printed = Parse(unskew(command, *paths, "--overwrite", "--print-job").stdout, sdk.v1.SubmitJobRequest())
         assert getattr(sdk, command)(*paths, overwrite=True) == printed.spec
+        printed = Parse(unskew(command, *paths, "--verbatim", "--print-job").stdout, sdk.v1.SubmitJobRequest())
+        assert printed.spec.verbatim and getattr(sdk, command)(*paths, verbatim=True) == printed.spec
 
 
 def test_the_other_builders_build_the_specs_of_the_commands(sdk, unskew, tmp_path):

@@ -146,6 +146,10 @@ pub struct Running {
     /// Replace the output if it exists. Only files that unskew wrote are removed
     #[arg(long, global = true)]
     pub overwrite: bool,
+    /// Write CSV and TSV cells as they are, even those that a spreadsheet would run, and read the source's as they
+    /// are. Otherwise text such as =1+1 gets an apostrophe before it, which reading takes off
+    #[arg(long, global = true)]
+    pub verbatim: bool,
     /// Seeds every random choice [default: 0]
     #[arg(long, global = true, value_name = "N")]
     pub seed: Option<u64>,

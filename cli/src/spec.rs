@@ -143,6 +143,7 @@ pub fn request(command: JobCommand, running: &Running) -> Result<SubmitJobReques
     spec.seed = running.seed.unwrap_or(spec.seed);
     spec.shard_rows = running.shard_rows.unwrap_or(spec.shard_rows);
     spec.overwrite |= running.overwrite;
+    spec.verbatim |= running.verbatim;
     set_working_folder(spec)?;
     Ok(request)
 }

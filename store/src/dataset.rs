@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::Extent;
 use crate::format::spill::Spill;
+use crate::layout::partition;
 use crate::layout::schema_bytes::WireSchema;
 use crate::{Error, Layout, Object, Result, Rows, Store};
 
@@ -21,6 +22,8 @@ pub struct Shard {
     extent: Extent,
     /// Its own file's, where that differs from the dataset's.
     pub(crate) schema: Option<WireSchema>,
+    /// What its folders' names say, for each of the layout's partition columns.
+    partition: partition::Values,
     /// Its place among the dataset's shards, which it keeps in a selection of them.
     pub position: u64,
     /// The position of its first row in the dataset, and how many it has. A source's are set by [`Dataset::count`].
@@ -32,7 +35,7 @@ impl Dataset {
     /// Not yet counted, but for extents that know their rows.
     pub(crate) fn new(layout: Layout, extents: Vec<Extent>) -> Self {
         let counts: Vec<u64> = extents.iter().map(Extent::spilled_rows).collect();
-        let shard = |extent| Shard { extent, schema: None, position: 0, first_row: 0, rows: 0 };
+        let shard = |extent| Shard { extent, schema: None, partition: Vec::new(), position: 0, first_row: 0, rows: 0 };
         let mut dataset = Self { layout: layout.into(), shards: extents.into_iter().map(shard).collect() };
         dataset.count(counts);
         dataset
@@ -73,6 +76,25 @@ impl Dataset {
         whole.ok_or_else(|| Error::input("the files do not have the same columns"))
     }
 
+    /// Adds the columns that folders such as `lang=en` name, but for those that the files have too. `parts` has each
+    /// file's path and how many shards it has.
+    pub(crate) fn add_partition_columns(&mut self, parts: &[(String, usize)]) -> Result<()> {
+        let mut fields = partition::fields(parts.iter().map(|(path, _)| path.as_str()))?;
+        fields.retain(|field| self.layout.schema.index_of(field.name()).is_err());
+        if fields.is_empty() {
+            return Ok(());
+        }
+        let values = parts.iter().flat_map(|(path, shards)| vec![partition::values(path, &fields); *shards]);
+        for (shard, values) in self.shards.iter_mut().zip(values) {
+            shard.partition = values;
+            if let Some(WireSchema(own)) = &mut shard.schema {
+                *own = self.layout.with_schema(own.clone()).with_partition_columns(&fields).schema;
+            }
+        }
+        self.layout = self.layout.with_partition_columns(&fields).into();
+        Ok(())
+    }
+
     /// Records how many rows each shard has.
     pub fn count(&mut self, counts: impl IntoIterator<Item = u64>) {
         let mut first_row = 0;
@@ -102,21 +124,25 @@ impl Shard {
     }
 
     pub fn is_cached(&self, store: &Store, layout: &Layout) -> bool {
-        self.extent.cache_key(layout).is_ok_and(|key| store.storage.has_rows(key))
+        self.extent.cache_key(&layout.without_partition_columns()).is_ok_and(|key| store.storage.has_rows(key))
     }
 
     /// The checked rows, from the cache if they are there.
     pub fn load(&self, store: &Store, layout: &Layout) -> Result<Rows> {
         store.proceed()?;
         let schema = self.schema.clone().map(|WireSchema(schema)| schema);
-        let key = self.extent.cache_key(layout)?;
-        let rows = match store.storage.rows(key) {
+        let key = self.extent.cache_key(&layout.without_partition_columns())?;
+        let mut rows = match store.storage.rows(key) {
             Some(rows) => rows,
             None => {
                 let own = schema.clone().map(|schema| layout.with_schema(schema));
-                store.storage.keep_rows(key, self.extent.decode(store, own.as_ref().unwrap_or(layout))?)
+                let stored = own.as_ref().unwrap_or(layout).without_partition_columns();
+                store.storage.keep_rows(key, self.extent.decode(store, &stored)?)
             }
         };
+        for (field, value) in layout.partition_fields().iter().zip(&self.partition) {
+            rows.others.push(partition::column(field, value.as_deref(), rows.len())?);
+        }
         Ok(Rows { first_row: self.first_row, schema, origin: self.extent.origin(), ..rows })
     }
 }

@@ -1,4 +1,4 @@
-//! Delimited text: how its separator is found, and how its cells are quoted.
+//! Delimited text: how its separator is found, and how its cells are quoted and escaped.
 
 use std::borrow::Cow;
 use std::io::{BufRead, Read};
@@ -26,6 +26,27 @@ pub fn sniff<S: Ord, T>(candidates: &[u8], judge: impl Fn(u8) -> Option<(S, T)>)
 /// Whether a label, as it is written in delimited text, stands for none.
 pub fn is_missing(cell: &str) -> bool {
     MISSING.contains(&cell.trim())
+}
+
+/// Whether a spreadsheet would run this text, but for any apostrophes before it. Those do not count, so that the text
+/// `'=x` is escaped too, and is not mistaken for the escaped `=x`.
+fn is_formula(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    match text.as_bytes() {
+        [b'-', b'0'..=b'9' | b'.', ..] => text.replacen(',', ".", 1).parse::<f64>().is_err(),
+        [first, ..] => b"=+-@\t\r".contains(first),
+        [] => false,
+    }
+}
+
+/// The text with an apostrophe before it, if it needs one to stay text in a spreadsheet.
+pub fn escape_formula(text: &str) -> Cow<'_, str> {
+    if is_formula(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// Undoes [`escape_formula`]. Any other apostrophe stays, as in `'s`.
+pub fn unescape_formula(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| is_formula(text)).unwrap_or(cell)
 }
 
 /// How a quote is written inside a quoted cell.

@@ -33,6 +33,23 @@ pub fn has_ending(name: &str, endings: &[&str]) -> bool {
     unpacked(name).rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&ending))
 }
 
+/// A key that sorts the numbers in names by value, so that `part-2` comes before `part-10`.
+pub fn natural_order(name: &str) -> (Vec<u8>, String) {
+    let mut key = Vec::new();
+    for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        if run[0].is_ascii_digit() {
+            let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+            // The number sorts among other characters as a digit does, and among numbers first by its length.
+            key.push(b'0');
+            key.extend(digits.len().to_be_bytes());
+            key.extend(digits);
+        } else {
+            key.extend(run);
+        }
+    }
+    (key, name.to_owned())
+}
+
 /// The first few names, quoted, and how many more there are.
 pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 10;
@@ -41,5 +58,19 @@ pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     match names.len().saturating_sub(SHOWN) {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn natural_order_compares_numbers_by_value() {
+        let sorted = ["", "a-b", "a0", "a01", "a1", "a1/2", "a1/10", "a2", "a010", "a99999999999999999999999", "ab"];
+        let mut names = sorted;
+        names.reverse();
+        names.sort_by_key(|name| natural_order(name));
+        assert_eq!(names, sorted);
     }
 }

@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field};
 
-use crate::delimited::Escape;
+use crate::delimited::{Escape, unescape_formula};
 use crate::{Error, Result, json, quoted};
 
 const EXTENSION: &str = "ARROW:extension:name";
@@ -18,6 +18,8 @@ const UUID: &str = "arrow.uuid";
 const VALUES: &str = "unskew:values";
 /// On a column of CSV cells.
 const ESCAPE: &str = "unskew:escape";
+/// On a column of CSV cells in which an apostrophe before a formula is part of the text.
+const VERBATIM: &str = "unskew:verbatim";
 
 /// What the values under one key of JSON have been.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -84,8 +86,14 @@ pub fn json_field(name: &str, values: Values) -> Field {
     marked(as_json(Field::new(name, DataType::Utf8, true)), VALUES, &format!("{values:?}"))
 }
 
-pub fn cell_field(name: &str, escape: Escape) -> Field {
-    marked(Field::new(name, DataType::Utf8, true), ESCAPE, &format!("{escape:?}"))
+pub fn cell_field(name: &str, escape: Escape, verbatim: bool) -> Field {
+    let field = marked(Field::new(name, DataType::Utf8, true), ESCAPE, &format!("{escape:?}"));
+    if verbatim { marked(field, VERBATIM, "") } else { field }
+}
+
+/// Whether it is a column of CSV cells in which `'=1+1` stands for `=1+1`.
+pub fn has_escaped_formulas(field: &Field) -> bool {
+    escape(field).is_some() && !field.metadata().contains_key(VERBATIM)
 }
 
 pub fn is_json(field: &Field) -> bool {
@@ -110,6 +118,15 @@ pub fn as_written(field: &Field, column: &ArrayRef) -> Result<StringArray> {
 
 /// A column's values as text.
 pub fn text(field: &Field, column: &ArrayRef) -> Result<StringArray> {
+    let cells = unquoted(field, column)?;
+    if has_escaped_formulas(field) && cells.value_data().contains(&b'\'') {
+        return Ok(cells.iter().map(|cell| cell.map(unescape_formula)).collect());
+    }
+    Ok(cells)
+}
+
+/// The same as [`text`], except that a CSV cell keeps the apostrophe before a formula.
+pub fn unquoted(field: &Field, column: &ArrayRef) -> Result<StringArray> {
     if let Some(ids) = column.as_fixed_size_binary_opt().filter(|_| is_uuid(field)) {
         return Ok(ids.iter().map(|id| Some(uuid::Uuid::from_slice(id?).ok()?.to_string())).collect());
     }

@@ -157,14 +157,16 @@ pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row
     };
     let mut rows = Vec::new();
     for &(line, text) in &lines[first..] {
-        let mut found = cells(text, delimiter);
+        let found = cells(text, delimiter);
         if found.iter().skip(width).any(|cell| is_filled(cell)) {
             let problem = format!("the row has more than the header's {width} cells");
             return Err(Error::input(problem).at(Place::Line(line)).fix("put text that holds the separator in quotes"));
         }
         if found.iter().any(|cell| is_filled(cell)) {
             let cell = |position: &Option<usize>| {
-                position.and_then(|position| found.get_mut(position)).map(std::mem::take).unwrap_or_default()
+                let cell = position.and_then(|position| found.get(position)).map_or("", String::as_str);
+                // Text between spaces is not for spreadsheets.
+                if delimiter == b' ' { cell } else { delimited::unescape_formula(cell) }.to_owned()
             };
             rows.push(Row { line, cells: positions.iter().map(cell).collect() });
         }

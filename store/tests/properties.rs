@@ -83,6 +83,17 @@ proptest! {
     }
 
     #[test]
+    fn a_token_like_a_formula_comes_back_from_csv(table in tables("'{0,2}[-=+@\t\r'a1.,]{1,4}")) {
+        let folder = tempfile::tempdir().unwrap();
+        let store = store(folder.path());
+        for name in ["v.csv", "v.tsv"] {
+            write(&store, &table, folder.path(), name).unwrap();
+            let found = open(&store, &folder.path().join(name), None).and_then(|source| read(&store, &source));
+            prop_assert_eq!(found.map_err(|error| error.to_string()), Ok(table.clone()), "{}", name);
+        }
+    }
+
+    #[test]
     fn a_token_is_kept_exactly_or_refused(table in tables("[ab \t\r\n\"]{0,3}")) {
         let folder = tempfile::tempdir().unwrap();
         let store = store(folder.path());

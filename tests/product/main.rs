@@ -19,5 +19,6 @@ mod privacy;
 mod samples;
 mod sentences;
 mod servers;
+mod tables;
 mod telemetry;
 mod verdict;

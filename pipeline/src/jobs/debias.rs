@@ -35,6 +35,7 @@ pub fn run(job: &mut Job, mut asked: DebiasSpec) -> Result<()> {
     output.protect(&source.location)?;
     let rewritten = unswapped.as_ref().unwrap_or(&source);
     let target = asked.output_format.as_deref().map(Target::from_ending).transpose()?;
+    let target = target.map(|target| target.verbatim(job.verbatim()));
     let plan = |method: &Method| Plan::in_folder(rewritten, method.name(), target.as_ref());
     let plans = asked.methods.iter().map(plan).collect::<Result<Vec<_>>>()?;
 

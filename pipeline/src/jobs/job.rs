@@ -38,6 +38,10 @@ impl<'a> Job<'a> {
         Some(self.checked.spec().shard_rows as usize).filter(|&rows| rows > 0)
     }
 
+    pub fn verbatim(&self) -> bool {
+        self.checked.spec().verbatim
+    }
+
     pub fn add_notes(&mut self, notes: &Notes) {
         reporting::add_notes(&mut self.report, notes, flag_wording);
     }

@@ -141,7 +141,7 @@ pub struct Read {
 
 /// The step that reads a job's source. The `reserved` columns are kept out of the vector.
 pub fn source(job: &mut Job, asked: &Reading, reserved: Vec<String>) -> Result<Read> {
-    let options = Options { reserved, shard_rows: job.shard_rows(), ..Options::default() };
+    let options = Options { reserved, shard_rows: job.shard_rows(), verbatim: job.verbatim(), ..Options::default() };
     let read = job.runner.step("read", || open(job.runner, asked, options, false))?;
     record(job, &read, describe(&read));
     Ok(read)

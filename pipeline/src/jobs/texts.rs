@@ -15,6 +15,7 @@ pub struct ReadTexts {
     csv: bool,
     cuts_long_lines: bool,
     shard_rows: Option<usize>,
+    verbatim: bool,
 }
 
 impl Task for ReadTexts {
@@ -28,6 +29,7 @@ impl Task for ReadTexts {
             store,
             url,
             Asked { column: &self.column, encoding: self.encoding.as_deref(), csv, cuts_long_lines, shard_rows },
+            self.verbatim,
         )
     }
 }
@@ -41,6 +43,7 @@ pub fn read(job: &mut Job, step: &str, url: &str, asked: Asked) -> Result<Vec<Te
         csv,
         cuts_long_lines,
         shard_rows,
+        verbatim: job.verbatim(),
     };
     let texts = job.runner.step(step, || job.runner.one(&task, url.to_owned()))?;
     job.warn(texts.warnings);

@@ -20,7 +20,7 @@ pub struct Destination<'a> {
 
 impl<'a> Destination<'a> {
     pub fn claim(job: &Job<'a>, dest: &str) -> Result<Self> {
-        let target = Target::from_name(dest)?;
+        let target = Target::from_name(dest)?.verbatim(job.verbatim());
         let location = Location::parse(dest)?;
         let name =
             location.split().filter(|_| !target.is_folder()).map(|(_, name)| name.to_owned()).unwrap_or_default();

@@ -40,6 +40,7 @@ def debias(
     baseline: Url | None = None,
     seed: int = 0,
     overwrite: bool = False,
+    verbatim: bool = False,
 ) -> JobSpec:
     """Fits an eraser for each method, rewrites every row, and reports before and after.
 
@@ -59,7 +60,8 @@ def debias(
         output_format=output_format,
         evaluation=_evaluation(metrics, queries, fail_if, baseline),
     )
-    return _anchored(JobSpec(debias=job, seed=seed, overwrite=overwrite), source, out, model, swap, queries, baseline)
+    spec = JobSpec(debias=job, seed=seed, overwrite=overwrite, verbatim=verbatim)
+    return _anchored(spec, source, out, model, swap, queries, baseline)
 
 
 def evaluate(
@@ -76,6 +78,7 @@ def evaluate(
     baseline: Url | None = None,
     seed: int = 0,
     overwrite: bool = False,
+    verbatim: bool = False,
 ) -> JobSpec:
     """Measures embeddings as they are, or those that a sentence `model` gives some texts."""
     job = Evaluate(
@@ -87,19 +90,22 @@ def evaluate(
         labels=labels,
         evaluation=_evaluation(metrics, queries, fail_if, baseline),
     )
-    return _anchored(JobSpec(evaluate=job, seed=seed, overwrite=overwrite), source, out, model, swap, queries, baseline)
+    spec = JobSpec(evaluate=job, seed=seed, overwrite=overwrite, verbatim=verbatim)
+    return _anchored(spec, source, out, model, swap, queries, baseline)
 
 
-def apply(eraser: Url, source: Url | Source, dest: Url, *, overwrite: bool = False) -> JobSpec:
+def apply(eraser: Url, source: Url | Source, dest: Url, *, overwrite: bool = False, verbatim: bool = False) -> JobSpec:
     """Applies a saved eraser to stored vectors. For an array in memory, use `Eraser`."""
     job = Apply(eraser=os.fspath(eraser), source=_source(source), dest=os.fspath(dest))
-    return _anchored(JobSpec(apply=job, overwrite=overwrite), eraser, source, dest)
+    return _anchored(JobSpec(apply=job, overwrite=overwrite, verbatim=verbatim), eraser, source, dest)
 
 
-def embed(texts: Url, dest: Url, *, model: Url, text_column: str = "", overwrite: bool = False) -> JobSpec:
+def embed(
+    texts: Url, dest: Url, *, model: Url, text_column: str = "", overwrite: bool = False, verbatim: bool = False
+) -> JobSpec:
     """Writes a table of texts with the `embedding` that a sentence model gives each."""
     job = Embed(texts=os.fspath(texts), sentence_model=os.fspath(model), text_column=text_column, dest=os.fspath(dest))
-    return _anchored(JobSpec(embed=job, overwrite=overwrite), texts, dest, model)
+    return _anchored(JobSpec(embed=job, overwrite=overwrite, verbatim=verbatim), texts, dest, model)
 
 
 def fold(eraser: Url, model: Url, dest: Url, *, overwrite: bool = False) -> JobSpec:
@@ -108,20 +114,31 @@ def fold(eraser: Url, model: Url, dest: Url, *, overwrite: bool = False) -> JobS
     return _anchored(JobSpec(fold=job, overwrite=overwrite), eraser, model, dest)
 
 
-def convert(source: Url | Source, dest: Url, *, overwrite: bool = False) -> JobSpec:
-    """Writes embeddings in the format that the ending of `dest` names."""
+def convert(source: Url | Source, dest: Url, *, overwrite: bool = False, verbatim: bool = False) -> JobSpec:
+    """Writes embeddings in the format that the ending of `dest` names.
+
+    In CSV and TSV, text that a spreadsheet would run, such as `=1+1`, gets an apostrophe before it, which reading takes
+    off. `verbatim` turns both off.
+    """
     job = Convert(source=_source(source), dest=os.fspath(dest))
-    return _anchored(JobSpec(convert=job, overwrite=overwrite), source, dest)
+    return _anchored(JobSpec(convert=job, overwrite=overwrite, verbatim=verbatim), source, dest)
 
 
 def neighbours(
-    source: Url | Source, queries: Url, out: Url, *, k: int = 10, columns: Names = (), overwrite: bool = False
+    source: Url | Source,
+    queries: Url,
+    out: Url,
+    *,
+    k: int = 10,
+    columns: Names = (),
+    overwrite: bool = False,
+    verbatim: bool = False,
 ) -> JobSpec:
     """Writes each query's `k` nearest rows to a Parquet file, with the source's `columns` beside them."""
     job = Neighbours(
         source=_source(source), queries=os.fspath(queries), k=k, out=os.fspath(out), columns=_names(columns)
     )
-    return _anchored(JobSpec(neighbours=job, overwrite=overwrite), source, queries, out)
+    return _anchored(JobSpec(neighbours=job, overwrite=overwrite, verbatim=verbatim), source, queries, out)
 
 
 def _anchored(spec: JobSpec, *urls: Url | Source | None) -> JobSpec:

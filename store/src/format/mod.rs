@@ -80,6 +80,8 @@ pub struct Options {
     pub vocab: Option<Object>,
     pub encoding: Option<String>,
     pub shard_rows: Option<usize>,
+    /// Whether a cell of CSV keeps an apostrophe that stands before a formula.
+    pub verbatim: bool,
 }
 
 /// How a reader goes about one file.

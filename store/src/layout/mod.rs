@@ -3,6 +3,7 @@
 mod batch;
 mod column;
 mod nest;
+pub(crate) mod partition;
 pub(crate) mod schema_bytes;
 mod unify;
 
@@ -34,6 +35,8 @@ pub struct Layout {
     pub(crate) token_path: Path,
     /// Whether the first other column holds the rows' numbers in the source.
     gathered: bool,
+    /// How many of the other columns, at their end, come from the names of folders and are not in the files.
+    pub(crate) partition_columns: usize,
     /// Whether the tokens are words, and not ids or sentences.
     pub words: bool,
     pub dim: usize,
@@ -63,7 +66,18 @@ impl Layout {
     pub(crate) fn new(schema: SchemaRef, vector: Vec<usize>, token: Option<usize>, dim: usize, number: Number) -> Self {
         let token = token.map(|token| token - vector.iter().filter(|&&column| column < token).count());
         let words = token.is_some();
-        Self { schema, vector, nest: None, token, token_path: Path::default(), gathered: false, words, dim, number }
+        Self {
+            schema,
+            vector,
+            nest: None,
+            token,
+            token_path: Path::default(),
+            gathered: false,
+            partition_columns: 0,
+            words,
+            dim,
+            number,
+        }
     }
 
     /// These columns, and then `embedding`.

@@ -1,5 +1,6 @@
 //! One shard, as it will stand in an output file.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use arrow_array::RecordBatch;
@@ -51,6 +52,8 @@ impl Encoder {
     pub fn encode(&self, store: &Store, rows: &Rows) -> Result<Part> {
         self.check(rows)?;
         let own = self.source.of(rows);
+        // Partition columns are the last of the rows' others, so a layout without them leaves them unwritten.
+        let own = if self.keeps_parts { own.without_partition_columns() } else { Cow::Borrowed(own.as_ref()) };
         let mut out = Vec::new();
         match &self.content {
             Content::Pages(codec) => out = parquet::rewrite::encode(store, rows, &own, *codec)?,

@@ -53,10 +53,5 @@ pub fn of(source: &Source, encoder: &Encoder) -> Vec<String> {
     if *format == Format::Word2vecBinary && layout.number == Number::F64 {
         warnings.push("word2vec binary holds f32, so the f64 values are rounded".to_owned());
     }
-    if matches!(format, Format::Csv(_)) && !matches!(own.format, Format::Csv(_)) && !fields.is_empty() {
-        warnings.push(
-            "tokens are written as they are: import them as text, or a spreadsheet may run one such as =A1".to_owned(),
-        );
-    }
     warnings
 }

@@ -23,14 +23,18 @@ pub enum Division {
 pub fn encoder(source: &Source, format: &Format, compression: Compression, division: Division) -> Encoder {
     let own = &source.content;
     let has_one_schema = own.parquet.as_ref().is_some_and(|types| types.schema.is_some());
+    let is_partitioned = own.dataset.layout.partition_columns > 0;
     let content = match (format, division) {
         (Format::Parquet(codec), Division::ByPart) => Content::Pages(*codec),
-        (Format::Parquet(codec), Division::Whole) if has_one_schema => Content::Pages(*codec),
+        (Format::Parquet(codec), Division::Whole) if has_one_schema && !is_partitioned => Content::Pages(*codec),
         _ => Content::Rows(format.clone()),
     };
     let mut layout = Layout::clone(&own.dataset.layout);
-    if !matches!(content, Content::Pages(_)) && division != Division::ByPart {
-        layout = reshaped(layout, &own.format, format);
+    if division == Division::ByPart {
+        // Each part is written under its own name, where the partition columns are already.
+        layout = layout.without_partition_columns().into_owned();
+    } else if !matches!(content, Content::Pages(_)) {
+        layout = reshaped(layout.with_spark_schema_extended(), &own.format, format);
         // An Arrow file has one dictionary for a column, and other sources have one for each shard.
         let is_one_file_again = own.format == *format && !matches!(source.arrangement, Arrangement::Folder { .. });
         if *format == (Format::Arrow { stream: false })

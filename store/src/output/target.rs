@@ -69,6 +69,14 @@ impl Target {
         }
     }
 
+    /// With `verbatim`, CSV and TSV get no apostrophe before text that a spreadsheet would run.
+    pub fn verbatim(mut self, verbatim: bool) -> Self {
+        if let Format::Csv(dialect) = &mut self.format {
+            dialect.verbatim = verbatim;
+        }
+        self
+    }
+
     pub fn is_folder(&self) -> bool {
         self.is_folder
     }
@@ -99,6 +107,8 @@ impl Target {
         let format = match (&self.format, &source.content.format) {
             (asked, _) if self.ending.starts_with("glove") || is_quoted_text(source) => asked.clone(),
             (Format::Text { .. }, Format::Word2vecBinary) => Format::Text { header: true, separator: b' ' },
+            // The source's own header does not name its partition columns.
+            (asked @ Format::Csv(_), _) if source.content.dataset.layout.partition_columns > 0 => asked.clone(),
             (_, own) if self.resembles(own) => own.clone(),
             (asked, _) => asked.clone(),
         };

@@ -104,7 +104,8 @@ fn listed_parts(store: &Store, state: &Object, files: &Files) -> Result<Vec<Stri
 }
 
 impl Folder {
-    pub fn sort(store: &Store, files: Files) -> Result<Self> {
+    pub fn sort(store: &Store, mut files: Files) -> Result<Self> {
+        files.sort_by_cached_key(|(name, _)| names::natural_order(name));
         let visible = files.into_iter().filter(|(name, _)| !is_hidden(name));
         let (descriptions, files): (Files, Files) =
             visible.partition(|(name, _)| name == DATASET_STATE || name == DATASET_INFO);
@@ -129,12 +130,10 @@ impl Folder {
         }
         // An empty file with no ending is a marker.
         others.retain(|(name, object)| object.size > 0 || names::file_name(name).contains('.'));
-        let partitioned = parts.iter().find_map(|(name, _)| name.rsplit_once('/')).map(|(folder, _)| {
-            format!(
-                "parts lie in subfolders such as {}; a column that is only in their names is not read",
-                quoted(folder)
-            )
+        let mut subfolders = parts.iter().flat_map(|(name, _)| name.split('/').rev().skip(1));
+        let unnamed = subfolders.find(|folder| !folder.contains('=')).map(|folder| {
+            format!("parts lie in subfolders such as {}; only a name like lang=en is read as a column", quoted(folder))
         });
-        Ok(Self { warnings: left_out(&others).into_iter().chain(partitioned).collect(), parts, descriptions })
+        Ok(Self { warnings: left_out(&others).into_iter().chain(unnamed).collect(), parts, descriptions })
     }
 }

@@ -1,6 +1,6 @@
 //! `{latest}` in a URL, and its like.
 
-use crate::names::{INCOMPLETE, is_hidden};
+use crate::names::{INCOMPLETE, is_hidden, natural_order};
 use crate::{Error, Location, Result, Store};
 
 /// The URLs that `placeholder` in `url` can stand for: each finished folder there, last name first.
@@ -11,9 +11,9 @@ pub fn finished_folders(store: &Store, url: &str, placeholder: &str) -> Result<V
         .map_or((".", before), |(parent, prefix)| (&before[..=parent.len()], prefix));
     let parent = Location::parse(parent)?;
     let mut folders = Vec::new();
-    for (name, _) in
-        store.children(&parent)?.into_iter().rev().filter(|(name, is_folder)| *is_folder && !is_hidden(name))
-    {
+    let mut children = store.children(&parent)?;
+    children.sort_by_cached_key(|(name, _)| natural_order(name));
+    for (name, _) in children.into_iter().rev().filter(|(name, is_folder)| *is_folder && !is_hidden(name)) {
         let Some(middle) =
             name.strip_prefix(prefix).filter(|_| parent.join(&name).and_then(|folder| store.permit(&folder)).is_ok())
         else {

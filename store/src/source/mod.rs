@@ -182,6 +182,9 @@ impl Located {
         let first = filled.next().ok_or_else(|| no_rows(&self.location))?;
         let mut content = Opened::joined(first, filled.collect())?;
         content.dataset.count(std::iter::repeat(0));
+        if let Arrangement::Folder { parts, .. } = &self.arrangement {
+            content.dataset.add_partition_columns(parts).map_err(|error| error.about(&self.location))?;
+        }
         content.warnings.extend(self.warnings);
         content.warnings.extend(self.incomplete.map(|error| error.to_string()));
         let vocab = self.vocab.map(|vocab| vocab.location);

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use self::reader::Reader;
 pub use self::shards::TextShard;
-use crate::names::{is_hidden, is_note, some_of};
+use crate::layout::partition;
+use crate::names::{is_hidden, is_note, natural_order, some_of};
 use crate::source::{self, Files, folder};
 use crate::{Error, Location, Result, Store};
 
@@ -38,12 +39,13 @@ pub fn read(
     csv: bool,
     shard_rows: Option<usize>,
 ) -> Result<Vec<TextShard>> {
-    Texts::read(store, url, Asked { column, encoding, csv, cuts_long_lines: !csv, shard_rows })
+    Texts::read(store, url, Asked { column, encoding, csv, cuts_long_lines: !csv, shard_rows }, false)
         .map(|texts| texts.shards)
 }
 
 impl Texts {
-    pub fn read(store: &Store, url: &str, asked: Asked) -> Result<Self> {
+    /// With `verbatim`, a cell of CSV keeps an apostrophe that stands before a formula.
+    pub fn read(store: &Store, url: &str, asked: Asked, verbatim: bool) -> Result<Self> {
         let url = &source::resolve_latest(store, url)?;
         let location = Location::parse(url)?;
         let files = if matches!(location, Location::Web(_)) { Vec::new() } else { store.list(&location)? };
@@ -52,8 +54,11 @@ impl Texts {
         let is_saved_dataset = visible.clone().any(|(name, _)| name == "dataset_info.json");
         let is_aside =
             |name: &str| (is_note(name) && !name.contains('/')) || (is_saved_dataset && !name.ends_with(".arrow"));
-        let (asides, files): (Files, Files) = visible.partition(|(name, _)| is_aside(name));
-        let mut reader = Reader::new(store, asked);
+        let (asides, mut files): (Files, Files) = visible.partition(|(name, _)| is_aside(name));
+        files.sort_by_cached_key(|(name, _)| natural_order(name));
+        let partition_fields =
+            partition::fields(files.iter().map(|(name, _)| name.as_str())).map_err(|error| error.about(&location))?;
+        let mut reader = Reader::new(store, asked, verbatim);
         if !asides.is_empty() {
             reader.warn(format!(
                 "these files of the folder are not read as texts: {}",
@@ -63,7 +68,10 @@ impl Texts {
         if files.is_empty() {
             reader.file(&source::fetch(store, url)?, false)?;
         }
-        files.iter().try_for_each(|(_, object)| reader.file(object, true))?;
+        for (name, object) in &files {
+            reader.out.enter_partition(&partition_fields, partition::values(name, &partition_fields))?;
+            reader.file(object, true)?;
+        }
         let texts = reader.finish()?;
         if texts.shards.is_empty() { Err(Error::input("there are no texts").about(location)) } else { Ok(texts) }
     }

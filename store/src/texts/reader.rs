@@ -23,7 +23,8 @@ const MOST_TITLES: usize = 10;
 pub struct Reader<'a> {
     store: &'a Store,
     asked: Asked<'a>,
-    out: Writer<'a>,
+    verbatim: bool,
+    pub out: Writer<'a>,
     warnings: Vec<String>,
 }
 
@@ -32,8 +33,8 @@ fn fields(schema: &Schema) -> Vec<Field> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(store: &'a Store, asked: Asked<'a>) -> Self {
-        Self { store, asked, out: Writer::new(store, asked.column, asked.shard_rows), warnings: Vec::new() }
+    pub fn new(store: &'a Store, asked: Asked<'a>, verbatim: bool) -> Self {
+        Self { store, asked, verbatim, out: Writer::new(store, asked.column, asked.shard_rows), warnings: Vec::new() }
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -140,10 +141,15 @@ impl<'a> Reader<'a> {
         self.flush(&mut cells)
     }
 
+    fn column_name<'h>(&self, heading: &'h str) -> &'h str {
+        if self.verbatim { heading } else { delimited::unescape_formula(heading) }
+    }
+
     /// The separator, and the record that names the texts' column.
     fn header(&self, sample: &Sample) -> Option<(u8, ByteRecord)> {
         let names_column = |record: &ByteRecord| {
-            record.iter().any(|cell| cell.trim_ascii().eq_ignore_ascii_case(self.asked.column.as_bytes()))
+            let mut headings = record.iter().filter_map(|cell| std::str::from_utf8(cell).ok());
+            headings.any(|heading| self.column_name(heading).trim_ascii().eq_ignore_ascii_case(self.asked.column))
         };
         delimited::sniff(VISIBLE_DELIMITERS, |delimiter| {
             let header =
@@ -155,8 +161,10 @@ impl<'a> Reader<'a> {
 
     fn csv(&mut self, object: &Object, start: u64, delimiter: u8, header: &ByteRecord) -> Result<()> {
         let syntax = Syntax { delimiter, escape: Escape::of(self.store.reader(object, 0..object.size), delimiter)? };
-        let field =
-            |name| Ok(raw::cell_field(std::str::from_utf8(name).map_err(|_| Error::not_utf8())?, syntax.escape));
+        let field = |heading| {
+            let heading = std::str::from_utf8(heading).map_err(|_| Error::not_utf8())?;
+            Ok(raw::cell_field(self.column_name(heading), syntax.escape, self.verbatim))
+        };
         let mut cells = Cells::new(header.iter().map(field).collect::<Result<_>>()?);
         let mut is_header = true;
         format::csv::each_record(

@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::layout::find_column;
+use crate::layout::{find_column, partition};
 use crate::{Object, Result, Store, raw, scratch};
 
 /// Text grows many times over as vectors or as pairs of words, so its shards are small.
@@ -44,6 +44,9 @@ pub struct Writer<'a> {
     pub most_documents: usize,
     /// Documents without a table, that no shard has yet.
     bare: StringBuilder,
+    /// The columns that the current file's folders name, and its value in each.
+    partition_fields: Vec<Field>,
+    partition_values: partition::Values,
     shards: Vec<TextShard>,
 }
 
@@ -54,8 +57,20 @@ impl<'a> Writer<'a> {
             column,
             most_documents: shard_rows.unwrap_or(DOCUMENTS),
             bare: StringBuilder::new(),
+            partition_fields: Vec::new(),
+            partition_values: Vec::new(),
             shards: Vec::new(),
         }
+    }
+
+    /// Gives these columns to the rows that follow.
+    pub fn enter_partition(&mut self, fields: &[Field], values: partition::Values) -> Result<()> {
+        if values != self.partition_values {
+            self.flush()?;
+            self.partition_fields = fields.to_vec();
+            self.partition_values = values;
+        }
+        Ok(())
     }
 
     pub fn is_full(&self, documents: usize, bytes: usize) -> bool {
@@ -78,9 +93,17 @@ impl<'a> Writer<'a> {
         self.write(fields, columns)
     }
 
-    fn write(&mut self, fields: &[Field], columns: Vec<ArrayRef>) -> Result<()> {
+    fn write(&mut self, fields: &[Field], mut columns: Vec<ArrayRef>) -> Result<()> {
+        let mut fields = fields.to_vec();
+        let rows = columns.first().map_or(0, |column| column.len());
+        for (field, value) in self.partition_fields.iter().zip(&self.partition_values) {
+            if fields.iter().all(|own| own.name() != field.name()) {
+                fields.push(field.clone());
+                columns.push(partition::column(field, value.as_deref(), rows)?);
+            }
+        }
         let column = find_column(&fields.iter().collect::<Vec<_>>(), self.column)?;
-        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields.to_vec())), columns)?;
+        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?;
         if batch.num_rows() > 0 {
             let first = self.shards.last().map_or(0, |last| last.first + last.documents);
             self.shards.push(TextShard::write(self.store, &batch, column, first)?);

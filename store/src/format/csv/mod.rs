@@ -37,6 +37,8 @@ pub struct Dialect {
     list: [Vec<u8>; 3],
     /// Whether the last column is of tokens from a vocabulary, and not in the file.
     has_vocabulary: bool,
+    /// Whether text that a spreadsheet would run is written without an apostrophe before it.
+    pub verbatim: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,6 +61,7 @@ impl Dialect {
             decimal_comma: false,
             list: ["[", ", ", "]"].map(Vec::from),
             has_vocabulary: false,
+            verbatim: false,
         }
     }
 
@@ -85,12 +88,17 @@ impl Dialect {
 
 pub fn open(store: &Store, object: &Object, sample: &Sample, delimiter: u8, asked: Asked) -> Result<Table> {
     let syntax = Syntax { delimiter, escape: Escape::of(store.reader(object, 0..object.size), delimiter)? };
-    let start = Start::new(sample, syntax)?;
+    // Text between spaces, as R writes it, is not for spreadsheets.
+    let verbatim = asked.options.verbatim || delimiter == b' ';
+    let mut start = Start::new(sample, syntax)?;
+    if !verbatim {
+        start.unescape_names();
+    }
     let mut choice = Choice::new(&start.schema, asked, &|| Ok(Vec::new()))?;
     let vector = choice.vector_columns();
     let fields = start.schema.fields().iter().enumerate().map(|(column, field)| match vector.contains(&column) {
         true => field.as_ref().clone(),
-        false => raw::cell_field(field.name(), syntax.escape),
+        false => raw::cell_field(field.name(), syntax.escape, verbatim),
     });
     let first = &start.rows[0];
     let first_length = |place: &crate::Column| Ok(first.get(place.position).map_or(1, numbers::list_length));

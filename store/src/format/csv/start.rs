@@ -133,6 +133,12 @@ impl Start {
         Ok(Self { schema, header: header.map(written), titles: above.len(), rows })
     }
 
+    pub fn unescape_names(&mut self) {
+        let fields = self.schema.fields().iter();
+        let fields = fields.map(|field| field.as_ref().clone().with_name(delimited::unescape_formula(field.name())));
+        self.schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    }
+
     fn is_more_than_word_vectors(&self) -> bool {
         self.header.is_some() || self.schema.fields().iter().skip(1).any(|field| !field.data_type().is_floating())
     }

@@ -1,14 +1,21 @@
 //! Rows as delimited text.
 
+use std::borrow::Cow;
+
 use arrow_array::{ArrayRef, StringArray};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::Field;
 
 use super::{Dialect, Header};
+use crate::delimited::escape_formula;
 use crate::encoding::BOM;
 use crate::{Error, Layout, Result, Rows, numbers, quoted, raw};
 
 impl Dialect {
+    fn escaped<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.verbatim { text.into() } else { escape_formula(text) }
+    }
+
     fn end_record(&self, out: &mut Vec<u8>) {
         out.extend(if self.crlf { &b"\r\n"[..] } else { b"\n" });
     }
@@ -21,7 +28,7 @@ pub fn header(layout: &Layout, dialect: &Dialect) -> Vec<u8> {
         Header::Written(line) => out.extend(line),
         Header::Names => {
             for field in layout.schema.fields() {
-                dialect.syntax().write(field.name().as_bytes(), &mut out);
+                dialect.syntax().write(dialect.escaped(field.name()).as_bytes(), &mut out);
                 out.push(dialect.delimiter);
             }
             out.pop();
@@ -35,8 +42,20 @@ pub fn header(layout: &Layout, dialect: &Dialect) -> Vec<u8> {
 fn cells(field: &Field, column: &ArrayRef, dialect: &Dialect) -> Result<(StringArray, bool)> {
     if raw::escape(field).is_some() && matches!(dialect.header, Header::None | Header::Written(_)) {
         return Ok((raw::as_written(field, column)?, true));
-    } else if raw::escape(field).is_some() || raw::is_json(field) || raw::is_uuid(field) {
-        return Ok((raw::text(field, column)?, false));
+    } else if raw::has_escaped_formulas(field) {
+        // A cell of one CSV or TSV file goes into another as it came, with an apostrophe or without.
+        return Ok((raw::unquoted(field, column)?, false));
+    }
+    let texts = texts(field, column)?;
+    if field.data_type().is_numeric() {
+        return Ok((texts, false));
+    }
+    Ok((texts.iter().map(|text| text.map(|text| dialect.escaped(text))).collect(), false))
+}
+
+fn texts(field: &Field, column: &ArrayRef) -> Result<StringArray> {
+    if raw::escape(field).is_some() || raw::is_json(field) || raw::is_uuid(field) {
+        return raw::text(field, column);
     }
     let shown = || {
         let formatter = ArrayFormatter::try_new(column, &FormatOptions::default().with_display_error(false))?;
@@ -47,7 +66,7 @@ fn cells(field: &Field, column: &ArrayRef, dialect: &Dialect) -> Result<(StringA
     let unwritable = |error: arrow_schema::ArrowError| {
         Error::input(format!("the column {} cannot be written as text: {error}", quoted(field.name())))
     };
-    Ok((shown().map_err(unwritable)?, false))
+    shown().map_err(unwritable)
 }
 
 /// `others` are the fields of the rows' other columns.
