@@ -17,7 +17,7 @@ pub struct Card {
 }
 
 /// What marks up text anywhere in a line, in CommonMark or in the extensions of GitHub and the hub.
-const MARKUP: &str = "\\`*_[]<>&|#$~^={}@";
+const MARKUP: &str = "\\`*_[]<>&|#$~^{}@";
 
 /// Text that Markdown shows as it is, on one line.
 fn plain(text: &str) -> String {
@@ -30,6 +30,8 @@ fn plain(text: &str) -> String {
             // These start a list.
             '-' | '+' => before.is_empty(),
             '.' | ')' if before.bytes().all(|byte| byte.is_ascii_digit()) => true,
+            // Two of these highlight text.
+            '=' => before.ends_with('=') || after.starts_with('='),
             // These make a link or an emoji.
             '.' => before.ends_with("www"),
             ':' => !after.starts_with(' '),
