@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use unskew::json::{from_stored_json, to_json};
 use unskew::v1::{Job, Report};
 use unskew_pipeline::Journal;
-use unskew_store::{Error, Location, Result, Storage, Store};
+use unskew_store::{Error, Location, Result, Storage, Store, make_private};
 
 const FORMAT_VERSION: u32 = 1;
 const VERSION: &str = unskew_engine::EXCHANGE_VERSION;
@@ -55,6 +55,9 @@ pub struct Records {
 impl Records {
     /// Takes over the state, which fences any coordinator that had it. Returns the file that workers must read.
     pub fn open(root: &Location) -> Result<(Self, (Location, Vec<u8>))> {
+        if let Location::Local(root) = root {
+            ["jobs", "work"].iter().try_for_each(|folder| make_private(&root.join(folder)))?;
+        }
         let store = Storage::new(0).shared(root.clone(), None);
         let epochs = store.children(&root.join("epoch")?)?;
         let last = epochs.iter().filter_map(|(name, _)| name.parse().ok()).max().unwrap_or(0);
@@ -76,9 +79,13 @@ impl Records {
         self.fence()
     }
 
+    fn is_replaced(&self) -> Result<bool> {
+        Ok(self.store.pin(&self.at(&format!("epoch/{}", self.epoch + 1))?)?.is_some())
+    }
+
     /// Ends the process if another coordinator has taken over, before it can acknowledge or publish anything.
     pub fn fence(&self) -> Result<()> {
-        if self.store.pin(&self.at(&format!("epoch/{}", self.epoch + 1))?)?.is_some() {
+        if self.is_replaced()? {
             tracing::error!("another coordinator has taken over this --state, so this one stops");
             std::process::exit(1);
         }
@@ -235,7 +242,11 @@ impl Journal for Steps<'_> {
         self.records.store.put_new(&location, outcome).map(drop)
     }
 
+    /// An error lets the job give up its claim. The process ends when it tries to record that.
     fn fence(&self) -> Result<()> {
-        self.records.fence()
+        match self.records.is_replaced()? {
+            true => Err(Error::system("another coordinator has taken over this job")),
+            false => Ok(()),
+        }
     }
 }

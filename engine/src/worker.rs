@@ -204,7 +204,7 @@ pub async fn work(settings: WorkerSettings, stop: impl Future<Output = ()>) -> R
     if address.ip().is_loopback() && settings.advertise.is_none() && !is_near {
         tracing::warn!(%address, "a coordinator on another machine cannot fetch results from here; give --listen");
     }
-    let results = tempfile::Builder::new().prefix("unskew-worker-").tempdir().map_err(Error::system)?;
+    let results = unskew_store::private_temporary_folder("unskew-worker-")?;
     let folder = results.path().to_string_lossy().into_owned();
     let flight = FlightServiceServer::new(BallistaFlightService::new(folder.clone()))
         .max_encoding_message_size(LARGEST_MESSAGE_BYTES);

@@ -6,7 +6,7 @@ use arrow_array::StringArray;
 use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_store::output::Output;
-use unskew_store::source::{Source, resolve_latest};
+use unskew_store::source::{Source, pin_verified, resolve_latest};
 use unskew_store::{
     Error, Layout, Location, Number, Object, Place, Result, ShardWriter, Store, formats, limits, sheet,
 };
@@ -89,7 +89,7 @@ pub struct Stored {
 impl Stored {
     pub fn find(store: &Store, url: &str) -> Result<Self> {
         let location = Location::parse(&resolve_latest(store, url)?)?;
-        let pin = |name: &str| store.pin(&location.join(name)?);
+        let pin = |name: &str| pin_verified(store, &location.join(name)?);
         let Some(vectors) = pin("vectors.bin")?.map_or_else(|| pin("vectors.bin.gz"), |found| Ok(Some(found)))? else {
             let problem = match pin("vectors.txt")?.is_some() || store.pin(&location)?.is_some() {
                 true => "a text-only model lacks the context vectors and biases",

@@ -12,6 +12,7 @@ mod json;
 mod layout;
 pub mod limits;
 mod location;
+mod manifest;
 mod names;
 mod number_type;
 mod numbers;
@@ -37,7 +38,7 @@ pub use number_type::Number;
 pub use object::Object;
 pub use parcel::Parcel;
 pub use rows::{Kind, Rows};
-pub use storage::{Access, Lease, Storage, Store, retrying};
+pub use storage::{Access, Lease, Storage, Store, make_private, private_temporary_folder, retrying};
 
 /// The file formats, and how to read them.
 pub mod formats {

@@ -1,7 +1,9 @@
 //! What a file's name alone says of it.
 
-/// Marks a folder that a job has claimed and not finished. Such a folder is not a source.
+/// The work folder of the jobs that write an output. Earlier releases made a file by this name.
 pub const INCOMPLETE: &str = "_unskew.incomplete";
+/// Ends the name of the file there by which a job holds the output.
+pub const CLAIM: &str = ".claim";
 
 /// The stems of files that are about the data beside them.
 const NOTES: [&str; 5] = ["readme", "license", "licence", "notice", "copying"];

@@ -12,11 +12,18 @@ pub struct Object {
     pub(crate) version: String,
     /// What the user calls it, if this is a download or an unpacked copy.
     alias: Option<String>,
+    /// The checksum in its folder's manifest, if only reading the file can confirm that.
+    pub(crate) xxh3: Option<String>,
 }
 
 impl Object {
     pub(crate) fn new(location: Location, size: u64, version: String) -> Self {
-        Self { location, size, version, alias: None }
+        Self { location, size, version, alias: None, xxh3: None }
+    }
+
+    /// Azure quotes an ETag in a header, and not in a listing.
+    pub(crate) fn etag(&self) -> &str {
+        self.version.trim_matches('"')
     }
 
     pub fn known_as(self, name: impl ToString) -> Self {

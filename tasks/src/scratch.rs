@@ -1,6 +1,6 @@
 //! Room on this machine's disk.
 
-use unskew_store::{Error, Lease, Location, Result};
+use unskew_store::{Lease, Location, Result, private_temporary_folder};
 
 const PREFIX: &str = "unskew-";
 
@@ -25,9 +25,7 @@ fn sweep() {
 impl Scratch {
     pub fn new() -> Result<Self> {
         sweep();
-        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir().map_err(|error| {
-            Error::system(format!("cannot make a scratch folder: {error}")).fix("set TMPDIR to a folder with room")
-        })?;
+        let folder = private_temporary_folder(PREFIX)?;
         Ok(Self { lease: Lease::take(folder.path())?, folder })
     }
 

@@ -153,7 +153,7 @@ fn overwrite_removes_only_what_we_wrote_and_only_once_the_job_has_worked() {
     folder.refuses("debias words.txt --out out --overwrite --axis he,elle", &["elle"]);
     folder.refuses("debias out/leace/embeddings.txt --out out --overwrite", &["the job's own input"]);
     let manifest = folder.read("out/_unskew.json");
-    folder.write("out/_unskew.json", r#"{"version": 2, "files": []}"#);
+    folder.write("out/_unskew.json", r#"{"version": 3, "files": []}"#);
     folder.refuses("debias words.txt --out out --overwrite", &["a newer unskew"]);
     folder.write("out/_unskew.json", manifest);
     folder.ok("debias words.txt --out out --overwrite --metrics none");

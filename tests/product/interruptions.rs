@@ -8,12 +8,12 @@ use crate::data::with_words;
 use crate::harness::Folder;
 use crate::servers::{eventually, web};
 
-fn signal(child: &Child, name: &str) {
+pub fn signal(child: &Child, name: &str) {
     assert!(Command::new("sh").args(["-c", &format!("kill -s {name} {}", child.id())]).status().unwrap().success());
 }
 
 /// A run that has claimed `out` and waits for its source, which comes when the sender is dropped.
-fn waiting_run(folder: &mut Folder) -> (Child, Sender<()>) {
+pub fn waiting_run(folder: &mut Folder) -> (Child, Sender<()>) {
     std::fs::create_dir(folder.path("scratch")).unwrap();
     folder.set("TMPDIR", folder.url("scratch"));
     let words = folder.read("words.txt");

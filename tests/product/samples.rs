@@ -77,3 +77,19 @@ fn stored_job_records_are_listed_with_their_reports() {
         40
     );
 }
+
+#[test]
+fn a_stored_folder_is_checked_against_its_manifest_of_either_version() {
+    let folder = with_samples();
+    for (name, bytes) in folder.files(repository().join("tests/samples/v2/shards").to_str().unwrap()) {
+        folder.write(&format!("checksummed/{name}"), bytes);
+    }
+    assert_eq!(folder.rows("checksummed"), folder.rows("shards"));
+    let mut part = folder.read("checksummed/part-00001.arrow");
+    let middle = part.len() / 2;
+    part[middle] ^= 1;
+    folder.write("checksummed/part-00001.arrow", part);
+    folder.refuses("inspect checksummed", &["has other contents"]);
+    std::fs::remove_file(folder.path("shards/part-00001.arrow")).unwrap();
+    folder.refuses("inspect shards", &["is missing"]);
+}

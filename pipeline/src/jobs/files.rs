@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use unskew_core::{Space, exec};
-use unskew_store::output::{Encoder, File, Frame, Order, Output, Part, Plan, Written};
+use unskew_store::output::{Draft, Encoder, File, Frame, Order, Output, Part, Plan};
 use unskew_store::source::Source;
 use unskew_store::{Dataset, Layout, Object, Result, Rows, Shard, Store};
 use unskew_tasks::{Entry, Mapped, Pass, Runner, Task, failure, load, with_shard};
@@ -64,17 +64,16 @@ struct Contents {
 impl Task for WriteFile {
     const NAME: &'static str = "rewrite";
     type Input = (Order, Contents);
-    type Output = Written;
+    type Output = Draft;
 
-    fn run(&self, (order, contents): &Self::Input, store: &Store) -> Result<Written> {
+    fn run(&self, (order, contents): &Self::Input, store: &Store) -> Result<Draft> {
         let parts = |_: &Encoder, take: &mut dyn FnMut(Part) -> Result<()>| {
             for shard in &contents.shards {
                 take(self.encode.part(&load(shard, &self.layout, store, Self::NAME)?, &self.layout, store)?)?;
             }
             contents.parts.iter().cloned().try_for_each(take)
         };
-        let is_small = contents.parts.is_empty() && matches!(contents.frame, Frame::Header { .. });
-        order.write(store, is_small, |out| contents.frame.fill(store, &self.encode.encoder, &parts, out))
+        order.write(store, |out| contents.frame.fill(store, &self.encode.encoder, &parts, out))
     }
 
     fn key((_, contents): &Self::Input, position: usize) -> u64 {
@@ -107,8 +106,8 @@ fn by_workers(runner: &Runner, output: &Output, source: &Dataset, encode: Encode
         names.push(file.name);
     }
     let mut names = names.iter();
-    runner.each(&WriteFile { encode, layout: Layout::clone(&source.layout) }, &inputs, |written| {
-        output.take(names.next().map_or("", String::as_str), written)
+    runner.each(&WriteFile { encode, layout: Layout::clone(&source.layout) }, &inputs, |draft| {
+        output.take(names.next().map_or("", String::as_str), draft)
     })
 }
 
@@ -135,10 +134,10 @@ struct CopyFile;
 impl Task for CopyFile {
     const NAME: &'static str = "copy";
     type Input = (Order, Object);
-    type Output = Written;
+    type Output = Draft;
 
-    fn run(&self, (order, object): &Self::Input, store: &Store) -> Result<Written> {
-        order.write(store, false, |mut out| {
+    fn run(&self, (order, object): &Self::Input, store: &Store) -> Result<Draft> {
+        order.write(store, |mut out| {
             std::io::copy(&mut store.reader(object, 0..object.size), &mut out)?;
             Ok(out)
         })
@@ -149,7 +148,5 @@ impl Task for CopyFile {
 pub fn copy(runner: &Runner, output: &Output, files: &[(String, Object)]) -> Result<()> {
     let inputs = files.iter().map(|(name, object)| Ok((output.order(name)?, object.clone())));
     let mut names = files.iter().map(|(name, _)| name.as_str());
-    runner.each(&CopyFile, &inputs.collect::<Result<Vec<_>>>()?, |written| {
-        output.take(names.next().unwrap_or(""), written)
-    })
+    runner.each(&CopyFile, &inputs.collect::<Result<Vec<_>>>()?, |draft| output.take(names.next().unwrap_or(""), draft))
 }

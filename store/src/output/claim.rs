@@ -1,113 +1,174 @@
-//! Which job may write an output. A marker beside it names the job.
+//! Which attempt may write an output.
+//!
+//! Attempts keep their files in a work folder inside the output, or beside it if it is one file. No name there is
+//! ever used twice, so a process that wakes from a long pause cannot remove a later attempt's file by mistake.
+//!
+//! ```text
+//! ATTEMPT.claim               the attempt holds the output until a later one removes this
+//! ATTEMPT.commit              it has begun to publish
+//! ATTEMPT.removal             it is deleting old files in a bucket
+//! .unskew-staging-ATTEMPT/    its drafts, on a disk
+//! ```
 
-use crate::names::INCOMPLETE;
+use std::cell::Cell;
+
+use crate::names::{CLAIM, INCOMPLETE};
+use crate::storage::local;
 use crate::{Error, Lease, Location, Result, Store};
 
-/// Ends a marker once the files under it are no longer those of a finished run.
-const PUBLISHING: &str = " is writing";
+pub const COMMIT: &str = ".commit";
+pub const REMOVAL: &str = ".removal";
+/// Starts the names of staging folders and of temporary files.
+const TEMPORARY: &str = ".unskew-";
 const STAGING: &str = ".unskew-staging-";
 
-pub struct Claim {
+/// Fails once this process may no longer publish.
+pub type Fence<'a> = &'a dyn Fn() -> Result<()>;
+
+/// Dropping it gives it up.
+pub struct Claim<'a> {
     /// A cancelled job still takes its claim, so that it can tidy what it left before a restart.
-    store: Store,
+    pub store: Store,
     pub folder: Location,
     /// The name of the one file, if the folder is not ours.
     pub file: Option<String>,
-    owner: String,
+    fence: Fence<'a>,
+    work: Location,
+    job: String,
+    /// The job's id and a random part, since a cluster's job starts again after a restart.
+    attempt: String,
     lease: Option<Lease>,
+    is_given_up: Cell<bool>,
 }
 
-/// What a marker says.
-pub struct Found {
-    owner: String,
-    pub is_publishing: bool,
+pub fn taken_over(folder: &Location) -> Error {
+    Error::system("another job has taken over this output").about(folder)
 }
 
-impl Claim {
-    /// Not yet taken.
-    pub fn new(store: &Store, at: &Location, is_folder: bool, owner: &str) -> Self {
+impl<'a> Claim<'a> {
+    /// Another job's claim is taken from it only `by_force`, or if its process has died.
+    pub fn take(
+        store: &Store,
+        fence: Fence<'a>,
+        at: &Location,
+        is_folder: bool,
+        job: &str,
+        by_force: bool,
+    ) -> Result<Self> {
         let (folder, file) = match at.split() {
             Some((folder, name)) if !is_folder => (folder, Some(name.to_owned())),
             _ => (at.clone(), None),
         };
-        Self { store: store.unrestricted().uncancelled(), folder, file, owner: owner.to_owned(), lease: None }
+        let work_name = file.as_ref().map_or(INCOMPLETE.to_owned(), |file| format!(".{file}.unskew-claim"));
+        let work = folder.join(&work_name)?;
+        let store = store.unrestricted().uncancelled();
+        let busy = || {
+            Error::input("another job is writing this output, or died doing so")
+                .about(at)
+                .fix("wait, or give --overwrite")
+        };
+        if work.resolved() != folder.resolved().join(&work_name)? {
+            return Err(Error::input("this is a link, where unskew needs a folder").about(work).fix("remove it"));
+        } else if store.pin(&work)?.is_some() {
+            // A killed run of an earlier release left a file by this name.
+            if by_force { store.remove(&work)? } else { return Err(busy()) }
+        }
+        let attempt = format!("{job}_{}", uuid::Uuid::new_v4().simple());
+        fence()?;
+        let job = job.to_owned();
+        let mut claim = Self { store, folder, file, fence, work, job, attempt, lease: None, is_given_up: false.into() };
+        if let Some(Location::Local(staging)) = claim.staging() {
+            std::fs::create_dir_all(&staging).map_err(|error| local::fault(&staging, error).about(at))?;
+            // A cluster's job outlives its process, and so has no lease.
+            claim.lease = (!claim.store.shared).then(|| Lease::take(&staging)).transpose()?;
+        }
+        claim.store.put(&claim.own(CLAIM)?, claim.job.as_bytes())?;
+        let others = claim.others()?;
+        let rivals = || others.iter().filter_map(|name| name.strip_suffix(CLAIM));
+        if !by_force && rivals().any(|rival| !claim.is_same_job(rival) && !claim.has_died(rival)) {
+            return Err(busy());
+        }
+        // If this attempt still holds the output now, all that it listed came before it.
+        claim.check()?;
+        rivals().try_for_each(|rival| claim.store.remove(&claim.entry(&format!("{rival}{CLAIM}"))?))?;
+        // One that has begun to publish may finish, until this one is ready to publish in its place.
+        let others = claim.others()?;
+        claim.check()?;
+        let is_publishing = |attempt: &str| others.contains(&format!("{attempt}{COMMIT}"));
+        claim.remove_drafts(others.iter().filter(|name| !name.strip_prefix(STAGING).is_some_and(is_publishing)))?;
+        Ok(claim)
     }
 
-    fn marker(&self) -> Result<Location> {
-        self.folder.join(&self.file.as_ref().map_or(INCOMPLETE.to_owned(), |file| format!(".{file}.unskew-claim")))
+    pub fn entry(&self, name: &str) -> Result<Location> {
+        self.work.join(name)
     }
 
-    fn staging_of(&self, owner: &str) -> Option<Location> {
-        self.folder.join(&format!("{STAGING}{owner}")).ok().filter(|staging| matches!(staging, Location::Local(_)))
+    /// This attempt's file with the given ending.
+    pub fn own(&self, ending: &str) -> Result<Location> {
+        self.entry(&format!("{}{ending}", self.attempt))
     }
 
-    /// Where files wait, on a disk.
+    /// The names of other attempts' files.
+    pub fn others(&self) -> Result<Vec<String>> {
+        let names = self.store.children(&self.work)?.into_iter().map(|(name, _)| name);
+        Ok(names.filter(|name| !name.contains(&self.attempt)).collect())
+    }
+
+    /// Whether an attempt, or its file, is of this job.
+    pub fn is_same_job(&self, name: &str) -> bool {
+        name.rsplit_once('_').is_some_and(|(job, _)| job == self.job)
+    }
+
+    fn has_died(&self, attempt: &str) -> bool {
+        matches!(self.entry(&format!("{STAGING}{attempt}")), Ok(Location::Local(staging)) if Lease::has_lapsed(&staging))
+    }
+
+    /// Where drafts wait, on a disk.
     pub fn staging(&self) -> Option<Location> {
-        self.staging_of(&self.owner)
+        self.entry(&format!("{STAGING}{}", self.attempt)).ok().filter(|staging| matches!(staging, Location::Local(_)))
     }
 
-    pub fn found(&self) -> Result<Option<Found>> {
-        Ok(self.store.get(&self.marker()?)?.map(|marker| {
-            let marker = String::from_utf8_lossy(&marker);
-            Found { owner: marker.trim_end_matches(PUBLISHING).to_owned(), is_publishing: marker.ends_with(PUBLISHING) }
-        }))
-    }
-
-    /// Removes the marker and the drafts of a process that was killed. If it had begun to publish, the folder stays
-    /// marked as incomplete.
-    pub fn tidy_after_dead_process(&self) -> Result<()> {
-        let Some(found) = self.found()?.filter(|found| !found.is_publishing) else { return Ok(()) };
-        match self.staging_of(&found.owner) {
-            Some(Location::Local(staging)) if Lease::has_lapsed(&staging) => {
-                self.store.remove(&self.marker()?)?;
-                self.store.remove_all(&Location::Local(staging))
-            }
-            _ => Ok(()),
+    /// Removes those of `names` that hold drafts on a disk, after which their attempts can change nothing.
+    pub fn remove_drafts<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Result<()> {
+        for name in names.into_iter().filter(|name| name.starts_with(TEMPORARY)) {
+            let entry = self.entry(name)?;
+            if name.starts_with(STAGING) { self.store.remove_all(&entry) } else { self.store.remove(&entry) }?;
         }
-    }
-
-    /// False if it is another job's, and may not be taken `by_force`.
-    pub fn take(&mut self, found: Option<&Found>, by_force: bool) -> Result<bool> {
-        match found {
-            None if !self.store.put_new(&self.marker()?, self.owner.as_bytes())? => return Ok(false),
-            None => {}
-            Some(found) if found.owner != self.owner && !by_force => return Ok(false),
-            Some(found) => {
-                self.mark(found.is_publishing)?;
-                self.staging_of(&found.owner).iter().try_for_each(|staging| self.store.remove_all(staging))?;
-            }
-        }
-        // A cluster's job outlives its process, and so has no lease.
-        if let Some(Location::Local(staging)) = self.staging().filter(|_| !self.store.shared) {
-            self.lease = Some(Lease::take(&staging).inspect_err(|_| drop(self.give_up()))?);
-        }
-        Ok(true)
-    }
-
-    fn mark(&self, is_publishing: bool) -> Result<()> {
-        let marker = format!("{}{}", self.owner, if is_publishing { PUBLISHING } else { "" });
-        self.store.put(&self.marker()?, marker.as_bytes()).map(drop)
-    }
-
-    pub fn mark_publishing(&self) -> Result<()> {
-        self.mark(true)
+        Ok(())
     }
 
     pub fn check(&self) -> Result<()> {
-        match self.found()? {
-            Some(found) if found.owner == self.owner => Ok(()),
-            _ => Err(Error::system("another job has taken over this output").about(&self.folder)),
-        }
+        let is_held = self.store.pin(&self.own(CLAIM)?)?.is_some();
+        (self.fence)()?;
+        if is_held { Ok(()) } else { Err(taken_over(&self.folder)) }
     }
 
-    pub fn remove_staging(&self) -> Result<()> {
-        self.staging().iter().try_for_each(|staging| self.store.remove_all(staging))
+    /// The true cause of a failure, if the output was taken over meanwhile.
+    pub fn explain(&self, error: Error) -> Error {
+        let is_lost = matches!(self.own(CLAIM).and_then(|claim| self.store.pin(&claim)), Ok(None));
+        if is_lost { taken_over(&self.folder) } else { error }
     }
 
     pub fn give_up(&self) -> Result<()> {
+        if self.is_given_up.replace(true) {
+            return Ok(());
+        }
         // An open file keeps its folder from being removed, on NFS and on Windows.
         self.lease.iter().for_each(Lease::end);
-        self.remove_staging()?;
-        self.store.remove(&self.marker()?)
+        self.staging().iter().try_for_each(|staging| self.store.remove_all(staging))?;
+        self.store.remove(&self.own(CLAIM)?)?;
+        // Only an empty folder goes.
+        for folder in [Some(&self.work), self.file.is_none().then_some(&self.folder)] {
+            if let Some(Location::Local(folder)) = folder {
+                std::fs::remove_dir(folder).ok();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.give_up().ok();
     }
 }

@@ -3,10 +3,10 @@
 
 mod body;
 mod claim;
+mod commit;
 mod compression;
 mod encode;
 mod losses;
-mod manifest;
 mod order;
 mod plan;
 mod publish;
@@ -16,11 +16,12 @@ mod target;
 mod together;
 
 pub use body::{Delegate, File, Frame, Parts};
+pub use claim::Fence;
 pub use encode::{Encoder, Part};
 pub use order::Order;
 pub use plan::Plan;
-pub use publish::{Fence, Output};
+pub use publish::Output;
 pub use target::Target;
 
 pub use crate::format::parquet::write_table;
-pub use crate::storage::Written;
+pub use crate::storage::Draft;

@@ -1,8 +1,8 @@
-//! A file that another process writes, under a name of its own attempt. Only the output's holder can make it appear.
+//! A file that any process may write, under a name of its own attempt. Only the output's holder can make it appear.
 
 use serde::{Deserialize, Serialize};
 
-use crate::storage::{Writer, Written, can_copy};
+use crate::storage::{Draft, Writer};
 use crate::{Location, Result, Store};
 
 /// Where one file of an output is to wait.
@@ -14,15 +14,15 @@ pub struct Order {
 }
 
 impl Order {
-    /// In a bucket, a file that `is_small` waits in scratch, which goes with its job whatever happens. Any other waits
-    /// as the parts of an upload.
-    pub fn write(&self, store: &Store, is_small: bool, fill: impl FnOnce(Writer) -> Result<Writer>) -> Result<Written> {
+    pub(super) fn create(&self, store: &Store) -> Result<Writer> {
         match &self.staging {
-            Some(Location::Local(staging)) => fill(Writer::inside(staging)?)?.finish().map(Written::Object),
-            _ if is_small && can_copy(store.scratch(), &self.to)? => {
-                fill(store.create_scratch()?)?.finish().map(Written::Object)
-            }
-            _ => fill(store.create(&self.to)?)?.hand_over(),
+            Some(Location::Local(staging)) => Writer::inside(staging, store.shared),
+            _ => store.create(&self.to),
         }
+        .map(Writer::with_checksum)
+    }
+
+    pub fn write(&self, store: &Store, fill: impl FnOnce(Writer) -> Result<Writer>) -> Result<Draft> {
+        fill(self.create(store)?)?.into_draft(store)
     }
 }

@@ -3,16 +3,14 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use crate::Result;
+use crate::{Result, manifest};
 
 const THREADS: usize = 64;
-const MOST_TOGETHER: usize = 2048;
 
-/// Names in runs that may appear, or go, in any order: those in a row with one ending, as the parts of a table are.
-pub fn runs(names: &[String]) -> impl DoubleEndedIterator<Item = &[String]> {
-    names
-        .chunk_by(|a, b| Path::new(a).extension() == Path::new(b).extension())
-        .flat_map(|run| run.chunks(MOST_TOGETHER))
+/// Files in runs that may appear in any order: those in a row with one ending, as the parts of a table are.
+pub fn runs<T>(files: &[(String, T)]) -> impl Iterator<Item = &[(String, T)]> {
+    let together = |a: &String, b: &String| a != manifest::NAME && Path::new(a).extension() == Path::new(b).extension();
+    files.chunk_by(move |(a, _), (b, _)| together(a, b))
 }
 
 /// Stops at the first failure, once the requests under way have ended.

@@ -1,8 +1,8 @@
 //! Which files of a folder are the parts of its table.
 
 use super::Files;
-use crate::names::{self, INCOMPLETE, has_ending, is_hidden, is_note};
-use crate::{Error, Fault, Location, Object, Result, Store, quoted};
+use crate::names::{self, has_ending, is_hidden, is_note};
+use crate::{Error, Fault, Location, Object, Result, Store, manifest, quoted};
 
 const TABLE_ENDINGS: [&str; 6] = ["parquet", "pq", "arrow", "arrows", "feather", "ipc"];
 /// A file with one of these is not opened to see whether it is a table.
@@ -12,12 +12,9 @@ pub const DATASET_STATE: &str = "state.json";
 const DATASET_INFO: &str = "dataset_info.json";
 
 /// Refuses a folder whose files are not all current rows: one that is half written, or one with a log of its own.
-pub fn check_whole(store: &Store, folder: &Location, files: &Files) -> Result<()> {
-    if files.iter().any(|(name, _)| name.ends_with(INCOMPLETE) || name.starts_with("_temporary/")) {
-        return Err(
-            Error::input("the folder is half written").fix("wait for the job that writes it, or run that again")
-        );
-    } else if files.is_empty() {
+pub fn check_whole(store: &Store, folder: &Location, files: &mut Files) -> Result<()> {
+    manifest::check_folder(store, folder, files)?;
+    if files.is_empty() {
         return Ok(());
     }
     let inside = files.iter().find_map(|(name, _)| lake_of(name));

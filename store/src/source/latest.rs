@@ -1,6 +1,6 @@
 //! `{latest}` in a URL, and its like.
 
-use crate::names::{INCOMPLETE, is_hidden, natural_order};
+use crate::names::{CLAIM, INCOMPLETE, is_hidden, natural_order};
 use crate::{Error, Location, Result, Store};
 
 /// The URLs that `placeholder` in `url` can stand for: each finished folder there, last name first.
@@ -21,7 +21,11 @@ pub fn finished_folders(store: &Store, url: &str, placeholder: &str) -> Result<V
         };
         let inside = store.children(&parent.join(&name)?)?;
         let has = |marker: &str| inside.iter().any(|(name, _)| name == marker);
-        if !inside.is_empty() && !has(INCOMPLETE) && !has("_temporary") {
+        let work =
+            if has(INCOMPLETE) { store.children(&parent.join(&format!("{name}/{INCOMPLETE}"))?)? } else { Vec::new() };
+        let is_claimed =
+            inside.contains(&(INCOMPLETE.to_owned(), false)) || work.iter().any(|(name, _)| name.ends_with(CLAIM));
+        if inside.iter().any(|(name, _)| name != INCOMPLETE) && !is_claimed && !has("_temporary") {
             folders.push((format!("{before}{middle}{after}"), has("_SUCCESS")));
         }
     }

@@ -14,7 +14,8 @@ pub use self::latest::{finished_folders, resolve_latest};
 pub use self::opened::Opened;
 use crate::error::reading;
 use crate::format::{self, Asked, Format, Options, model};
-use crate::{Error, Location, Object, Result, Store, sheet};
+pub use crate::manifest::pin_verified;
+use crate::{Error, Location, Object, Result, Store, manifest, sheet};
 
 /// Files, each with its name in their folder.
 pub(crate) type Files = Vec<(String, Object)>;
@@ -23,7 +24,7 @@ pub(crate) type Files = Vec<(String, Object)>;
 pub fn fetch(store: &Store, url: &str) -> Result<Object> {
     match Location::parse(&resolve_latest(store, url)?)? {
         Location::Web(url) => web::download(store, &url),
-        location => store.pin(&location)?.ok_or_else(|| no_such_file(&location)),
+        location => pin_verified(store, &location)?.ok_or_else(|| no_such_file(&location)),
     }
 }
 
@@ -54,7 +55,9 @@ impl Piece {
 
     fn open_as(&self, store: &Store, asked: Asked) -> Result<Opened> {
         let table = match self {
-            Self::File(object) => format::open::open(store, object, asked),
+            Self::File(object) => {
+                manifest::verify(store, object).and_then(|()| format::open::open(store, object, asked))
+            }
             Self::Model { files, left_out } => reading(|| model::open(store, files, left_out.clone(), asked.options)),
         };
         table.map(Opened::from)
@@ -112,11 +115,11 @@ pub fn locate(store: &Store, url: &str) -> Result<Located> {
 }
 
 fn locate_stored(store: &Store, location: &Location) -> Result<Located> {
-    if let Some(object) = store.pin(location)? {
+    if let Some(object) = manifest::pin(store, location)? {
         return Ok(Located { vocab: vocab_beside(store, location)?, ..Located::single(location, Piece::File(object)) });
     }
-    let files = store.list(location)?;
-    folder::check_whole(store, location, &files)?;
+    let mut files = store.list(location)?;
+    folder::check_whole(store, location, &mut files)?;
     let has = |wanted: &str| files.iter().any(|(name, _)| name == wanted);
     if has("report.json") {
         return Err(Error::input("this is a job's output folder").fix("name the embeddings inside it"));
@@ -124,6 +127,7 @@ fn locate_stored(store: &Store, location: &Location) -> Result<Located> {
         return Ok(Located::single(location, model_in(store, &files)?));
     }
     let Folder { parts, descriptions, warnings } = Folder::sort(store, files)?;
+    descriptions.iter().try_for_each(|(_, object)| manifest::verify(store, object))?;
     if parts.is_empty() {
         return Err(no_such_file(location));
     }
@@ -139,7 +143,8 @@ fn model_in(store: &Store, files: &Files) -> Result<Piece> {
         file.map_or(Ok(String::new()), |(_, object)| sheet::read_text(store, object, None))
     };
     let (copied, left_out) = model::files::sort(&names, read)?;
-    let files = files.iter().filter(|(name, _)| copied.contains(&name.as_str())).cloned().collect();
+    let files: Files = files.iter().filter(|(name, _)| copied.contains(&name.as_str())).cloned().collect();
+    files.iter().try_for_each(|(_, object)| manifest::verify(store, object))?;
     Ok(Piece::Model { files, left_out: left_out.into_iter().map(str::to_owned).collect() })
 }
 
@@ -151,7 +156,7 @@ fn vocab_beside(store: &Store, location: &Location) -> Result<Option<Object>> {
     for ending in ["tokenizer.json", "vocab.txt"] {
         let beside = folder.join(&format!("{stem}.{ending}"))?;
         if store.permit(&beside).is_ok()
-            && let Some(vocab) = store.pin(&beside)?
+            && let Some(vocab) = pin_verified(store, &beside)?
         {
             return Ok(Some(vocab));
         }

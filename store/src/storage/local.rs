@@ -3,6 +3,8 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use super::retry::retrying_if;
@@ -119,8 +121,45 @@ pub fn put_new(path: &Path, bytes: &[u8], durable: bool) -> Result<bool> {
     create().map_err(|error| fault(path, error))
 }
 
+/// Makes the folder of `to` only if there is something to move there.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    fs::create_dir_all(to.parent().unwrap_or(to)).and_then(|()| fs::rename(from, to)).map_err(|error| fault(to, error))
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == ErrorKind::NotFound && from.exists() => {
+            fs::create_dir_all(to.parent().unwrap_or(to)).and_then(|()| fs::rename(from, to))
+        }
+        outcome => outcome,
+    }
+    .map_err(|error| fault(to, error))
+}
+
+/// Moves a file, if it is there, into a folder that will be removed. It stays if that folder has gone already.
+pub fn discard(file: &Path, to: &Path) -> Result<()> {
+    let is_file = fs::symlink_metadata(file).is_ok_and(|found| !found.is_dir());
+    if is_file { fs::rename(file, to).map_err(|error| fault(file, error)) } else { Ok(()) }
+}
+
+/// A new folder under the system's temporary one, which only this user can enter.
+pub fn private_temporary_folder(prefix: &str) -> Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(fs::Permissions::from_mode(0o700));
+    builder.prefix(prefix).tempdir().map_err(|error| {
+        Error::system(format!("cannot make a scratch folder: {error}")).fix("set TMPDIR to a folder with room")
+    })
+}
+
+/// Makes a folder that only this user can enter. One that exists stays open to its group, and to nobody else.
+pub fn make_private(folder: &Path) -> Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    builder.mode(0o700);
+    builder.recursive(true).create(folder).map_err(|error| fault(folder, error))?;
+    #[cfg(unix)]
+    if let Ok(found) = fs::metadata(folder) {
+        // Only its owner may do this, and some file systems have no modes.
+        fs::set_permissions(folder, fs::Permissions::from_mode(found.permissions().mode() & !0o007)).ok();
+    }
+    Ok(())
 }
 
 pub fn sync(path: &Path) -> io::Result<()> {

@@ -13,8 +13,9 @@ mod stream;
 
 pub use self::access::Access;
 pub use self::cache::Storage;
-pub use self::draft::{Draft, Written, can_copy};
+pub use self::draft::Draft;
 pub use self::lease::Lease;
+pub use self::local::{make_private, private_temporary_folder};
 pub use self::retry::retrying;
 pub use self::store::Store;
 pub use self::stream::{Reader, Window, Writer};

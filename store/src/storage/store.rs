@@ -157,6 +157,14 @@ impl Store {
         Ok(created || self.get(location)?.is_some_and(|found| found == bytes))
     }
 
+    /// Replaces an object in a bucket, unless it no longer holds the `expected` bytes.
+    pub(crate) fn replace(&self, location: &Location, expected: &[u8], bytes: &[u8]) -> Result<()> {
+        match self.permitted(location)? {
+            Backend::Bucket(key) => key.replace(expected, Bytes::copy_from_slice(bytes)),
+            Backend::Local(_) => Err(location.not_storage()),
+        }
+    }
+
     /// Removes a file. One that is already gone is no error.
     pub fn remove(&self, location: &Location) -> Result<()> {
         self.permitted(location)?.remove()

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 
 use bytes::{Buf, Bytes};
 use tempfile::NamedTempFile;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::bucket::{Key, Upload};
-use super::{Draft, Store, Written, local};
+use super::draft::Place;
+use super::{Draft, Store, local};
 use crate::{Error, Location, Object, Result};
 
 /// Requests double between these sizes, so that a header costs little and a stream few round trips.
@@ -99,7 +101,10 @@ impl Window {
 }
 
 /// Writes an object, which appears whole at [`Writer::finish`] or not at all.
-pub struct Writer(Sink);
+pub struct Writer {
+    sink: Sink,
+    checksum: Option<Box<Xxh3>>,
+}
 
 enum Sink {
     File { file: BufWriter<NamedTempFile>, path: PathBuf, durable: bool },
@@ -108,42 +113,47 @@ enum Sink {
 
 impl Writer {
     pub(super) fn new(location: &Location, durable: bool) -> Result<Self> {
-        Ok(Self(match location {
+        let sink = match location {
             Location::Local(path) => {
                 let file = local::temporary_beside(path).map_err(|error| local::fault(path, error))?;
                 Sink::File { file: BufWriter::with_capacity(64 << 10, file), path: path.clone(), durable }
             }
             Location::Bucket { root, key } => Sink::Upload(Box::new(Upload::new(Key::new(root, key)?))),
             _ => return Err(location.not_storage()),
-        }))
+        };
+        Ok(Self { sink, checksum: None })
     }
 
     /// A new file in a folder that is not made again if it has gone, so that a late worker leaves nothing there.
-    pub(crate) fn inside(folder: &Path) -> Result<Self> {
+    pub(crate) fn inside(folder: &Path, durable: bool) -> Result<Self> {
         let file = local::temporary_in(folder).map_err(|error| local::fault(folder, error))?;
         let path = folder.join(uuid::Uuid::new_v4().to_string());
-        Ok(Self(Sink::File { file: BufWriter::with_capacity(64 << 10, file), path, durable: true }))
+        Ok(Self { sink: Sink::File { file: BufWriter::with_capacity(64 << 10, file), path, durable }, checksum: None })
     }
 
-    /// Ends the writing, and leaves it to another process to make the file appear.
-    pub(crate) fn hand_over(self) -> Result<Written> {
-        match self.0 {
-            Sink::Upload(upload) => upload.hand_over().map(Written::Upload),
-            file => Self(file).finish().map(Written::Object),
-        }
+    /// For a file that will be a draft.
+    pub(crate) fn with_checksum(self) -> Self {
+        Self { checksum: Some(Box::default()), ..self }
     }
 
-    /// Ends the writing, but leaves the file to appear at `to` later. On a disk it waits where it was written.
-    pub(crate) fn into_draft(self, to: &Location) -> Result<Draft> {
-        match (self.0, to) {
-            (Sink::Upload(mut upload), _) => upload.send_rest().map(|()| Draft::uploaded(upload)),
-            (file, Location::Local(to)) => Ok(Draft::staged(Self(file).finish()?, to)),
-            (_, other) => Err(other.not_storage()),
+    /// Ends the writing, but leaves the file to appear later.
+    pub(crate) fn into_draft(self, store: &Store) -> Result<Draft> {
+        let checksum = self.checksum.as_ref().map(|hasher| hasher.digest());
+        let checksum = checksum.ok_or_else(|| Error::system("a draft has no checksum"))?;
+        match self.sink {
+            Sink::Upload(upload) => {
+                let (size, pending) = upload.into_pending(store.scratch())?;
+                Ok(Draft { size, checksum, place: Place::Bucket(pending) })
+            }
+            Sink::File { ref path, .. } => {
+                let place = Place::Disk(path.clone());
+                Ok(Draft { size: self.finish()?.size, checksum, place })
+            }
         }
     }
 
     pub fn finish(self) -> Result<Object> {
-        let (file, path, durable) = match self.0 {
+        let (file, path, durable) = match self.sink {
             Sink::Upload(upload) => return upload.finish(),
             Sink::File { file, path, durable } => (file, path, durable),
         };
@@ -158,15 +168,17 @@ impl Writer {
 
 impl Write for Writer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match &mut self.0 {
+        match &mut self.sink {
             Sink::File { file, path, .. } => {
                 if bytes.len() >= LARGE_WRITE_BYTES {
                     local::reserve(file.get_ref().as_file(), file.buffer().len() + bytes.len());
                 }
-                Ok(file.write(bytes).map_err(|error| local::fault(path, error))?)
+                file.write_all(bytes).map_err(|error| local::fault(path, error))?;
             }
-            Sink::Upload(upload) => Ok(upload.write(bytes).map(|()| bytes.len())?),
+            Sink::Upload(upload) => upload.write(bytes)?,
         }
+        self.checksum.iter_mut().for_each(|hasher| hasher.update(bytes));
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

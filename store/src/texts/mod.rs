@@ -48,8 +48,8 @@ impl Texts {
     pub fn read(store: &Store, url: &str, asked: Asked, verbatim: bool) -> Result<Self> {
         let url = &source::resolve_latest(store, url)?;
         let location = Location::parse(url)?;
-        let files = if matches!(location, Location::Web(_)) { Vec::new() } else { store.list(&location)? };
-        folder::check_whole(store, &location, &files).map_err(|error| error.about(&location))?;
+        let mut files = if matches!(location, Location::Web(_)) { Vec::new() } else { store.list(&location)? };
+        folder::check_whole(store, &location, &mut files).map_err(|error| error.about(&location))?;
         let visible = files.into_iter().filter(|(name, _)| !is_hidden(name));
         let is_saved_dataset = visible.clone().any(|(name, _)| name == "dataset_info.json");
         let is_aside =
@@ -70,6 +70,7 @@ impl Texts {
         }
         for (name, object) in &files {
             reader.out.enter_partition(&partition_fields, partition::values(name, &partition_fields))?;
+            crate::manifest::verify(store, object)?;
             reader.file(object, true)?;
         }
         let texts = reader.finish()?;

@@ -1,14 +1,17 @@
 //! The client of each bucket, set up from the environment.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::multipart::MultipartStore;
+use object_store::signer::Signer;
 use object_store::{ClientConfigKey, ObjectStore};
 use tokio::runtime::Runtime;
+use tokio::sync::OnceCell;
 
 use crate::{Error, Result};
 
@@ -28,6 +31,10 @@ pub struct Client {
     pub runtime: &'static Runtime,
     pub objects: Arc<dyn ObjectStore>,
     pub uploads: Arc<dyn MultipartStore>,
+    /// For S3 with credentials.
+    pub signer: Option<Arc<dyn Signer>>,
+    pub lacks_bulk_delete: Arc<AtomicBool>,
+    http: Arc<OnceCell<reqwest::Client>>,
 }
 
 /// The clients of this process, and the runtime that they run on. Neither is made until a bucket is named.
@@ -74,12 +81,25 @@ fn azure(root: &str) -> MicrosoftAzureBuilder {
 }
 
 impl Client {
-    fn new<S: ObjectStore + MultipartStore>(
+    fn new<S: ObjectStore + MultipartStore + Signer>(
         runtime: &'static Runtime,
         service: object_store::Result<S>,
+        signs: bool,
     ) -> Result<Self> {
         let service = Arc::new(service.map_err(Error::input)?);
-        Ok(Self { runtime, objects: service.clone(), uploads: service })
+        Ok(Self {
+            runtime,
+            objects: service.clone(),
+            uploads: service.clone(),
+            signer: signs.then_some(service),
+            lacks_bulk_delete: Arc::default(),
+            http: Arc::default(),
+        })
+    }
+
+    /// For a request that the library cannot send.
+    pub async fn http(&self) -> reqwest::Result<&reqwest::Client> {
+        self.http.get_or_try_init(|| async { reqwest::Client::builder().build() }).await
     }
 
     /// `root` is a scheme and a bucket.
@@ -97,9 +117,9 @@ impl Client {
             return Ok(client.clone());
         }
         let client = match root.split(':').next() {
-            Some("gs") => Self::new(runtime, google(root).build()),
-            Some("az") => Self::new(runtime, azure(root).build()),
-            _ => s3(root).and_then(|builder| Self::new(runtime, builder.build())),
+            Some("gs") => Self::new(runtime, google(root).build(), false),
+            Some("az") => Self::new(runtime, azure(root).build(), false),
+            _ => s3(root).and_then(|builder| Self::new(runtime, builder.build(), !is_set("AWS_SKIP_SIGNATURE"))),
         };
         Ok(by_root.entry(root.to_owned()).or_insert(client.map_err(|error| error.about(root))?).clone())
     }

@@ -1,6 +1,7 @@
 //! Objects in S3, Google Cloud Storage and Azure. object_store retries time-outs, 5xx and throttling with backoff.
 
 mod client;
+mod delete;
 mod fault;
 mod upload;
 
@@ -8,12 +9,12 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
 use self::client::Client;
-pub use self::upload::{Sent, Upload};
+pub use self::upload::{Pending, Upload};
 use super::retry::retrying_if;
 use crate::object::changed;
 use crate::{Error, Location, Object, Result};
@@ -106,30 +107,15 @@ impl Key {
         }
     }
 
-    /// The key of an object that the service can copy here by itself. Azure's copy may still be under way when it answers.
-    pub fn copyable<'a>(&self, source: &'a Location) -> Option<&'a str> {
-        match source {
-            Location::Bucket { root, key } if *root == self.root && !root.starts_with("az:") => Some(key),
-            _ => None,
-        }
-    }
-
-    pub fn copy_from(&self, source_key: &str) -> Result<()> {
-        let source = Path::parse(source_key).map_err(Error::input)?;
-        self.wait(self.client.objects.copy(&source, &self.path))
-    }
-
-    pub fn remove(&self) -> Result<()> {
-        match self.client.runtime.block_on(self.client.objects.delete(&self.path)) {
-            Err(object_store::Error::NotFound { .. }) => Ok(()),
-            outcome => outcome.map_err(|error| self.fault(error)),
-        }
-    }
-
-    pub fn remove_all(&self) -> Result<()> {
+    /// Replaces the object by a conditional request, if it holds the `expected` bytes.
+    pub fn replace(&self, expected: &[u8], bytes: Bytes) -> Result<()> {
         self.wait(async {
-            let paths = self.client.objects.list(Some(&self.path)).map_ok(|meta| meta.location).boxed();
-            self.client.objects.delete_stream(paths).try_for_each(|_| async { Ok(()) }).await
+            let found = self.client.objects.get(&self.path).await?;
+            let seen = UpdateVersion { e_tag: found.meta.e_tag.clone(), version: found.meta.version.clone() };
+            if found.meta.size == expected.len() as u64 && found.bytes().await? == expected {
+                self.client.objects.put_opts(&self.path, bytes.into(), PutMode::Update(seen).into()).await?;
+            }
+            Ok(())
         })
     }
 }

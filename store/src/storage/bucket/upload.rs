@@ -3,18 +3,17 @@
 use std::collections::VecDeque;
 
 use object_store::multipart::PartId;
+use object_store::path::Path;
 use object_store::{MultipartId, ObjectStoreExt};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
 use super::Key;
-use crate::{Error, Object, Result};
+use crate::{Error, Location, Object, Result};
 
 /// An upload may have 10,000 parts, so this allows a file of 640 GB.
 const PART_BYTES: usize = 64 << 20;
 const PARTS_IN_FLIGHT: usize = 2;
-/// A file up to this size waits to appear in memory, and not as an upload.
-const MOST_HELD_BYTES: usize = 64 << 10;
 
 /// Dropping it before [`Upload::finish`] has worked takes back every part.
 pub struct Upload {
@@ -26,28 +25,47 @@ pub struct Upload {
     sent: Vec<PartId>,
 }
 
-/// An upload that lacks only its last request.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Sent {
-    size: u64,
-    held: bytes::Bytes,
-    id: Option<String>,
-    parts: Vec<String>,
+/// An object that one more request makes appear.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Pending {
+    /// The key of a copy in scratch, in the same bucket. It is smaller than a part, and so far below S3's limit on a copy.
+    Scratch(String),
+    /// An upload with every part sent.
+    Parts { id: String, parts: Vec<String> },
+}
+
+impl Pending {
+    /// The key may come from a record that anybody wrote, so only one named like a scratch file is accepted.
+    fn scratch_key(key: &str, to: &Key) -> Result<Key> {
+        match key.rsplit_once("/scratch/") {
+            Some((_, name)) if uuid::Uuid::try_parse(name).is_ok() => Key::new(&to.root, key),
+            _ => Err(Error::input("a draft is recorded outside scratch").about(to.location(&to.path))),
+        }
+    }
+
+    pub fn publish(&self, to: &Key) -> Result<()> {
+        match self {
+            Self::Scratch(key) => to.wait(to.client.objects.copy(&Self::scratch_key(key, to)?.path, &to.path)),
+            Self::Parts { id, parts } => {
+                let parts = parts.iter().map(|part| PartId { content_id: part.clone() }).collect();
+                to.wait(to.client.uploads.complete_multipart(&to.path, id, parts)).map(drop)
+            }
+        }
+    }
+
+    pub fn revoke(&self, to: &Key) -> Result<()> {
+        match self {
+            Self::Scratch(key) => Self::scratch_key(key, to)?.remove(),
+            Self::Parts { id, .. } => match to.client.runtime.block_on(to.client.uploads.abort_multipart(&to.path, id))
+            {
+                Err(object_store::Error::NotFound { .. }) => Ok(()),
+                outcome => outcome.map_err(|error| to.fault(error)),
+            },
+        }
+    }
 }
 
 impl Upload {
-    pub fn resumed(key: Key, Sent { size, held, id, parts }: Sent) -> Self {
-        let sent = parts.into_iter().map(|content_id| PartId { content_id }).collect();
-        Self { key, size, unsent: held.into(), id, sending: VecDeque::new(), sent }
-    }
-
-    /// Leaves it to another process to finish, or to take back.
-    pub fn hand_over(mut self) -> Result<Sent> {
-        self.send_rest()?;
-        let parts = self.sent.drain(..).map(|part| part.content_id).collect();
-        Ok(Sent { size: self.size, held: std::mem::take(&mut self.unsent).into(), id: self.id.take(), parts })
-    }
-
     pub fn new(key: Key) -> Self {
         Self { key, size: 0, unsent: Vec::new(), id: None, sending: VecDeque::new(), sent: Vec::new() }
     }
@@ -63,14 +81,18 @@ impl Upload {
         Ok(())
     }
 
+    /// The id of the upload in parts, which this begins if need be.
+    fn begin(&mut self) -> Result<MultipartId> {
+        let create = || self.key.wait(self.key.client.uploads.create_multipart(&self.key.path));
+        let id = self.id.clone().map_or_else(create, Ok)?;
+        Ok(self.id.insert(id).clone())
+    }
+
     fn send_part(&mut self) -> Result<()> {
         self.wait_until_sending(PARTS_IN_FLIGHT - 1)?;
         let uploads = self.key.client.uploads.clone();
         let path = self.key.path.clone();
-        let id = match &self.id {
-            Some(id) => id.clone(),
-            None => self.id.insert(self.key.wait(uploads.create_multipart(&path))?).clone(),
-        };
+        let id = self.begin()?;
         let number = self.sent.len() + self.sending.len();
         let part = std::mem::take(&mut self.unsent);
         let request = async move { uploads.put_part(&path, &id, number, part.into()).await };
@@ -88,12 +110,29 @@ impl Upload {
         Ok(())
     }
 
-    /// Sends all that takes time, and leaves [`Self::finish`] one quick request.
-    pub fn send_rest(&mut self) -> Result<()> {
-        if self.unsent.len() > if self.id.is_some() { 0 } else { MOST_HELD_BYTES } {
+    fn send_rest(&mut self) -> Result<()> {
+        if !self.unsent.is_empty() {
             self.send_part()?;
         }
         self.wait_until_sending(0)
+    }
+
+    /// Sends all the bytes, and returns how many. If it can, a small object waits in `scratch`, which goes with its
+    /// job even if this process is lost. Azure's copy may still be under way when it answers, so it is not used.
+    pub fn into_pending(mut self, scratch: &Location) -> Result<(u64, Pending)> {
+        let size = self.size;
+        if let (None, Location::Bucket { root, key }) = (&self.id, scratch)
+            && *root == self.key.root
+            && !root.starts_with("az:")
+        {
+            let key = format!("{key}/{}", uuid::Uuid::new_v4());
+            self.key.path = Path::parse(&key).map_err(Error::input)?;
+            return self.finish().map(|_| (size, Pending::Scratch(key)));
+        }
+        let id = self.begin()?;
+        self.send_rest()?;
+        self.id = None;
+        Ok((size, Pending::Parts { id, parts: self.sent.drain(..).map(|part| part.content_id).collect() }))
     }
 
     pub fn finish(mut self) -> Result<Object> {
