@@ -19,6 +19,8 @@ use crate::weights::Weights;
 const BATCH_TOKENS: usize = 512;
 /// About how much a tokenizer grows from its file, while it is parsed.
 const TOKENIZER_GROWTH: u64 = 16;
+/// A default prompt is tokenised again with every text. Real ones are a sentence or two.
+const MOST_PROMPT_BYTES: usize = 16 << 10;
 
 /// What a model's settings tell, before its weights are read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -112,6 +114,10 @@ impl Parts {
             bytes: bytes + TOKENIZER_GROWTH * tokenizer.size,
         };
         let prompt = Settings::read(store, folder)?.prompt().unwrap_or_default();
+        if prompt.len() > MOST_PROMPT_BYTES {
+            let problem = format!("the model's default prompt has {} bytes, over the limit of 16 KiB", prompt.len());
+            return Err(Error::input(problem).fix("shorten it in config_sentence_transformers.json"));
+        }
         Ok(Self { description, home, config, pooling, steps, prompt, is_lower_case: own["do_lower_case"] == true })
     }
 }

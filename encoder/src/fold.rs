@@ -1,7 +1,9 @@
 //! An affine eraser as one more module of a sentence-transformers model. Nothing is run, so any architecture will do.
 
+use std::io::Write;
+
 use safetensors::Dtype;
-use safetensors::tensor::TensorView;
+use safetensors::tensor::{Metadata, TensorInfo};
 use serde::Serialize;
 use serde_json::Value;
 use unskew_core::Eraser;
@@ -19,13 +21,21 @@ use crate::pooling::Pooling;
 pub const CARD: &str = "README.md";
 /// A Dense module has the square of this many values.
 const MOST_DIMENSIONS: usize = 16_384;
+/// Its weight is computed and written in blocks of about this many values.
+const BLOCK_VALUES: usize = 1 << 22;
 
 /// The files of a model with an eraser in it.
 #[derive(Default)]
 pub struct Folded {
     copied: Vec<(String, Object)>,
-    made: Vec<(String, Vec<u8>)>,
+    made: Vec<(String, Content)>,
     pub warnings: Vec<String>,
+}
+
+enum Content {
+    Text(String),
+    /// The weights of a Dense module that applies this eraser.
+    DenseWeights(unskew_math::Eraser),
 }
 
 /// Whether a model can hold it.
@@ -53,19 +63,36 @@ fn output_dim(store: &Store, folder: &Folder, modules: &[Module]) -> Result<Opti
     })
 }
 
-/// Weight I − left·rightᵀ and bias left·rightᵀ·center.
-fn dense_weights(map: &unskew_math::Eraser) -> Result<Vec<u8>> {
+/// The header of a safetensors file with a bias and then a square weight. The library writes only whole tensors.
+fn dense_header(dim: usize) -> Result<Vec<u8>> {
+    let tensor = |shape, data_offsets| TensorInfo { dtype: Dtype::F32, shape, data_offsets };
+    let row_bytes = dim * size_of::<f32>();
+    let tensors = vec![
+        ("linear.bias".to_owned(), tensor(vec![dim], (0, row_bytes))),
+        ("linear.weight".to_owned(), tensor(vec![dim, dim], (row_bytes, (dim + 1) * row_bytes))),
+    ];
+    let mut json = serde_json::to_vec(&Metadata::new(None, tensors).map_err(Error::system)?).map_err(Error::system)?;
+    json.resize(json.len().next_multiple_of(8), b' ');
+    Ok([&(json.len() as u64).to_le_bytes()[..], &json].concat())
+}
+
+/// Bias left·rightᵀ·center and weight I − left·rightᵀ, as a safetensors file.
+fn write_dense_weights(map: &unskew_math::Eraser, out: &mut dyn Write) -> Result<()> {
     let dim = map.dim();
-    let removed = map.left.cross(&map.right);
-    let bias: Vec<f32> = cast(Matrix::from_values(dim, &map.center).dots(&removed).values());
-    let mut kept = removed.scaled(-1.0);
-    kept.add_to_diagonal(1.0);
-    let weight: Vec<f32> = cast(kept.values());
-    let view = |shape, values| {
-        TensorView::new(Dtype::F32, shape, bytemuck::cast_slice::<f32, u8>(values)).map_err(Error::system)
-    };
-    let tensors = [("linear.weight", view(vec![dim, dim], &weight)?), ("linear.bias", view(vec![dim], &bias)?)];
-    safetensors::serialize(tensors, None).map_err(Error::system)
+    out.write_all(&dense_header(dim)?)?;
+    let mut write = |matrix: &Matrix| out.write_all(bytemuck::cast_slice(&cast::<f64, f32>(matrix.values())));
+    write(&Matrix::from_values(dim, &map.center).dots(&map.right).times(&map.left))?;
+    let block_rows = BLOCK_VALUES / dim;
+    for first in (0..dim).step_by(block_rows) {
+        let end = dim.min(first + block_rows);
+        let left = Matrix::from_rows(end - first, map.left.rows().map(|direction| &direction[first..end]));
+        let mut kept = left.cross(&map.right).scaled(-1.0);
+        for row in first..end {
+            kept.row_mut(row - first)[row] += 1.0;
+        }
+        write(&kept)?;
+    }
+    Ok(())
 }
 
 impl Folded {
@@ -165,7 +192,7 @@ impl Folded {
             activation_function: Some("torch.nn.modules.linear.Identity".to_owned()),
             use_residual: false,
         };
-        self.made.push((inside(&module.path, "model.safetensors"), dense_weights(map)?));
+        self.made.push((inside(&module.path, "model.safetensors"), Content::DenseWeights(map.clone())));
         self.add_json(module.config(), &config)
     }
 
@@ -180,7 +207,7 @@ impl Folded {
 
     fn add_json(&mut self, name: String, value: &impl Serialize) -> Result<()> {
         let text = serde_json::to_string_pretty(value).map_err(Error::system)? + "\n";
-        self.made.push((name, text.into_bytes()));
+        self.made.push((name, Content::Text(text)));
         Ok(())
     }
 
@@ -199,8 +226,11 @@ impl Folded {
 
     /// Writes all but the [`Self::copies`].
     pub fn write(&self, output: &Output, prefix: &str, card: &str) -> Result<()> {
-        for (name, bytes) in &self.made {
-            output.stream(&format!("{prefix}{name}"), |out| Ok(out.write_all(bytes)?))?;
+        for (name, content) in &self.made {
+            output.stream(&format!("{prefix}{name}"), |out| match content {
+                Content::Text(text) => Ok(out.write_all(text.as_bytes())?),
+                Content::DenseWeights(map) => write_dense_weights(map, out),
+            })?;
         }
 
         output.put(&format!("{prefix}{CARD}"), card.as_bytes())

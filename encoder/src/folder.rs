@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use unskew_store::source::{Piece, locate};
-use unskew_store::{Error, Location, Object, Result, Store, sheet};
+use unskew_store::{Error, Location, Object, Result, Store, limits, sheet};
 
 /// The files of a model, pinned to their versions.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -44,7 +44,11 @@ impl Folder {
 
     /// A file's text, if there is such a file.
     pub fn text(&self, store: &Store, name: &str) -> Result<Option<String>> {
-        self.file(name).map(|object| sheet::read_text(store, object, None)).transpose()
+        self.text_within(store, name, limits::MODEL_SETTINGS_BYTES)
+    }
+
+    pub(crate) fn text_within(&self, store: &Store, name: &str, most_bytes: u64) -> Result<Option<String>> {
+        self.file(name).map(|object| sheet::read_text_within(store, object, None, most_bytes)).transpose()
     }
 
     pub(crate) fn optional_json<T: DeserializeOwned>(&self, store: &Store, name: &str) -> Result<Option<T>> {

@@ -6,6 +6,7 @@ mod folder;
 mod layers;
 mod modules;
 mod network;
+mod normalizer;
 mod pooling;
 pub mod sentences;
 mod tokens;

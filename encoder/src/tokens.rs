@@ -1,14 +1,23 @@
 //! From a text to as many tokens as the model takes.
 
-use tokenizers::{Encoding, PostProcessor, Tokenizer, TruncationDirection};
-use unskew_store::{Error, Result, Store, contain_panic};
+use tokenizers::{
+    DecoderWrapper, Encoding, ModelWrapper, PostProcessor, PostProcessorWrapper, PreTokenizerWrapper, Token,
+    TokenizerImpl, TruncationDirection,
+};
+use unskew_store::{Error, Result, Store, contain_panic, limits};
 
 use crate::Folder;
+use crate::normalizer::{BoundedNormalizer, within_limit};
+
+type Tokenizer =
+    TokenizerImpl<ModelWrapper, BoundedNormalizer, PreTokenizerWrapper, PostProcessorWrapper, DecoderWrapper>;
 
 /// More than most tokens have, so that the first cut of a text is usually long enough.
 const BYTES_A_TOKEN: usize = 8;
 /// A cut can change the tokens just before it, so it must lie this many beyond the last that is kept.
 const SPARE_TOKENS: usize = 128;
+/// Of a pre-tokenizer's steps that can each double a text, or more. Real tokenizers have one.
+const MOST_LENGTHENING_STEPS: usize = 2;
 
 pub struct Tokens {
     tokenizer: Tokenizer,
@@ -29,6 +38,29 @@ fn whole_words(text: &str, bytes: usize) -> &str {
     &text[..end + word.len()]
 }
 
+fn lengthening_steps(pre_tokenizer: &PreTokenizerWrapper) -> usize {
+    match pre_tokenizer {
+        PreTokenizerWrapper::Sequence(steps) => steps.as_ref().iter().map(lengthening_steps).sum(),
+        PreTokenizerWrapper::ByteLevel(_) | PreTokenizerWrapper::Metaspace(_) => 1,
+        _ => 0,
+    }
+}
+
+/// Refuses a tokenizer whose steps after the normaliser could multiply a text's length.
+fn parse(text: &str) -> tokenizers::Result<Tokenizer> {
+    let mut tokenizer: Tokenizer = text.parse()?;
+    tokenizer.with_padding(None).with_truncation(None)?;
+    if tokenizer.get_pre_tokenizer().map_or(0, lengthening_steps) > MOST_LENGTHENING_STEPS {
+        let limit = MOST_LENGTHENING_STEPS;
+        return Err(format!("its pre-tokenizer is over the limit of {limit} ByteLevel or Metaspace steps").into());
+    }
+    let one_token = Encoding::from_tokens(vec![Token::new(0, String::new(), (0, 0))], 0);
+    if tokenizer.post_process(one_token, None, false)?.len() > 1 {
+        return Err("its post-processor repeats the text".into());
+    }
+    Ok(tokenizer)
+}
+
 impl Tokens {
     pub fn load(
         store: &Store,
@@ -39,12 +71,9 @@ impl Tokens {
         is_lower_case: bool,
     ) -> Result<Self> {
         let malformed = |cause: String| Error::input(format!("its {name} cannot be read ({cause})"));
-        let text = folder.text(store, name)?.ok_or_else(|| folder.lacks(name))?;
+        let text = folder.text_within(store, name, limits::TOKENIZER_BYTES)?.ok_or_else(|| folder.lacks(name))?;
         // The library panics on a damaged table of characters.
-        let mut tokenizer: Tokenizer = contain_panic(Error::input, || {
-            text.parse().map_err(|cause: tokenizers::Error| malformed(cause.to_string()))
-        })?;
-        tokenizer.with_padding(None).with_truncation(None).map_err(untokenised)?;
+        let tokenizer = contain_panic(Error::input, || parse(&text).map_err(|cause| malformed(cause.to_string())))?;
         let special = tokenizer.get_post_processor().map_or(0, |processor| processor.added_tokens(false));
         let room = longest.checked_sub(special).filter(|&room| room > 0);
         let room = room
@@ -55,7 +84,7 @@ impl Tokens {
     fn own_tokens(&self, text: &str) -> Result<Encoding> {
         let prompted = format!("{}{text}", self.prompt);
         let cased = if self.is_lower_case { prompted.to_lowercase() } else { prompted };
-        self.tokenizer.encode_fast(cased, false).map_err(untokenised)
+        within_limit(|| self.tokenizer.encode_fast(cased, false)).map_err(untokenised)
     }
 
     /// A text's tokens, and whether it was cut. Only as much of it is read as can matter.
@@ -98,7 +127,8 @@ mod tests {
         // What is left over from the triples comes first, so the first token depends on the word's length.
         let pieces = [("?", 0.0), ("<", -1.0), ("<x", -1.0), ("<xx", -1.0), ("xxx", -1.0)];
         let model = Unigram::from(pieces.map(|(piece, score)| (piece.into(), score)).to_vec(), Some(0), false).unwrap();
-        let tokens = Tokens { tokenizer: Tokenizer::new(model), room: 4, prompt: String::new(), is_lower_case: false };
+        let tokens =
+            Tokens { tokenizer: Tokenizer::new(model.into()), room: 4, prompt: String::new(), is_lower_case: false };
         for (length, first) in [(3000, 1), (3001, 2), (3002, 3)] {
             let word = format!("<{}", "x".repeat(length));
             assert_eq!(tokens.of(&word).unwrap(), (vec![first, 4, 4, 4], true));

@@ -18,7 +18,8 @@ fn read<T>(url: &str, encoding: Option<&str>, parse: impl FnOnce(String, &str) -
     let file = path.rsplit(['/', '\\']).next().unwrap_or_default().trim_end_matches(".gz");
     let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
     let name = stem.replace(|letter| !crate::spec::is_name_letter(letter), "_");
-    parse(name, &sheet::read_text(&store, &object, encoding)?).map_err(|error| error.about(object.name()))
+    let text = sheet::read_text_within(&store, &object, encoding, unskew_store::limits::EVALUATION_SET_BYTES)?;
+    parse(name, &text).map_err(|error| error.about(object.name()))
 }
 
 /// Reads each file with one of this module's readers.

@@ -1,4 +1,4 @@
-//! The largest input that is accepted. `docs/formats.md` lists these for users.
+//! The largest input that is accepted. `docs/limits.md` lists these for users.
 
 use crate::{Error, Result};
 
@@ -11,6 +11,14 @@ pub const TOKEN_BYTES: usize = 65_536;
 pub const HEADER_BYTES: u64 = 100 << 20;
 /// A file that is read whole: a vocabulary, a label file, a word list or an eraser.
 pub const SIDE_FILE_BYTES: u64 = 1 << 30;
+/// A table of words to swap.
+pub const SWAP_TABLE_BYTES: u64 = 8 << 20;
+/// The file of an evaluation set, which has to fit in a spec.
+pub const EVALUATION_SET_BYTES: u64 = 16 << 20;
+/// A sentence model's `tokenizer.json`. The largest in common use have about half of this.
+pub const TOKENIZER_BYTES: u64 = 64 << 20;
+/// Any other file of a sentence model's settings.
+pub const MODEL_SETTINGS_BYTES: u64 = 8 << 20;
 /// How many times its own size compressed data may grow, beyond the first [`FREE_EXPANSION_BYTES`].
 pub const EXPANSION: u64 = 200;
 pub const FREE_EXPANSION_BYTES: u64 = 256 << 20;

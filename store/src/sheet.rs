@@ -5,17 +5,35 @@ use std::io::Read;
 pub use crate::delimited::is_missing;
 use crate::delimited::{self, DELIMITERS, VISIBLE_DELIMITERS};
 use crate::encoding::decoded;
-use crate::{Error, Object, Place, Result, Store, container, quoted};
+use crate::{Error, Object, Place, Result, Store, container, limits, quoted};
+
 /// How far down a header may be, below titles.
 const MOST_TITLES: usize = 20;
+/// How many lines of a [`grid`] decide its delimiter.
+const SNIFFED_LINES: usize = 200;
+const GRID_LINE_BYTES: usize = 64 << 10;
 
 /// The names that a token's column may have.
 pub const TOKEN: &[&str] = &["token", "word", "term", "id", "text", "tokens", "words"];
 
 /// The whole of a small text file.
 pub fn read_text(store: &Store, object: &Object, encoding: Option<&str>) -> Result<String> {
+    read_text_within(store, object, encoding, limits::SIDE_FILE_BYTES)
+}
+
+/// As [`read_text`], but refuses a file of more than `most_bytes`, once unpacked, without reading it.
+pub fn read_text_within(store: &Store, object: &Object, encoding: Option<&str>, most_bytes: u64) -> Result<String> {
     let read = || {
-        let bytes = store.read_all(&container::unpack(store, object)?)?;
+        let unpacked = container::unpack(store, object)?;
+        if unpacked.size > most_bytes {
+            let limit = if most_bytes < 1 << 30 {
+                format!("{} MiB", most_bytes >> 20)
+            } else {
+                format!("{} GiB", most_bytes >> 30)
+            };
+            return Err(Error::input(format!("the file is over the limit of {limit}")));
+        }
+        let bytes = store.read_all(&unpacked)?;
         let binary =
             [(&b"\x93NUMPY"[..], "a NumPy array"), (b"PAR1\x15", "a Parquet table"), (b"ARROW1\0", "an Arrow table")];
         if let Some((_, what)) = binary.iter().find(|(magic, _)| bytes.starts_with(magic)) {
@@ -64,22 +82,22 @@ fn cells(line: &str, delimiter: u8) -> Vec<String> {
 }
 
 /// The lines that are not blank, with their numbers. One whose quoted cell holds a line break goes on to its end.
-fn lines(text: &str) -> Vec<(u64, &str)> {
-    let physical: Vec<&str> = text.split_inclusive(if text.contains('\n') { '\n' } else { '\r' }).collect();
+fn lines(text: &str) -> impl Iterator<Item = (u64, &str)> {
+    let mut physical = text.split_inclusive(if text.contains('\n') { '\n' } else { '\r' });
     let is_odd = |line: &str| !line.contains('\t') && line.matches('"').count() % 2 == 1;
-    let (mut lines, mut index, mut offset) = (Vec::new(), 0, 0);
-    while let Some(line) = physical.get(index) {
+    let (mut next_number, mut offset) = (1, 0);
+    let joined = std::iter::from_fn(move || {
+        let line = physical.next()?;
         let opens_cell =
             is_odd(line) && line.split([',', ';']).any(|cell| cell.starts_with('"') && cell.trim().len() > 1);
-        let closing =
-            opens_cell.then(|| physical[index + 1..].iter().take(MOST_TITLES).position(|line| is_odd(line))).flatten();
-        let count = closing.map_or(1, |closing| closing + 2);
-        let length: usize = physical[index..index + count].iter().map(|line| line.len()).sum();
-        lines.push((index as u64 + 1, text[offset..offset + length].trim_end_matches(['\r', '\n'])));
-        (index, offset) = (index + count, offset + length);
-    }
-    lines.retain(|(_, line)| !line.trim_ascii().is_empty());
-    lines
+        let closing = opens_cell.then(|| physical.clone().take(MOST_TITLES).position(is_odd)).flatten();
+        let more_lines = closing.map_or(0, |closing| closing + 1);
+        let (number, start) = (next_number, offset);
+        next_number += 1 + more_lines as u64;
+        offset += line.len() + physical.by_ref().take(more_lines).map(str::len).sum::<usize>();
+        Some((number, text[start..offset].trim_end_matches(['\r', '\n'])))
+    });
+    joined.filter(|(_, line)| is_filled(line))
 }
 
 fn is_filled(cell: &str) -> bool {
@@ -144,7 +162,7 @@ pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row
         };
         return Ok((1..).zip(rows).map(row).collect());
     }
-    let lines = lines(text);
+    let lines: Vec<_> = lines(text).collect();
     let highest = |delimiter| {
         with_header(&lines, delimiter, columns, required).map(|shape| (std::cmp::Reverse(shape.first), shape))
     };
@@ -174,21 +192,27 @@ pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row
     Ok(rows)
 }
 
-/// Reads a table of two columns or more, whatever their names. Its first row is the header.
-pub fn grid(text: &str) -> Option<Vec<Row>> {
-    let lines = lines(text);
-    let read = |delimiter| {
-        let row = |&(line, text): &(u64, &str)| {
-            let mut cells: Vec<String> = cells(text, delimiter).iter().map(|cell| cell.trim().to_owned()).collect();
-            while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-            Row { line, cells }
-        };
-        let rows: Vec<Row> = lines.iter().map(row).filter(|row| !row.cells.is_empty()).collect();
-        let titles = rows.iter().take(MOST_TITLES).position(|row| row.cells.len() > 1)?;
-        let fitting = rows.iter().filter(|row| row.cells.len() == rows[titles].cells.len()).count();
-        Some((fitting, rows[titles..].to_vec()))
+/// Reads a table of two columns or more, whatever their names, or gives `None`. Its first row is the header.
+/// Rows are split as they are taken, so the caller can stop at a limit of its own.
+pub fn grid(text: &str) -> Result<Option<impl Iterator<Item = Row>>> {
+    if let Some((line, _)) = lines(text).find(|(_, line)| line.len() > GRID_LINE_BYTES) {
+        return Err(Error::input("the row is longer than the limit of 64 KiB").at(Place::Line(line)));
+    }
+    let mut filled = lines(text).filter(|(_, line)| !line.trim_matches([',', ';', '\t', ' ']).is_empty());
+    let row = |(line, text): (u64, &str), delimiter: u8| {
+        let mut cells: Vec<String> = cells(text, delimiter).iter().map(|cell| cell.trim().to_owned()).collect();
+        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
+        Row { line, cells }
     };
-    delimited::sniff(&DELIMITERS, read).map(|(_, rows)| rows)
+    let first_lines: Vec<_> = filled.by_ref().take(SNIFFED_LINES).collect();
+    let judge = |delimiter| {
+        let widths: Vec<usize> = first_lines.iter().map(|&line| row(line, delimiter).cells.len()).collect();
+        let titles = widths.iter().take(MOST_TITLES).position(|&width| width > 1)?;
+        Some((widths.iter().filter(|&&width| width == widths[titles]).count(), titles))
+    };
+    let Some((delimiter, titles)) = delimited::sniff(&DELIMITERS, judge) else { return Ok(None) };
+    let rows = first_lines.into_iter().chain(filled).skip(titles).map(move |line| row(line, delimiter));
+    Ok(Some(rows.filter(|row| !row.cells.is_empty())))
 }
 
 /// Reads a word on each line, the word column of a table, or a JSON list.
@@ -196,7 +220,7 @@ pub fn words(text: &str) -> Result<Vec<String>> {
     if let Ok(words) = serde_json::from_str(text) {
         return Ok(words);
     }
-    let lines = lines(text);
+    let lines: Vec<_> = lines(text).collect();
     let is_heading =
         |cell: &String| ["token", "word", "tokens", "words"].contains(&cell.trim().to_lowercase().as_str());
     let is_header =

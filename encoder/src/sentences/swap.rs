@@ -8,6 +8,10 @@ use unskew_store::{Error, Place, Result, quoted, sheet};
 
 const MOST_CLASSES: usize = 100;
 const MOST_ROWS: usize = 100_000;
+const MOST_CELLS: usize = 500_000;
+const MOST_CELL_BYTES: usize = 1024;
+/// Long cells could make a version a thousand times as long as its text. Few models read beyond this.
+const MOST_VERSION_BYTES: usize = 32 << 10;
 /// Of words, blanks and marks in one cell.
 const MOST_PIECES: usize = 16;
 
@@ -85,15 +89,11 @@ impl Swaps {
     /// A table with a column for each class, under its name.
     pub fn parse(text: &str) -> Result<Self> {
         let fix = "start with a row of the classes' names, and give each row a word for every class";
-        let mut rows =
-            sheet::grid(text).ok_or_else(|| Error::input("this is not a table of two columns or more").fix(fix))?;
-        let classes = rows.remove(0).cells;
-        if rows.is_empty() {
-            return Err(Error::input("the table has no words below its header").fix(fix));
-        } else if classes.len() > MOST_CLASSES || rows.len() > MOST_ROWS {
-            return Err(Error::input(format!(
-                "the table is over the limit of {MOST_CLASSES} columns and {MOST_ROWS} rows"
-            )));
+        let not_a_table = || Error::input("this is not a table of two columns or more").fix(fix);
+        let mut table = sheet::grid(text)?.ok_or_else(not_a_table)?;
+        let classes = table.next().ok_or_else(not_a_table)?.cells;
+        if classes.len() > MOST_CLASSES {
+            return Err(Error::input(format!("the table is over the limit of {MOST_CLASSES} columns")));
         }
         for (index, class) in classes.iter().enumerate() {
             if class.is_empty() || classes[..index].iter().any(|earlier| sheet::folded(earlier) == sheet::folded(class))
@@ -101,15 +101,26 @@ impl Swaps {
                 return Err(Error::input(format!("the header's cell {} is empty or repeated", quoted(class))).fix(fix));
             }
         }
-        for row in &rows {
+        let most_rows = MOST_ROWS.min(MOST_CELLS / classes.len());
+        let is_long = |cell: &String| cell.len() > MOST_CELL_BYTES || pieces(cell).len() > MOST_PIECES;
+        let mut rows = Vec::new();
+        for row in table {
             let fault = |problem: String| Err(Error::input(problem).at(Place::Line(row.line)).fix(fix));
-            if row.cells.len() != classes.len() || row.cells.contains(&String::new()) {
+            if rows.len() == most_rows {
+                let problem = format!("the table is over the limit of {MOST_ROWS} rows or {MOST_CELLS} cells");
+                return Err(Error::input(problem));
+            } else if row.cells.len() != classes.len() || row.cells.contains(&String::new()) {
                 return fault(format!("the row does not have a word for each of the {} classes", classes.len()));
-            } else if row.cells.iter().any(|cell| pieces(cell).len() > MOST_PIECES) {
-                return fault(format!("a cell is over the limit of {} words", MOST_PIECES / 2));
+            } else if row.cells.iter().any(is_long) {
+                let words = MOST_PIECES / 2;
+                return fault(format!("a cell is over the limit of {words} words or {MOST_CELL_BYTES} bytes"));
             }
+            rows.push(row.cells);
         }
-        Ok(Self::new(classes, rows.into_iter().map(|row| row.cells).collect(), MOST_CLASSES))
+        if rows.is_empty() {
+            return Err(Error::input("the table has no words below its header").fix(fix));
+        }
+        Ok(Self::new(classes, rows, MOST_CLASSES))
     }
 
     /// The row of the longest phrase that some pieces start with, and how many pieces that has.
@@ -132,7 +143,8 @@ impl Swaps {
         while let Some(&first) = rest.first() {
             let found = self.row_at(rest);
             let (original, after) = rest.split_at(found.map_or(1, |(_, count)| count));
-            for (class, version) in versions.iter_mut().enumerate() {
+            let unfinished = versions.iter_mut().enumerate().filter(|(_, version)| version.len() < MOST_VERSION_BYTES);
+            for (class, version) in unfinished {
                 match found {
                     Some((row, _)) => version.push_str(&in_case_of(&original.concat(), &row[class])),
                     None => version.push_str(first),

@@ -10,7 +10,7 @@ use unskew_encoder::sentences::{Swaps, built_in};
 use unskew_math::draw;
 use unskew_store::source::fetch;
 use unskew_store::texts::TextShard;
-use unskew_store::{Error, Location, Result, Store, sheet};
+use unskew_store::{Error, Location, Result, Store, limits, sheet};
 use unskew_tasks::{Runner, Task};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -123,8 +123,8 @@ fn of_built_in(store: &Store, attribute: &str) -> Result<TextShard> {
 fn read_swaps(store: &Store, asked: &Swapping) -> Result<Swaps> {
     let Some(url) = &asked.file else { return Ok(Swaps::english()) };
     let object = fetch(store, url)?;
-    Swaps::parse(&sheet::read_text(store, &object, asked.encoding.as_deref())?)
-        .map_err(|error| error.about(object.name()))
+    let text = sheet::read_text_within(store, &object, asked.encoding.as_deref(), limits::SWAP_TABLE_BYTES)?;
+    Swaps::parse(&text).map_err(|error| error.about(object.name()))
 }
 
 fn of_texts(runner: &Runner, asked: &Swapping, location: Location, shards: &[TextShard]) -> Result<Vec<TextShard>> {
