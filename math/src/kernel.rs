@@ -17,6 +17,9 @@ const PENALTY: f32 = 0.3;
 const BLOCK_ROWS: usize = 384;
 /// The median distance is taken among about this many rows.
 const MEDIAN_ROWS: usize = 200;
+/// ‖a‖² + ‖b‖² − 2a·b loses a distance to rounding when a row's ‖a‖², times the sharpness, is over this. It is about 1
+/// for a typical standardised row, unless a few huge rows have moved the mean far from all the others.
+const LARGEST_SAFE_SQUARE: f32 = 256.0;
 
 #[derive(Debug)]
 pub struct KernelRidge<'a> {
@@ -50,7 +53,7 @@ impl<'a> KernelRidge<'a> {
         let intercepts = targets.mean_row();
         targets.add_to_rows(-1.0, &intercepts);
         let squares = rows.chunks_exact(dim).map(|row| dot(row, row)).collect();
-        let sharpness = (2.0 / median_squared_distance(rows, dim)) as f32;
+        let sharpness = ((2.0 / median_squared_distance(rows, dim)) as f32).min(f32::MAX);
         let mut model = Self { rows, dim, squares, sharpness, intercepts, coefficients: Vec::new() };
 
         // Each block of rows is taken only with itself and later rows: the lower triangle, as faer sees columns.
@@ -100,6 +103,13 @@ impl<'a> KernelRidge<'a> {
             || {
                 for (other, kernels) in others.chunks_exact(self.dim).zip(kernels.chunks_exact_mut(squares.len())) {
                     let own_square = dot(other, other);
+                    if own_square * self.sharpness > LARGEST_SAFE_SQUARE {
+                        for (value, row) in kernels.iter_mut().zip(self.rows[first * self.dim..].chunks_exact(self.dim))
+                        {
+                            *value = decay(squared_distance(other, row) as f32 * self.sharpness);
+                        }
+                        continue;
+                    }
                     for (value, square) in kernels.iter_mut().zip(squares) {
                         *value = decay((own_square + square - 2.0 * *value) * self.sharpness);
                     }
@@ -132,6 +142,17 @@ mod tests {
         for x in (0..200).map(|step| step as f32 / 10.0) {
             assert!((decay(x) - (-x).exp()).abs() < 1e-5, "{x}");
         }
+    }
+
+    #[test]
+    fn rows_far_from_the_origin_are_fitted_like_rows_around_it() {
+        let near: Vec<f32> = cast(&Rng::new(1, "kernel").normals(500 * 3));
+        let targets = Matrix::from_fn(500, 1, |row, _| f64::from(near[3 * row]));
+        let fitted =
+            |rows: &[f32]| KernelRidge::fit(rows, 3, targets.clone(), || Ok::<_, Error>(())).unwrap().predict(rows);
+        let mut gap = fitted(&near.iter().map(|value| value + 3000.0).collect::<Vec<_>>());
+        gap.add(-1.0, &fitted(&near));
+        assert!(gap.largest_magnitude() < 0.01);
     }
 
     #[test]

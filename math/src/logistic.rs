@@ -21,8 +21,15 @@ pub fn with_ones(rows: &[f32], dim: usize) -> Matrix {
 
 /// The class with the highest score, for each row.
 pub fn predict(weights: &Matrix, rows: &[f32]) -> Vec<u32> {
-    let scores = with_ones(rows, weights.width() - 1).dots(weights);
-    scores.rows().map(|scores| argmax(scores) as u32).collect()
+    /// With thousands of classes, the scores of all rows at once would be far larger than the rows.
+    const MOST_SCORES: usize = 1 << 21;
+    let dim = weights.width() - 1;
+    let block_rows = (MOST_SCORES / weights.height().max(1)).max(1);
+    let mut classes = Vec::new();
+    for block in rows.chunks(block_rows * dim) {
+        classes.extend(with_ones(block, dim).dots(weights).rows().map(|scores| argmax(scores) as u32));
+    }
+    classes
 }
 
 /// Turns scores into chances, and gives the logarithm of the sum of their exponentials.

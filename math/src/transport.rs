@@ -1,6 +1,8 @@
 //! Moves classes onto one covariance, by optimal transport between Gaussians (Singh et al. 2024; Álvarez-Esteban, del
 //! Barrio, Cuesta-Albertos and Matrán 2016).
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::logistic::softmax;
@@ -21,8 +23,8 @@ pub struct Route {
     pub weights: Vec<f64>,
     pub bias: f64,
     pub origin: Vec<f64>,
-    /// A d×d matrix, row by row: a row z moves by (z − `origin`) · `moves`.
-    pub moves: Vec<f32>,
+    /// A d×d matrix, row by row: a row z moves by (z − `origin`) · `moves`. Clones share it.
+    pub moves: Arc<[f32]>,
 }
 
 /// Moves a row along every route, in the shares that the softmax of their scores gives.
@@ -120,21 +122,30 @@ fn inverse_root(symmetric: &Matrix) -> Result<Matrix, Error> {
 
 /// For each positive definite covariance Σ, the symmetric A that moves rows least while it takes Σ to the Wasserstein
 /// barycentre of them all: AΣA is the same for each. `shares` add up to 1.
-pub fn barycentre_maps(covariances: &[Matrix], shares: &[f64]) -> Result<Vec<Matrix>, Error> {
-    let mean = |matrices: &[Matrix]| {
-        let mut total = Matrix::zeros(matrices[0].width(), matrices[0].width());
-        matrices.iter().zip(shares).for_each(|(matrix, &share)| total.add(share, matrix));
-        total
-    };
+///
+/// Each map goes through `store` as soon as it is found, so that only one is ever held in full precision.
+pub fn barycentre_maps<T>(
+    covariances: &[Matrix],
+    shares: &[f64],
+    store: impl Fn(Matrix) -> T,
+) -> Result<Vec<T>, Error> {
+    let dim = covariances[0].width();
+    let mut mean = Matrix::zeros(dim, dim);
+    for (covariance, &share) in covariances.iter().zip(shares) {
+        mean.add(share, covariance);
+    }
     // The barycentre is FᵀF. Any such factor gives the same maps, so no root of the barycentre is ever taken.
-    let mut factor = crate::Cholesky::new(&mean(covariances))?.upper();
+    let mut factor = crate::Cholesky::new(&mean)?.upper();
     let mut maps = Vec::new();
     for _ in 0..MOST_BARYCENTRE_STEPS {
-        let root = |covariance| Ok(inverse_root(&factor.times(covariance).dots(&factor))?.times(&factor));
-        let roots: Vec<Matrix> = covariances.iter().map(root).collect::<Result<_, Error>>()?;
-        maps = roots.iter().map(|root| factor.cross(root)).collect();
+        maps.clear();
         // The factor times the mean of the maps' inverses, which at the barycentre is the identity.
-        let next = mean(&roots.iter().zip(covariances).map(|(root, own)| root.times(own)).collect::<Vec<_>>());
+        let mut next = Matrix::zeros(dim, dim);
+        for (covariance, &share) in covariances.iter().zip(shares) {
+            let root = inverse_root(&factor.times(covariance).dots(&factor))?.times(&factor);
+            next.add(share, &root.times(covariance));
+            maps.push(store(factor.cross(&root)));
+        }
         factor.add(-1.0, &next);
         if factor.largest_magnitude() < BARYCENTRE_TOLERANCE * next.largest_magnitude() {
             break;
@@ -158,7 +169,7 @@ mod tests {
         };
         let covariances = [covariance(), covariance(), covariance()];
         let shares = [0.5, 0.3, 0.2];
-        let maps = barycentre_maps(&covariances, &shares).unwrap();
+        let maps = barycentre_maps(&covariances, &shares, |map| map).unwrap();
         let mut average = Matrix::zeros(6, 6);
         for ((map, covariance), share) in maps.iter().zip(&covariances).zip(shares) {
             let mut gap = map.times(covariance).times(map);
@@ -179,7 +190,7 @@ mod tests {
                 weights: rng.normals(dim),
                 bias: 0.1,
                 origin: rng.normals(dim),
-                moves: cast(&rng.normals(dim * dim)),
+                moves: cast(&rng.normals(dim * dim)).into(),
             };
             let transport = Transport { routes: vec![route(), route()] };
             let rows: Vec<f32> = cast(&rng.normals(300 * dim));

@@ -38,7 +38,7 @@ pub(super) fn of_affine(eraser: &Eraser) -> [Tensor; 3] {
 pub(super) fn of_transport(transport: &Transport) -> [Tensor; 4] {
     let routes = || transport.routes.iter();
     let shape = [routes().len(), transport.dim(), transport.dim()];
-    let moves = routes().flat_map(|route| &route.moves).flat_map(|value| value.to_le_bytes());
+    let moves = routes().flat_map(|route| route.moves.iter()).flat_map(|value| value.to_le_bytes());
     [
         Tensor::wide("router", &shape[..2], routes().flat_map(|route| &route.weights)),
         Tensor::wide("router_bias", &shape[..1], routes().map(|route| &route.bias)),

@@ -70,6 +70,11 @@ impl<'a> Dataset<'a> {
         super::aside(|| self.proceed(), work)
     }
 
+    /// The same shards, read through a wrapper of their source. [`Self::rows`] still counts any that it leaves out.
+    pub(crate) fn wrapped<S: ShardSource + 'a>(&self, wrap: impl FnOnce(Rc<dyn ShardSource + 'a>) -> S) -> Self {
+        Self { source: Rc::new(wrap(self.source.clone())), dim: self.dim, shards: self.shards.clone() }
+    }
+
     /// Only the shards that hold one of these rows, which are sorted.
     pub(crate) fn shards_with(&self, rows: &[u64]) -> Self {
         let holds_one = |shard: &&ShardPlace| {

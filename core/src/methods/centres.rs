@@ -3,30 +3,31 @@
 use std::collections::BTreeMap;
 
 use unskew_math::vector::{difference, norm};
-use unskew_math::{Eraser, Matrix};
+use unskew_math::{Eraser, Matrix, basis};
 
 use super::Fitted;
 use crate::labels::{Cell, Labelled};
-use crate::passes::{By, DeadColumns, NumberSums, Sums, Totals};
+use crate::passes::{By, DeadColumns, NumberSums, Sums};
+use crate::transform::too_many_directions;
 use crate::{Error, Result};
 
 /// A difference under this share of the rows' length is rounding.
 const SMALLEST_DIFFERENCE: f64 = 1e-6;
 
 /// Those of some differences between rows that are more than rounding.
-pub(super) fn beyond_rounding(differences: impl Iterator<Item = Vec<f64>>, totals: &Totals, dim: usize) -> Matrix {
-    Matrix::from_rows(dim, differences.filter(|each| norm(each) > SMALLEST_DIFFERENCE * totals.rms_length()))
+pub(super) fn beyond_rounding(differences: impl Iterator<Item = Vec<f64>>, row_length: f64, dim: usize) -> Matrix {
+    Matrix::from_rows(dim, differences.filter(|each| norm(each) > SMALLEST_DIFFERENCE * row_length))
 }
 
 /// Each centre less the first of its group. Built from differences, so that rounding cannot add a direction.
-pub(super) fn differences(centres: &BTreeMap<Cell, Vec<f64>>, totals: &Totals, dim: usize) -> Matrix {
+pub(super) fn differences(centres: &BTreeMap<Cell, Vec<f64>>, row_length: f64, dim: usize) -> Matrix {
     let centres: Vec<(&Cell, &Vec<f64>)> = centres.iter().collect();
     let groups = centres.chunk_by(|(a, _), (b, _)| a.group == b.group);
     let within = groups.flat_map(|group| {
         let (_, first) = group[0];
         group[1..].iter().map(move |(_, centre)| difference(centre, first))
     });
-    beyond_rounding(within, totals, dim)
+    beyond_rounding(within, row_length, dim)
 }
 
 /// What some attributes have in common with their train rows.
@@ -45,9 +46,9 @@ impl Contrasts {
             let totals = labelled.train.run(Sums::original(By::class(by_group)))?;
             let own = if labelled.census.is_number() {
                 let sums = labelled.train.run(NumberSums { spread: labelled.census.spread, by_group })?;
-                beyond_rounding(sums.values().filter_map(|total| total.shift()), &totals, dim)
+                beyond_rounding(sums.values().filter_map(|total| total.shift()), totals.rms_length(), dim)
             } else {
-                differences(&totals.means(), &totals, dim)
+                differences(&totals.means(), totals.rms_length(), dim)
             };
             own.rows().for_each(|difference| all.differences.push(difference));
             all.means.push(totals.mean(dim));
@@ -64,12 +65,24 @@ pub(super) fn check_groups(labelled: &Labelled) -> Result<()> {
     Err(Error::remediable("no group has train rows of two classes", "leave the groups out"))
 }
 
+/// Fails if the differences span every direction. A slow method asks this of the means before it starts.
+pub(super) fn check_span(differences: &Matrix) -> Result<()> {
+    let dim = differences.width();
+    if differences.height() >= dim && basis(differences)?.height() == dim {
+        return Err(too_many_directions(dim, dim));
+    }
+    Ok(())
+}
+
 /// Fails unless the eraser removes every one of `differences`.
 pub(super) fn verified(eraser: Eraser, differences: &Matrix) -> Result<Fitted> {
     let mut remaining = differences.clone();
     remaining.add(-1.0, &differences.dots(&eraser.right).times(&eraser.left));
     let rank = eraser.rank();
     let count = differences.height();
+    if rank >= eraser.dim() {
+        return Err(too_many_directions(rank, eraser.dim()));
+    }
     if rank > count || remaining.largest_magnitude() > 1e-6 * differences.largest_magnitude() {
         return Err(Error::failed_check("the classes' centres still differ"));
     }
@@ -81,9 +94,9 @@ pub(super) fn verified(eraser: Eraser, differences: &Matrix) -> Result<Fitted> {
 }
 
 /// The orthogonal projection after which the centres of each group coincide.
-pub(super) fn projection(labelled: &Labelled, centres: &BTreeMap<Cell, Vec<f64>>, totals: &Totals) -> Result<Fitted> {
+pub(super) fn projection(labelled: &Labelled, centres: &BTreeMap<Cell, Vec<f64>>, row_length: f64) -> Result<Fitted> {
     check_groups(labelled)?;
     let dead = DeadColumns::of(&labelled.train)?;
-    let differences = dead.cleared(differences(centres, totals, labelled.dim()));
+    let differences = dead.cleared(differences(centres, row_length, labelled.dim()));
     verified(dead.spared_by(Eraser::orthogonal(&differences)?), &differences)
 }

@@ -1,7 +1,7 @@
 //! What every method is given, and what it gives back.
 
 use crate::exec::Entry;
-use crate::labels::Labelled;
+use crate::labels::{Census, Labelled};
 use crate::message::{Input, message};
 use crate::words::Table;
 use crate::{Eraser, Error, FitSummary, Method, Origin, Result, Space, Transform};
@@ -51,13 +51,22 @@ pub(crate) struct Recipe {
     pub needs_labels: fn(&Method) -> bool,
     pub takes: Takes,
     pub reads_dev: bool,
+    /// Whether it pools an attribute's groups when they are too many to contrast one by one.
+    pub can_pool: fn(&Census) -> bool,
     /// The passes and tasks that it alone has.
     pub work: &'static [Entry],
 }
 
 impl Recipe {
     pub const fn named(name: &'static str) -> Self {
-        Self { name, needs_labels: |_| true, takes: Takes::OneOfClasses, reads_dev: false, work: &[] }
+        Self {
+            name,
+            needs_labels: |_| true,
+            takes: Takes::OneOfClasses,
+            reads_dev: false,
+            can_pool: |_| false,
+            work: &[],
+        }
     }
 }
 
@@ -70,6 +79,7 @@ fn fingerprint(attributes: &[Labelled]) -> String {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Fitted {
     pub space: Space,
     pub summary: FitSummary,

@@ -12,7 +12,7 @@ use crate::passes::{By, DeadColumns, Sums};
 use crate::transform::{erased_nothing, too_many_directions};
 use crate::{Result, Round, Space, Transform};
 
-pub(super) const RECIPE: Recipe = Recipe { reads_dev: true, ..Recipe::named("inlp") };
+pub(super) const RECIPE: Recipe = Recipe { reads_dev: true, can_pool: |_| true, ..Recipe::named("inlp") };
 
 const MOST_ROUNDS: u32 = 35;
 /// Weights shrink geometrically, and below this share of the first round's they are rounding noise.
@@ -68,9 +68,11 @@ pub(super) fn fit(fitting: &Fitting, asked: Option<u32>) -> Result<Fitted> {
     let labelled = fitting.labelled()?;
     let dim = labelled.dim();
     let totals = labelled.train.run(Sums::original(By::GroupAndClass))?;
-    if centres::differences(&totals.means(), &totals, dim).height() == 0 {
+    let differences = centres::differences(&totals.means(), totals.rms_length(), dim);
+    if differences.height() == 0 {
         return Err(erased_nothing());
     }
+    centres::check_span(&differences)?;
     let has_curve = fitting.with_diagnostics && labelled.has(Split::Test);
     let needs_probe = has_curve || asked.is_none();
     let classes = labelled.census.classes.len();

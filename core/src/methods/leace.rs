@@ -11,7 +11,8 @@ use crate::labels::{Labelled, train_sets};
 use crate::passes::{DeadColumns, check_width, covariance};
 use crate::transform::erased_nothing;
 
-pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, ..Recipe::named("leace") };
+pub(super) const RECIPE: Recipe =
+    Recipe { takes: Takes::Any, can_pool: |census| census.within_task, ..Recipe::named("leace") };
 
 /// The train rows' whitening, and their cross-covariances with the attributes.
 pub(super) struct Whitened {

@@ -7,6 +7,7 @@ mod hard;
 pub(crate) mod inlp;
 mod leace;
 pub(crate) mod mp;
+mod pooling;
 mod random;
 mod splince;
 pub(crate) mod spread;
@@ -153,6 +154,22 @@ impl Method {
         let attributes: Vec<Attribute> =
             fitting.attributes.iter().map(|labelled| labelled.census.attribute.clone()).collect();
         self.check_attributes(&attributes)?;
-        self.run(fitting).and_then(|fitted| fitted.finish(self, fitting)).map_err(|error| error.about(self.name()))
+        let fitted = self.run_pooled_if_needed(fitting);
+        fitted.and_then(|fitted| fitted.finish(self, fitting)).map_err(|error| error.about(self.name()))
+    }
+
+    fn run_pooled_if_needed(&self, fitting: &Fitting) -> Result<Fitted> {
+        if let Some(first) = fitting.attributes.first()
+            && self.needs_labels()
+            && (self.recipe().can_pool)(&first.census)
+            && let Some(pooled) = pooling::if_needed(fitting.attributes, fitting.dim())?
+        {
+            let mut fitted = self.run(&Fitting { attributes: &pooled, ..*fitting })?;
+            // The means of any one group still differ.
+            fitted.summary.equalises_means = false;
+            fitted.summary.by_group = true;
+            return Ok(fitted.remark(pooling::remark(&first.census)));
+        }
+        self.run(fitting)
     }
 }

@@ -9,12 +9,13 @@ use crate::labels::Labelled;
 use crate::message::{Input, examples, message};
 use crate::passes::DeadColumns;
 
-pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, ..Recipe::named("mp") };
+pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, can_pool: |_| true, ..Recipe::named("mp") };
 
 /// A mean less than this deep says that its class is skewed. A perfect centre has a half.
 const SKEWED: f64 = 0.3;
 
 /// The orthogonal projection after which no attribute has a covariance with the rows, within any group.
+#[derive(Clone)]
 pub(crate) struct MeanProjection {
     pub fitted: Fitted,
     pub eraser: Eraser,

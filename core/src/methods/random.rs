@@ -11,6 +11,7 @@ use crate::transform::too_many_directions;
 pub(super) const RECIPE: Recipe = Recipe {
     needs_labels: |method| *method == Method::Random { rank: None },
     takes: Takes::Any,
+    can_pool: |_| true,
     ..Recipe::named("random")
 };
 

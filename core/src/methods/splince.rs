@@ -20,6 +20,6 @@ pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
     let mean = labelled.train.run(Sums::original(By::class(labelled.census.within_task)))?.mean(labelled.dim());
     // Rows without a task count as one more value of it, so each task's mean is taken from that of all rows.
     let offsets = totals.means().into_values().map(|task_mean| difference(&task_mean, &mean));
-    let kept = centres::beyond_rounding(offsets, &totals, labelled.dim());
+    let kept = centres::beyond_rounding(offsets, totals.rms_length(), labelled.dim());
     whitened.verified(whitened.whitening.splince(&whitened.differences, &kept)?)
 }

@@ -11,7 +11,7 @@ use crate::message::{Input, message};
 use crate::passes::{DeadColumns, each_cell};
 use crate::{Error, Result};
 
-pub(super) const RECIPE: Recipe = Recipe { takes: Takes::SomeClasses, ..Recipe::named("spread") };
+pub(super) const RECIPE: Recipe = Recipe { takes: Takes::SomeClasses, can_pool: |_| true, ..Recipe::named("spread") };
 
 /// An eigenvalue under this share of the largest is rounding.
 const SMALLEST_RATIO: f64 = 1e-12;

@@ -1,6 +1,8 @@
 //! Gives the classes one covariance, with a router in place of the labels that new rows lack. After MiMiC (Singh et al.
 //! 2024) and quadratic LEACE (Belrose).
 
+use std::sync::Arc;
+
 use unskew_math::Matrix;
 use unskew_math::transport::{Route, Transport, barycentre_maps};
 use unskew_math::vector::{add_scaled, cast};
@@ -38,7 +40,7 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let cells: Vec<Cell> = shapes.iter().map(|shape| shape.cell).collect();
     let router = fit_router(labelled, cells, &projection.dead)?;
     let mut routes = Vec::new();
-    for group in shapes.chunk_by(|a, b| a.cell.group == b.cell.group) {
+    for group in shapes.chunk_by_mut(|a, b| a.cell.group == b.cell.group) {
         let origin = origin(group, &projection);
         for moves in moves(labelled, group, &projection)? {
             let (bias, weights) = router.weights.row(routes.len()).split_last().unwrap_or((&0.0, &[]));
@@ -83,8 +85,8 @@ fn origin(group: &[CellShape], projection: &MeanProjection) -> Vec<f64> {
     mean
 }
 
-/// For each class of a group, its map less the identity.
-fn moves(labelled: &Labelled, group: &[CellShape], projection: &MeanProjection) -> Result<Vec<Vec<f32>>> {
+/// For each class of a group, its map less the identity. It takes the covariances out of `group`, to save a copy.
+fn moves(labelled: &Labelled, group: &mut [CellShape], projection: &MeanProjection) -> Result<Vec<Arc<[f32]>>> {
     let dim = labelled.dim();
     let shares = shares(group);
     let mut pooled = Matrix::zeros(dim, dim);
@@ -93,20 +95,20 @@ fn moves(labelled: &Labelled, group: &[CellShape], projection: &MeanProjection) 
     }
     let variance = pooled.rows().enumerate().map(|(index, row)| row[index]).sum::<f64>() / dim as f64;
     if variance <= 0.0 {
-        return Ok(vec![vec![0.0; dim * dim]; group.len()]);
+        return Ok(vec![vec![0.0; dim * dim].into(); group.len()]);
     }
     let class_rows = group.iter().map(|shape| shape.rows).sum::<f64>() / group.len() as f64;
-    let steadied = |shape: &CellShape| {
-        let mut covariance = shape.covariance.clone().scaled((1.0 - SHRINKAGE) / variance);
+    let steadied = |shape: &mut CellShape| {
+        let mut covariance = std::mem::take(&mut shape.covariance).scaled((1.0 - SHRINKAGE) / variance);
         covariance.add(SHRINKAGE / variance, &pooled);
         covariance.add_to_diagonal(LEAST_RIDGE + RIDGE_FOR_NOISE * dim as f64 / class_rows);
         covariance
     };
-    let covariances: Vec<Matrix> = group.iter().map(steadied).collect();
-    let maps = labelled.train.compute(move || barycentre_maps(&covariances, &shares))??;
-    let less_identity = |mut map: Matrix| {
+    let covariances: Vec<Matrix> = group.iter_mut().map(steadied).collect();
+    let projection = projection.clone();
+    let less_identity = move |mut map: Matrix| -> Arc<[f32]> {
         map.add_to_diagonal(-1.0);
-        cast(projection.left_of(map).values())
+        cast(projection.left_of(map).values()).into()
     };
-    Ok(maps.into_iter().map(less_identity).collect())
+    Ok(labelled.train.compute(move || barycentre_maps(&covariances, &shares, less_identity))??)
 }

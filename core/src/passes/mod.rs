@@ -17,7 +17,7 @@ pub(crate) use self::nearest::cosine_blocks;
 pub use self::nearest::{Wanted, nearest};
 pub(crate) use self::numbers::NumberSums;
 pub(crate) use self::sample::{Sample, Sampled, sample, sample_evenly};
-pub(crate) use self::sums::{By, Sums, Totals};
+pub(crate) use self::sums::{By, Sums};
 use crate::exec::Entry;
 
 pub(crate) const WORK: &[Entry] = &[

@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use unskew_math::depth::Frame;
 use unskew_math::stats::quantile;
-use unskew_math::vector::cast;
+use unskew_math::vector::{cast, norm};
 
 use crate::Result;
 use crate::labels::{Cell, Labelled, Split};
 use crate::passes::Sample;
 
-const SAMPLE_ROWS: f64 = 1024.0;
+const SAMPLE_ROWS: usize = 1024;
+/// With many classes their samples are smaller, down to [`FEWEST_SAMPLE_ROWS`], so that all of them fit in this.
+const MOST_SAMPLE_VALUES: usize = 1 << 26;
+const FEWEST_SAMPLE_ROWS: usize = 32;
 
 pub(super) struct Class {
     pub cell: Cell,
@@ -27,7 +30,9 @@ impl Class {
         let counts = &labelled.census.counts(Split::Train).cells;
         let contrasts = labelled.census.contrasts();
         let contrasted = counts.iter().filter(|(cell, _)| contrasts.contains_key(&cell.group));
-        let shares = contrasted.map(|(&cell, &count)| (cell, SAMPLE_ROWS / count as f64)).collect();
+        let values_a_row = (contrasted.clone().count() * labelled.dim()).max(1);
+        let rows = (MOST_SAMPLE_VALUES / values_a_row).clamp(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS);
+        let shares = contrasted.map(|(&cell, &count)| (cell, rows as f64 / count as f64)).collect();
         let mut samples: BTreeMap<Cell, Vec<f32>> = BTreeMap::new();
         for sampled in labelled.train.run(Sample::ByCell { seed, shares })? {
             samples.entry(sampled.label.cell()).or_default().extend(sampled.row.vector);
@@ -45,6 +50,11 @@ impl Class {
             column_medians.push(quantile(&mut values, 0.5));
         }
         Self { cell, count, sample, column_medians, inverse_scale }
+    }
+
+    pub fn median_length(&self) -> f64 {
+        let mut lengths: Vec<f64> = self.sample.chunks_exact(self.column_medians.len()).map(norm).collect();
+        quantile(&mut lengths, 0.5)
     }
 
     pub fn frame(&self, origin: &[f64]) -> Frame {

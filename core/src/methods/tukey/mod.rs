@@ -15,7 +15,7 @@ use unskew_math::{Matrix, Rng};
 
 use self::class::Class;
 use self::passes::{Occupy, Pull};
-use self::search::Search;
+use self::search::{DIRECTIONS, Search};
 use crate::Result;
 use crate::exec::{Dataset, Entry};
 use crate::labels::{Cell, Labelled};
@@ -25,6 +25,8 @@ pub(super) const WORK: &[Entry] = &[Entry::pass::<Pull>(), Entry::pass::<Occupy>
 const WEISZFELD_STEPS: usize = 30;
 const SEARCH_STEPS: i32 = 30;
 const MOVES: usize = 12;
+/// How many values the normals of the searches that run together may have.
+const NORMAL_VALUES_A_BATCH: usize = 1 << 21;
 /// The depth of a smaller class is too uncertain to call it skewed.
 const FEWEST_FOR_SKEW: usize = 100;
 
@@ -32,6 +34,8 @@ pub(super) struct Median {
     pub point: Vec<f64>,
     pub depth: f64,
     pub mean_depth: f64,
+    /// The median length of the class's rows.
+    pub row_length: f64,
 }
 
 fn geometric_medians(train: &Dataset, classes: &[Class]) -> Result<Vec<Vec<f64>>> {
@@ -46,14 +50,23 @@ fn geometric_medians(train: &Dataset, classes: &[Class]) -> Result<Vec<Vec<f64>>
     Ok(points)
 }
 
-fn run_searches(train: &Dataset, searches: &mut [Search]) -> Result<()> {
-    for step in 0..SEARCH_STEPS {
-        let found = train.run(Occupy(searches.iter().map(|search| search.halfspaces(step)).collect()))?;
-        for (search, occupancy) in searches.iter_mut().zip(found) {
-            search.descend(step, occupancy);
+/// Takes the searches a batch at a time, so that memory does not grow with their number.
+fn run_searches<'a>(train: &Dataset, mut searches: impl Iterator<Item = Search<'a>>) -> Result<Vec<Search<'a>>> {
+    let batch_size = (NORMAL_VALUES_A_BATCH / (DIRECTIONS * train.dim())).max(1);
+    let mut finished = Vec::new();
+    loop {
+        let mut batch: Vec<Search> = searches.by_ref().take(batch_size).collect();
+        if batch.is_empty() {
+            return Ok(finished);
         }
+        for step in 0..SEARCH_STEPS {
+            let found = train.run(Occupy(batch.iter().map(|search| search.halfspaces(step)).collect()))?;
+            for (search, occupancy) in batch.iter_mut().zip(found) {
+                search.descend(step, occupancy);
+            }
+        }
+        finished.extend(batch.into_iter().map(Search::finished));
     }
-    Ok(())
 }
 
 pub(super) fn medians(
@@ -71,21 +84,19 @@ pub(super) fn medians(
     };
 
     // The first search takes in the means too, for the report.
-    let at_means: Vec<Search> =
-        classes.iter().enumerate().map(|(index, class)| search_at(index, &means[&class.cell], None)).collect();
-    let mut searches: Vec<Search> =
-        starts.iter().enumerate().map(|(index, start)| search_at(index, start, None)).chain(at_means).collect();
-    run_searches(&labelled.train, &mut searches)?;
-    let at_means = searches.split_off(classes.len());
+    let mean_points = classes.iter().map(|class| &means[&class.cell]).enumerate();
+    let first = mean_points.chain(starts.iter().enumerate()).map(|(index, point)| search_at(index, point, None));
+    let mut at_means = run_searches(&labelled.train, first)?;
+    let mut searches = at_means.split_off(classes.len());
     let mut best = Vec::new();
-    for (start, mean) in searches.iter().zip(at_means) {
-        best.push(Median { point: start.point.clone(), depth: start.depth, mean_depth: mean.depth });
+    for ((class, start), mean) in classes.iter().zip(&searches).zip(at_means) {
+        let row_length = class.median_length();
+        best.push(Median { point: start.point.clone(), depth: start.depth, mean_depth: mean.depth, row_length });
     }
     for done in 0..MOVES {
         let fraction = 1.0 / (1.0 + done as f64 / 2.0);
         let next = |(index, last): (usize, &Search)| search_at(index, &last.moved(fraction), Some(&last.worst));
-        searches = searches.iter().enumerate().map(next).collect();
-        run_searches(&labelled.train, &mut searches)?;
+        searches = run_searches(&labelled.train, searches.iter().enumerate().map(next))?;
         for (best, search) in best.iter_mut().zip(&searches) {
             if search.depth > best.depth {
                 best.point.clone_from(&search.point);

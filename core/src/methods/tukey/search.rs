@@ -8,7 +8,7 @@ use unskew_math::{Matrix, Rng};
 use super::class::Class;
 use crate::labels::Cell;
 
-const DIRECTIONS: usize = 16;
+pub(super) const DIRECTIONS: usize = 16;
 
 pub(super) struct Search<'a> {
     class: &'a Class,
@@ -60,6 +60,11 @@ impl<'a> Search<'a> {
             add_scaled(normal, -1.0, gradient);
             set_length(normal, 1.0);
         }
+    }
+
+    /// Frees what only a running search needs.
+    pub fn finished(self) -> Self {
+        Self { normals: Matrix::default(), ..self }
     }
 
     /// The point moved along the worst direction, part of the way to the rows' median on it.
