@@ -1,5 +1,6 @@
 """A real MinIO on loopback, with one bucket."""
 
+import atexit
 import secrets
 import shutil
 import socket
@@ -22,8 +23,12 @@ def tool(name: str) -> str:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """A port that Linux gives, until the checks end, only to a server that asks for it by number."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    atexit.register(reservation.close)
+    return int(reservation.getsockname()[1])
 
 
 def url(key: str) -> str:
@@ -88,6 +93,9 @@ class Bucket:
 
     def get(self, key: str) -> bytes:
         return bytes(self._client.get_object(Bucket=BUCKET, Key=key)["Body"].read())
+
+    def size(self, key: str) -> int:
+        return int(self._client.head_object(Bucket=BUCKET, Key=key)["ContentLength"])
 
     def remove(self, key: str) -> None:
         self._client.delete_object(Bucket=BUCKET, Key=key)

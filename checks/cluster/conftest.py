@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "writers")
 
 from bucket import Bucket
 from harness import Cluster
 from workloads import Dataset
+from writers import Site
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +40,9 @@ def cluster(tmp_path: Path, bucket: Bucket) -> Iterator[Cluster]:
     for process in cluster.processes:
         notable = [line for line in process.log.read_text().splitlines() if '"DEBUG"' not in line]
         print(f"--- {process.log}", *notable[-12:], sep="\n")
+
+
+@pytest.fixture(params=["disk", "bucket"])
+def site(request: pytest.FixtureRequest, tmp_path: Path, bucket: Bucket) -> Iterator[Site]:
+    with closing(Site(tmp_path, bucket, is_disk=request.param == "disk")) as site:
+        yield site

@@ -91,6 +91,14 @@ class Process:
     def thaw(self) -> None:
         self.child.send_signal(signal.SIGCONT)
 
+    def is_frozen(self) -> bool:
+        """Whether every thread has stopped, which happens a moment after the signal."""
+        try:
+            stats = [(task / "stat").read_text() for task in self._proc("task").iterdir()]
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+        return all(stat.rpartition(")")[2].split()[0] == "T" for stat in stats)
+
     def _proc(self, name: str) -> Path:
         return Path("/proc") / str(self.child.pid) / name
 

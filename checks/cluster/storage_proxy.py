@@ -5,8 +5,9 @@ Each process gets a port of its own, so that the proxy knows who is asking.
 
 import re
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,6 +16,8 @@ from urllib.parse import unquote, urlsplit
 from bucket import BUCKET
 from processes import until
 
+KEPT_BODY_BYTES = 1024
+
 
 @dataclass(frozen=True)
 class Request:
@@ -22,6 +25,11 @@ class Request:
     method: str
     key: str
     range: str
+    query: str = field(compare=False)
+    # Only the start, which is enough to see the first key of a DeleteObjects.
+    body: bytes = field(compare=False, repr=False)
+    # The object to copy, if this is a CopyObject.
+    copy_source: str = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,7 @@ class StorageProxy:
         self._holds: list[Hold] = []
         self._servers: list[_Server] = []
         self._lock = threading.Lock()
+        self._unanswered: Counter[str] = Counter()
 
     def port_for(self, client: str) -> int:
         server = _Server(self, client)
@@ -98,6 +107,19 @@ class StorageProxy:
 
     def seen(self, pattern: str) -> list[Request]:
         return [request for request in list(self._requests) if _matches(pattern, request)]
+
+    def unanswered(self, client: str) -> int:
+        return self._unanswered[client]
+
+    @contextmanager
+    def answering(self, client: str) -> Iterator[None]:
+        with self._lock:
+            self._unanswered[client] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._unanswered[client] -= 1
 
     def decide(self, request: Request) -> Refusal | None:
         with self._lock:
@@ -138,14 +160,25 @@ class _Handler(BaseHTTPRequestHandler):
         self.upstream.close()
 
     def relay(self) -> None:
+        with self.server.proxy.answering(self.server.client):
+            self.answer()
+
+    def answer(self) -> None:
         length = int(self.headers.get("Content-Length", 0))
         body = self.rfile.read(length)
         if len(body) < length:
             raise ConnectionResetError
-        key = unquote(urlsplit(self.path).path).removeprefix(f"/{BUCKET}").removeprefix("/")
-        refusal = self.server.proxy.decide(
-            Request(self.server.client, self.command, key, self.headers.get("Range", ""))
+        target = urlsplit(self.path)
+        request = Request(
+            client=self.server.client,
+            method=self.command,
+            key=unquote(target.path).removeprefix(f"/{BUCKET}").removeprefix("/"),
+            range=self.headers.get("Range", ""),
+            query=unquote(target.query),
+            body=body[:KEPT_BODY_BYTES],
+            copy_source=unquote(self.headers.get("x-amz-copy-source", "")),
         )
+        refusal = self.server.proxy.decide(request)
         if refusal is None or refusal.after_forwarding:
             # The Host header is signed, so it goes on unchanged.
             self.upstream.request(self.command, self.path, body or None, dict(self.headers))
