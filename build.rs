@@ -8,7 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let out = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
     let mut messages = tonic_prost_build::Config::new();
-    messages.enable_type_names();
+    messages.enable_type_names().btree_map(["."]);
     tonic_prost_build::configure().codec_path("crate::codec::Strict").compile_fds_with_config(descriptors, messages)?;
     Ok(())
 }

@@ -6,33 +6,29 @@ import pytest
 from cluster.processes import REPO
 from samples import documents
 
-# The crates whose errors a job can end with.
-CRATES = ["core", "glove", "math", "pipeline", "store", "tasks"]
+LIBRARIES = ["core", "encoder", "engine", "glove", "math", "pipeline", "report", "store", "telemetry"]
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 
 
-def lines_with_flags():
-    for crate in CRATES:
-        for path in sorted((REPO / crate / "src").rglob("*.rs")):
-            for line in path.read_text(encoding="utf-8").splitlines():
-                is_ours = not line.lstrip().startswith("//") and "aws configure" not in line
-                if is_ours and re.search(r"(?<![\w}-])--[a-z]", line):
-                    yield line.strip().replace('"', " ")
+def code_of_libraries():
+    paths = [path for crate in LIBRARIES for path in sorted((REPO / "crates" / crate / "src").rglob("*.rs"))]
+    lines = [line for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
+    return [line for line in lines if not line.lstrip().startswith("//")]
 
 
-def test_every_flag_in_a_message_has_words_in_python(sdk):
-    lines = list(lines_with_flags())
-    assert len(lines) > 10
-    assert [line for line in lines if re.search(FLAG, sdk._wording.reworded(line))] == []
+def test_no_library_names_a_flag():
+    lines = code_of_libraries()
+    assert len(lines) > 10_000
+    assert [line for line in lines if re.search(FLAG, line) and "aws configure" not in line] == []
 
 
-def test_the_words_name_fields_and_keywords_that_exist(sdk):
-    keywords = sdk.debias.__kwdefaults__ | sdk.neighbours.__kwdefaults__ | sdk.run.__kwdefaults__
-    for words in sdk._wording.IN_PYTHON.values():
-        if field := re.match(r"([A-Z]\w+)[.(](\w+)", words):
-            assert field[2] in getattr(sdk.v1, field[1]).DESCRIPTOR.fields_by_name
-        elif keyword := re.match(r"(\w+)=", words):
-            assert keyword[1] in keywords
+def test_every_argument_in_a_message_has_words_in_python(sdk):
+    arguments = set(re.findall(r'argument(?:_with)?\("(\w+)"', "\n".join(code_of_libraries())))
+    assert len(arguments) > 30
+    of_servers = {"allow", "state", "listen", "insecure", "engine_tls_cert", "engine_tls_key", "engine_tls_ca"}
+    for name in arguments - of_servers:
+        words = sdk._text.worded([sdk.v1.TextPart(argument=name)])
+        assert words != name, f"{name} is no keyword, and no field of a spec"
 
 
 def test_a_jobs_refusals_are_in_those_words(sdk, tmp_path):

@@ -3,7 +3,7 @@
 
 use unskew_store::formats::Options;
 use unskew_store::source::locate;
-use unskew_store::{Fault, Location, Storage};
+use unskew_store::{ErrorKind, Location, Storage};
 
 /// The format's name, if the bytes could be opened.
 fn read(bytes: &[u8]) -> Option<&'static str> {
@@ -21,7 +21,7 @@ fn read(bytes: &[u8]) -> Option<&'static str> {
     });
     // A panic is contained, and comes back as a fault of the system.
     if let Err(error) = outcome {
-        assert_eq!(error.fault, Fault::Input, "{error}");
+        assert_eq!(error.kind, ErrorKind::Input, "{error}");
     }
     format
 }

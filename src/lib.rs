@@ -16,10 +16,13 @@
 mod builders;
 mod client;
 mod codec;
+mod flags;
 pub mod json;
 mod messages;
 
 pub use client::{Client, ClientBuilder, Error};
+#[doc(hidden)]
+pub use flags::flag;
 
 /// The package `unskew.v1`.
 #[allow(clippy::large_enum_variant)]

@@ -287,12 +287,8 @@ pub struct Erasing {
     #[arg(long, value_name = "METHOD", value_delimiter = ',')]
     #[arg(help = format!("One of {}. Repeat it to compare them [default: mp, or counterfactual for --model without labels]", listed(method_names())))]
     pub method: Vec<String>,
-    /// Exactly this many INLP rounds [default: until a probe is at chance, 35 at most]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    pub rounds: Option<u32>,
-    /// How many directions `spread` and `transport` remove beyond the class means [default: a twentieth of them; none], `counterfactual` removes [16] or `random` removes [as many as mp]
-    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
-    pub rank: Option<u32>,
+    #[command(flatten)]
+    pub settings: crate::settings::Flags,
     /// For `hard`: pairs of words that define the direction
     #[arg(long, value_name = "FILE")]
     pub pairs: Option<String>,

@@ -1,7 +1,5 @@
 //! Errors, and the exit status of each.
 
-use unskew_pipeline::Fault;
-
 pub const FAILED: u8 = 1;
 pub const BAD_INPUT: u8 = 2;
 pub const GATE_TRIPPED: u8 = 3;
@@ -30,7 +28,7 @@ impl std::fmt::Display for Failure {
 
 impl From<unskew_pipeline::Error> for Failure {
     fn from(error: unskew_pipeline::Error) -> Self {
-        if matches!(error.fault, Fault::Input | Fault::Denied) { Self::usage(error) } else { Self::system(error) }
+        Self { status: if error.is_bad_input() { BAD_INPUT } else { FAILED }, message: error.worded(unskew::flag) }
     }
 }
 

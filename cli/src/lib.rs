@@ -5,6 +5,7 @@ mod failure;
 mod glove;
 mod progress;
 mod remote;
+mod settings;
 mod show;
 mod spec;
 
@@ -13,7 +14,7 @@ use std::time::SystemTime;
 
 use clap::Parser;
 use tokio::runtime::Runtime;
-use unskew_pipeline::{CheckedSpec, Store};
+use unskew_pipeline::{Plan, Store};
 use unskew_telemetry::{Span, Telemetry, interruption};
 
 use crate::args::{Cli, Command, JobCommand, Running};
@@ -41,7 +42,7 @@ fn run(Cli { command, running }: Cli) -> Result<u8, Failure> {
 
 fn run_job(command: JobCommand, running: &Running, runtime: &Runtime) -> Result<u8, Failure> {
     let request = spec::request(command, running)?;
-    let checked = CheckedSpec::new(request.spec.clone().unwrap_or_default(), SystemTime::now())?;
+    let checked = Plan::new(request.spec.clone().unwrap_or_default(), SystemTime::now())?;
     if running.print_job {
         show::json(&unskew::json::to_json(&request)?);
         return Ok(0);

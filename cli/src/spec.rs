@@ -78,8 +78,7 @@ fn debias(measured: Measured, flags: Erasing) -> Result<v1::Debias> {
         out,
         labels,
         methods: flags.method,
-        rounds: or_empty(flags.rounds),
-        rank: or_empty(flags.rank),
+        settings: flags.settings.0,
         pairs: or_empty(flags.pairs),
         equalize: or_empty(flags.equalize),
         keep: or_empty(flags.keep),
@@ -91,6 +90,7 @@ fn debias(measured: Measured, flags: Erasing) -> Result<v1::Debias> {
         model,
         text_column,
         swap,
+        ..v1::Debias::default()
     })
 }
 

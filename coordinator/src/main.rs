@@ -16,8 +16,9 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::server::Router;
 use tonic::transport::{Identity, Server, ServerTlsConfig};
 use unskew::v1::jobs_server::JobsServer;
+use unskew_core::message::Message;
 use unskew_engine::{Cluster, ClusterSettings, bind, read_secret};
-use unskew_store::{Access, Error, Fault, Result};
+use unskew_store::{Access, Error, ErrorKind, Result};
 use unskew_telemetry::{Telemetry, interruption};
 
 use crate::flags::Flags;
@@ -42,8 +43,8 @@ fn main() -> ExitCode {
     });
     outcome.map_or_else(
         |error| {
-            eprintln!("error: {error}");
-            ExitCode::from(if error.fault == Fault::Input { 2 } else { 1 })
+            eprintln!("error: {}", error.worded(unskew::flag));
+            ExitCode::from(if error.kind == ErrorKind::Input { 2 } else { 1 })
         },
         |()| ExitCode::SUCCESS,
     )
@@ -80,9 +81,10 @@ fn serve(flags: Flags, runtime: &Runtime) -> Result<()> {
     // All that can be refused comes before the state is taken over, so that a bad flag fences nobody.
     let (server, tokens) = (server(&flags)?, flags.token_file.as_deref().map(Tokens::read).transpose()?);
     flags.engine_tls.server()?;
-    let lacking = (flags.tls_cert.is_none() || tokens.is_none()).then_some("--tls-cert, --tls-key and --token-file");
+    let lacking =
+        (flags.tls_cert.is_none() || tokens.is_none()).then(|| "--tls-cert, --tls-key and --token-file".into());
     let (api, engine, health) = runtime.block_on(async {
-        let guarded = |address, lacking: Option<&str>| bind(address, lacking.filter(|_| !flags.insecure));
+        let guarded = |address, lacking: Option<Message>| bind(address, lacking.filter(|_| !flags.insecure));
         let engine = guarded(flags.engine_listen, flags.engine_tls.lacking());
         Ok::<_, Error>((guarded(flags.listen, lacking)?, engine?, unskew_engine::health(flags.health_listen)?))
     })?;

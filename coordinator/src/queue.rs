@@ -8,10 +8,11 @@ use std::time::{Duration, SystemTime};
 use prost::Message;
 use tokio::sync::watch;
 use tonic::Status;
-use unskew::v1::{Job, JobError, JobSpec, JobState, Report};
+use unskew::v1::{Job, JobSpec, JobState, Report};
 use unskew_engine::Cluster;
-use unskew_pipeline::{CheckedSpec, Host, abridged};
-use unskew_store::{Access, Error, Fault, Location, Result, Storage, Store};
+use unskew_pipeline::reporting::job_error;
+use unskew_pipeline::{Host, Plan, abridged};
+use unskew_store::{Access, Error, ErrorKind, Location, Result, Storage, Store};
 use unskew_telemetry::Span;
 
 use crate::records::{Records, Stored};
@@ -37,7 +38,7 @@ struct Entry {
 #[derive(Clone)]
 struct Pending {
     /// An error if a job from before a restart no longer passes the checks.
-    spec: Result<Arc<CheckedSpec>>,
+    spec: Result<Arc<Plan>>,
     output: Option<Location>,
     store: Store,
     trace_parent: Option<String>,
@@ -95,7 +96,9 @@ impl Queue {
                     queue.entries().insert(id, entry);
                 }
                 Ok(None) => queue.records.forget(&id)?,
-                Err(error) if error.fault == Fault::Input => tracing::error!(%error, "a job's record is passed over"),
+                Err(error) if error.kind == ErrorKind::Input => {
+                    tracing::error!(%error, "a job's record is passed over")
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -117,7 +120,7 @@ impl Queue {
         if is_cancelled {
             store.cancel();
         }
-        let spec = CheckedSpec::new(submitted.spec.clone().unwrap_or_default(), time(submitted.create_time));
+        let spec = Plan::new(submitted.spec.clone().unwrap_or_default(), time(submitted.create_time));
         let spec = spec.and_then(|spec| spec.permit(&store).map(|()| Arc::new(spec)));
         let output = spec.iter().find_map(|spec| spec.output()).map(Location::resolved);
         let pending = Some(Pending { spec, output, store, trace_parent, runs_alone });
@@ -239,10 +242,7 @@ impl Queue {
             Ok(report) => (job.state, job.gate_tripped) = (JobState::Succeeded.into(), report.gate_tripped()),
             Err(_) if pending.store.proceed().is_err() => job.set_state(JobState::Cancelled),
             Err(error) => {
-                job.error = Some(JobError {
-                    message: error.to_string(),
-                    bad_input: matches!(error.fault, Fault::Input | Fault::Denied),
-                });
+                job.error = Some(job_error(error));
                 job.set_state(JobState::Failed);
             }
         }
@@ -250,7 +250,7 @@ impl Queue {
         let record = || {
             self.records.end(&job, outcome.as_ref().ok()).map_err(|error| {
                 tracing::error!(job = id, %error, "cannot record the end of a job; will keep trying");
-                Error::new(Fault::Transient, error)
+                Error::new(ErrorKind::Transient, error.message())
             })
         };
         unskew_store::retrying(None, record).ok();

@@ -19,7 +19,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use unskew::json::{from_stored_json, to_json};
 use unskew::v1::{Job, Report};
-use unskew_pipeline::Journal;
+use unskew_core::exec::Journal;
 use unskew_store::{Error, Location, Result, Storage, Store, make_private};
 
 const FORMAT_VERSION: u32 = 1;

@@ -1,97 +1,72 @@
-//! Sentences for users that leave the names of inputs to the front end: a command has flags, and Python has keywords.
+//! Sentences for users that leave the names of arguments to the front end: a command has flags, and Python has keywords.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Something that a user can give or do.
+/// How one front end writes an argument, given its name and any value.
+pub type Wording = fn(&str, Option<&str>) -> String;
+
+/// A piece of a [`Message`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Input {
-    /// The method of this name.
-    Method(String),
-    /// The number of INLP's rounds.
-    Rounds,
-    /// The pairs of words that define a direction.
-    Pairs,
-    /// Labels of the user's own.
-    Labels,
-    /// An attribute that is a number.
-    Numbers,
-    /// How many directions are removed.
-    Rank,
-    /// A task for each row.
-    Task,
-    /// Contrasting the classes within each value of the task.
-    WithinTask,
-    /// A unit for each row: what it belongs to, such as a person.
-    Units,
-    /// Queries whose search results are audited.
-    Queries,
-    /// An axis through word vectors.
-    Axis,
-    /// Association tests.
-    Weats,
-    /// Pairs of words with similarity scores.
-    Similarities,
-    /// Analogy questions.
-    Analogies,
-    /// A list of professions.
-    Professions,
-    /// Words whose neighbours are compared.
-    Neighbours,
-    /// Measuring without erasing.
-    Evaluation,
-}
-
-impl Input {
-    /// The method of this name.
-    pub fn method(name: &str) -> Self {
-        Self::Method(name.to_owned())
-    }
-
-    /// Its name in no particular interface.
-    pub fn plain_name(&self) -> String {
-        let name = match self {
-            Self::Method(name) => return format!("the method {name}"),
-            Self::Rounds => "a number of rounds",
-            Self::Pairs => "the defining pairs",
-            Self::Labels => "labels",
-            Self::Numbers => "a number",
-            Self::Rank => "the rank",
-            Self::Task => "a task",
-            Self::WithinTask => "the classes contrasted within the task",
-            Self::Units => "units",
-            Self::Queries => "queries",
-            Self::Axis => "an axis",
-            Self::Weats => "association tests",
-            Self::Similarities => "a similarity set",
-            Self::Analogies => "analogy questions",
-            Self::Professions => "a list of professions",
-            Self::Neighbours => "a list of words",
-            Self::Evaluation => "measuring with no eraser",
-        };
-        name.to_owned()
-    }
-}
-
-/// How one front end names each input.
-pub type Wording = fn(&Input) -> String;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-enum Part {
+pub enum Part {
+    /// Words that are the same for every user.
     Text(String),
-    Input(Input),
+    /// Something that a user can give, such as `task_column`.
+    Argument {
+        /// Its name, in snake case.
+        name: String,
+        /// A value to give it.
+        value: Option<String>,
+    },
 }
 
-/// Text with inputs among it. It displays with their plain names.
+/// Text with arguments in it. It displays with their plain names.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Message(Vec<Part>);
+pub struct Message(pub Vec<Part>);
+
+/// The argument of this name.
+pub fn argument(name: &str) -> Message {
+    Message(vec![Part::Argument { name: name.to_owned(), value: None }])
+}
+
+/// The argument of this name, with a value.
+pub fn argument_with(name: &str, value: &str) -> Message {
+    Message(vec![Part::Argument { name: name.to_owned(), value: Some(value.to_owned()) }])
+}
+
+/// The choice of a method.
+pub fn method(name: &str) -> Message {
+    argument_with("methods", name)
+}
+
+/// An argument's name in no particular interface.
+pub fn plain(name: &str, value: Option<&str>) -> String {
+    let words = match name {
+        "methods" => "the method",
+        "rounds" => "a number of rounds",
+        "rank" => "the rank",
+        "task" => "a task",
+        "within_task" => "the classes contrasted within the task",
+        "numeric_columns" => "a number",
+        "unit_column" => "units",
+        "axis" => "an axis",
+        "association_tests" => "association tests",
+        "evaluate" => "measuring with no eraser",
+        other => &other.replace('_', " "),
+    };
+    value.map_or_else(|| words.to_owned(), |value| format!("{words} {value}"))
+}
 
 impl Message {
     /// This message, and then another.
     pub fn then(mut self, next: impl Into<Self>) -> Self {
-        self.0.extend(next.into().0);
+        for part in next.into().0 {
+            match (self.0.last_mut(), part) {
+                (Some(Part::Text(text)), Part::Text(more)) => text.push_str(&more),
+                (_, part) => self.0.push(part),
+            }
+        }
         self
     }
 
@@ -99,7 +74,7 @@ impl Message {
     pub fn worded(&self, wording: Wording) -> String {
         let word = |part: &Part| match part {
             Part::Text(text) => text.clone(),
-            Part::Input(input) => wording(input),
+            Part::Argument { name, value } => wording(name, value.as_deref()),
         };
         self.0.iter().map(word).collect()
     }
@@ -111,29 +86,25 @@ impl From<String> for Message {
     }
 }
 
-impl From<&str> for Message {
-    fn from(text: &str) -> Self {
-        text.to_owned().into()
-    }
-}
-
-impl From<Input> for Message {
-    fn from(input: Input) -> Self {
-        Self(vec![Part::Input(input)])
+impl<T: AsRef<str> + ?Sized> From<&T> for Message {
+    fn from(text: &T) -> Self {
+        text.as_ref().to_owned().into()
     }
 }
 
 impl fmt::Display for Message {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.worded(Input::plain_name))
+        out.write_str(&self.worded(plain))
     }
 }
 
-/// Joins texts and inputs into a [`Message`].
-macro_rules! message {
+/// Joins texts and arguments into a [`Message`].
+#[doc(hidden)]
+#[macro_export]
+macro_rules! join_message {
     ($($part:expr),+ $(,)?) => { $crate::message::Message::default()$(.then($part))+ };
 }
-pub(crate) use message;
+pub use join_message as message;
 
 /// A user's text as it may stand in a message: in quotes, short, and with control characters escaped.
 pub fn quoted(text: &str) -> String {

@@ -7,7 +7,7 @@ use unskew_math::columns::Scaler;
 use unskew_math::transport::Transport;
 use unskew_math::vector::{Real, cast, norm, normalize_rows, set_length};
 
-use crate::message::{Input, message};
+use crate::message::{argument, message};
 use crate::{Error, Precision, Result};
 
 /// One thing that is done to rows.
@@ -92,15 +92,14 @@ impl Transform {
 }
 
 pub(crate) fn erased_nothing() -> Error {
-    Error::remediable(
-        "it erased nothing, because the classes' centres already agree",
-        message!["check the labels; ", Input::Evaluation, " shows what a probe can read"],
-    )
+    Error::input("it erased nothing, because the classes' centres already agree").fix(message![
+        "check the labels; ",
+        argument("evaluate"),
+        " shows what a probe can read"
+    ])
 }
 
 pub(crate) fn too_many_directions(rank: usize, dim: usize) -> Error {
-    Error::remediable(
-        format!("it would remove {rank} directions of {dim}, and leave nothing"),
-        "use fewer classes, groups or rounds",
-    )
+    Error::input(format!("it would remove {rank} directions of {dim}, and leave nothing"))
+        .fix("use fewer classes, groups or rounds")
 }

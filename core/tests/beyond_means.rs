@@ -88,7 +88,7 @@ fn spread_finds_a_planted_direction_of_unequal_variance_and_not_the_widest() {
         row[9] *= 3.0;
     });
     let eraser = fit(&Method::Spread { rank: None }, &values, DIM, Attributes::new(column("", ROWS, |row| row % 2)));
-    assert_eq!(eraser.space.rank(), 2);
+    assert_eq!(eraser.space().rank(), 2);
     assert!(norm(&eraser.apply(&planted).unwrap()) < 0.1);
 }
 
@@ -160,7 +160,7 @@ fn with_a_number_and_two_attributes_of_classes_every_cross_covariance_is_zero() 
     };
     for method in [Method::Mp, Method::Leace, Method::Splince] {
         let eraser = fit(&method, &values, DIM, attributes.clone());
-        assert_eq!(eraser.space.rank(), 4);
+        assert_eq!(eraser.space().rank(), 4);
         let erased = eraser.apply(&values).unwrap();
         for target in targets {
             assert!(cross_covariance(&erased, target) < 1e-6 * cross_covariance(&values, target), "{method:?}");
@@ -175,6 +175,6 @@ fn attributes_that_say_the_same_share_their_directions() {
         .labels(column("continent", 3000, |row| row % 2))
         .number(column("population", 3000, |row| 5 * (row % 4).pow(2)));
     for method in [Method::Mp, Method::Leace] {
-        assert_eq!(fit(&method, &values, DIM, attributes.clone()).space.rank(), 3);
+        assert_eq!(fit(&method, &values, DIM, attributes.clone()).space().rank(), 3);
     }
 }

@@ -1,7 +1,8 @@
 //! The library as a Rust user calls it, on rows in memory.
 
+use unskew_core::advice::advise;
 use unskew_core::metrics::Evaluation;
-use unskew_core::{Attributes, Column, Eraser, Error, Method, Rows, Session};
+use unskew_core::{Attributes, Column, Eraser, ErrorKind, Method, Rows, Session};
 use unskew_math::vector::squared_distance;
 use unskew_math::{Matrix, Rng};
 
@@ -35,7 +36,7 @@ fn class_means_become_equal_and_a_stored_eraser_does_the_same() {
     let rows = Rows::new(&values, DIM).unwrap();
     assert!(squared_distance(&class_mean(&values, 0), &class_mean(&values, 2)) > 10.0);
     for method in [Method::Mp, Method::Leace, Method::Splince] {
-        let eraser = method.fit(&rows, &attributes().all_train()).unwrap();
+        let eraser = method.fit(&rows, &attributes()).unwrap();
         let erased = eraser.apply(&values).unwrap();
         assert!(squared_distance(&class_mean(&erased, 0), &class_mean(&erased, 2)) < 1e-9, "{method:?}");
         let stored = Eraser::from_bytes(&eraser.to_bytes().unwrap()).unwrap();
@@ -74,10 +75,7 @@ fn bad_input_is_an_error_that_names_no_flag() {
         (Method::Random { rank: Some(DIM) }.fit(&rows, &untasked).unwrap_err(), "12 directions of 12"),
     ] {
         let message = error.to_string();
-        assert!(
-            matches!(error, Error::Input { .. }) && message.contains(phrase) && !message.contains("--"),
-            "{message}"
-        );
+        assert!(error.kind == ErrorKind::Input && message.contains(phrase) && !message.contains("--"), "{message}");
     }
 }
 
@@ -87,5 +85,35 @@ fn a_cancelled_session_stops() {
     let session = Session::new(None).unwrap();
     let study = session.study(&Rows::new(&values, DIM).unwrap(), &attributes()).unwrap();
     session.cancel();
-    assert!(matches!(study.fit(&Method::Tmp), Err(Error::Cancelled)));
+    assert_eq!(study.fit(&Method::Tmp).unwrap_err().kind, ErrorKind::Cancelled);
+}
+
+#[test]
+fn every_eraser_is_the_same_value_and_gets_the_same_advice_once_saved_and_loaded() {
+    let values = values();
+    let session = Session::new(None).unwrap();
+    let study = session.study(&Rows::new(&values, DIM).unwrap(), &attributes()).unwrap();
+    let methods = ["mp", "inlp", "leace", "spread", "transport", "random"];
+    let results =
+        study.run(&Method::chosen(&methods, &Default::default()).unwrap(), &Evaluation::default(), false).unwrap();
+    let loaded: Vec<Eraser> =
+        results.erasers().map(|eraser| Eraser::from_bytes(&eraser.to_bytes().unwrap()).unwrap()).collect();
+    assert!(results.erasers().eq(&loaded) && loaded[5].origin().properties.is_control);
+    let advice = advise(&results.findings, &loaded, &study.censuses());
+    assert!(
+        !advice.is_empty() && advice.iter().map(|each| &each.text).eq(results.advice.iter().map(|each| &each.text))
+    );
+}
+
+#[test]
+fn measuring_an_eraser_that_has_seen_the_test_rows_is_warned_of() {
+    let values = values();
+    let rows = Rows::new(&values, DIM).unwrap();
+    let session = Session::new(None).unwrap();
+    let study = session.study(&rows, &attributes()).unwrap();
+    let is_warned = |eraser: Eraser| {
+        let findings = study.measure(&[eraser], &Evaluation { families: Vec::new(), ..Evaluation::default() }).unwrap();
+        findings.notes.warnings.iter().any(|warning| warning.to_string().contains("not fitted on these train rows"))
+    };
+    assert!(is_warned(Method::Mp.fit(&rows, &attributes()).unwrap()) && !is_warned(study.fit(&Method::Mp).unwrap()));
 }

@@ -7,6 +7,7 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use serde::Serialize;
 use serde_json::Value;
 use unskew_core::Eraser;
+use unskew_core::message::{Message, argument, message};
 use unskew_math::Matrix;
 use unskew_math::vector::cast;
 use unskew_store::output::Output;
@@ -29,7 +30,7 @@ const BLOCK_VALUES: usize = 1 << 22;
 pub struct Folded {
     copied: Vec<(String, Object)>,
     made: Vec<(String, Content)>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 enum Content {
@@ -40,12 +41,12 @@ enum Content {
 
 /// Whether a model can hold it.
 pub fn is_foldable(eraser: &Eraser) -> bool {
-    eraser.space.transport().is_none()
+    eraser.space().transport().is_none()
 }
 
 /// Whether scaling a vector before it is the same as scaling after.
 pub fn ignores_length(eraser: &Eraser) -> bool {
-    is_foldable(eraser) && eraser.space.affine().is_none_or(|map| map.center.iter().all(|&value| value == 0.0))
+    is_foldable(eraser) && eraser.space().affine().is_none_or(|map| map.center.iter().all(|&value| value == 0.0))
 }
 
 /// The length of the vectors that the last module gives, where its settings tell.
@@ -97,7 +98,7 @@ fn write_dense_weights(map: &unskew_math::Eraser, out: &mut dyn Write) -> Result
 
 impl Folded {
     pub fn new(store: &Store, folder: &Folder, eraser: &Eraser) -> Result<Self> {
-        let map = eraser.space.affine().filter(|_| is_foldable(eraser)).ok_or_else(|| {
+        let map = eraser.space().affine().filter(|_| is_foldable(eraser)).ok_or_else(|| {
             Error::input("a transport is not affine, so no model can hold it")
                 .fix("apply it to the model's vectors, or fold the eraser of another method")
         })?;
@@ -107,22 +108,21 @@ impl Folded {
             Some(modules) => (modules.clone(), output_dim(store, folder, &modules)?),
             None => folded.default_modules(store, folder)?,
         };
-        folded.check_dim(eraser.dim, dim)?;
+        folded.check_dim(eraser.dim(), dim)?;
         let mut normalize = modules.pop_if(|last| last.kind() == NORMALIZE);
         let normalizes = normalize.is_some();
         if normalizes {
-            if !ignores_length(eraser) && !eraser.origin.is_before_unit_length {
+            if !ignores_length(eraser) && !eraser.origin().is_before_unit_length {
                 modules.extend(normalize.take());
                 folded.warnings.push(
-                    "this eraser has a bias and was fitted on unit vectors, so it goes after Normalize. text-embeddings-inference \
-                     ignores that order, and would not erase: for it, use `unskew debias --model`, or an eraser of mp"
+                    message!["this eraser has a bias and was fitted on unit vectors, so it goes after Normalize. text-embeddings-inference \
+                     ignores that order, and would not erase: for it, use an eraser of mp, or debias with ", argument("model")]
                         .to_owned(),
                 );
             }
-            if !eraser.space.has_unit_length() {
+            if !eraser.space().has_unit_length() {
                 folded.warnings.push(
-                    "the model still gives unit vectors, so they are those of `unskew apply` scaled to length 1"
-                        .to_owned(),
+                    "the model still gives unit vectors, so they are those of `unskew apply` scaled to length 1".into(),
                 );
             }
         }
@@ -137,7 +137,7 @@ impl Folded {
         let dense = unused(DENSE, &modules);
         folded.add_dense(&dense, map)?;
         modules.push(dense);
-        if normalizes || eraser.space.has_unit_length() {
+        if normalizes || eraser.space().has_unit_length() {
             modules.push(normalize.unwrap_or_else(|| unused(NORMALIZE, &modules)));
         }
         folded.add_list(modules)?;
@@ -147,7 +147,7 @@ impl Folded {
             let names = unskew_core::message::examples(&folder.left_out);
             folded
                 .warnings
-                .push(format!("other forms of the model would not hold the eraser, and are left out: {names}"));
+                .push(format!("other forms of the model would not hold the eraser, and are left out: {names}").into());
         }
         Ok(folded)
     }
@@ -165,9 +165,10 @@ impl Folded {
                     "the eraser has {own} dimensions, over a model's limit of {MOST_DIMENSIONS}"
                 )));
             }
-            None => self.warnings.push(format!(
-                "the model's settings do not tell whether its vectors have the eraser's {own} dimensions"
-            )),
+            None => self.warnings.push(
+                format!("the model's settings do not tell whether its vectors have the eraser's {own} dimensions")
+                    .into(),
+            ),
             Some(_) => {}
         }
         Ok(())

@@ -13,7 +13,7 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::StreamExt;
 use tokio::runtime::Handle;
 use tonic::transport::server::TcpIncoming;
-use unskew_pipeline::exec::{Executor, Outcome, Work};
+use unskew_core::exec::{Batch, Context, Deliver, Executor};
 use unskew_store::{Error, Location, Result, Store};
 
 use crate::attempt::Ballista;
@@ -101,13 +101,7 @@ async fn forget_lost_workers(ballista: Arc<Ballista>, mut events: ClusterStateEv
 }
 
 impl Executor for Cluster {
-    fn execute(
-        &self,
-        work: &dyn Work,
-        store: &Store,
-        deliver: &mut dyn FnMut(Outcome) -> Result<()>,
-        waiting: &dyn Fn(bool),
-    ) -> Result<()> {
-        Flow::new(&self.0, work, store)?.run(deliver, waiting)
+    fn execute(&self, work: &dyn Batch, context: &dyn Context, deliver: Deliver, waiting: &dyn Fn(bool)) -> Result<()> {
+        Flow::new(&self.0, work, Store::of(context)?)?.run(deliver, waiting)
     }
 }

@@ -6,8 +6,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use unskew_pipeline::exec::{Outcome, Work};
-use unskew_store::{Error, Fault, Parcel, Result, Store};
+use unskew_core::exec::{Batch, Outcome};
+use unskew_core::message::{argument, message};
+use unskew_store::{Error, ErrorKind, Parcel, Result, Store};
 
 use crate::attempt::{Attempt, Ballista, Ending};
 use crate::board::{Entry, Loss};
@@ -39,7 +40,7 @@ struct Task {
 
 pub struct Flow<'a> {
     ballista: &'a Arc<Ballista>,
-    work: &'a dyn Work,
+    work: &'a dyn Batch,
     store: &'a Store,
     ticket: Ticket,
     endings: (mpsc::Sender<Ending>, mpsc::Receiver<Ending>),
@@ -70,7 +71,7 @@ impl Drop for Flow<'_> {
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(ballista: &'a Arc<Ballista>, work: &'a dyn Work, store: &'a Store) -> Result<Self> {
+    pub fn new(ballista: &'a Arc<Ballista>, work: &'a dyn Batch, store: &'a Store) -> Result<Self> {
         let ticket = Ticket {
             scratch: store.scratch().clone(),
             access: store.access().cloned(),
@@ -213,10 +214,10 @@ impl<'a> Flow<'a> {
         self.learn_pace(&task, winner, outcomes.len());
         self.waiting.extend(task.inputs.iter().skip(outcomes.len()));
         for (input, outcome) in task.inputs.into_iter().zip(outcomes) {
-            let cause = match outcome.as_ref().map_err(|error| error.fault) {
-                Err(Fault::Transient) => Some(STORAGE),
+            let cause = match outcome.as_ref().map_err(|error| error.kind) {
+                Err(ErrorKind::Transient) => Some(STORAGE),
                 // A worker that lost touch with us gave up by itself.
-                Err(Fault::Cancelled) => Some(RESULTS_LOST),
+                Err(ErrorKind::Cancelled) => Some(RESULTS_LOST),
                 _ => None,
             };
             cause.inspect(|(name, _)| unskew_telemetry::count("unskew.task.retries", 1, &[("cause", name)]));
@@ -268,7 +269,8 @@ impl<'a> Flow<'a> {
                 error.fix("check their logs, and give them more memory or the job smaller shards")
             } else {
                 let problem = format!("the pass {} failed {} times: {trouble}", self.work.name(), cause.1);
-                Error::system(problem).fix("check that the coordinator can reach each worker's --listen")
+                Error::system(problem)
+                    .fix(message!["check that the coordinator can reach each worker's ", argument("listen")])
             };
             self.outcomes.insert(input, Err(error));
         }

@@ -40,9 +40,9 @@ impl Gateway {
                 "the worker is version {version} and the coordinator {EXCHANGE_VERSION}; build both from the same source"
             )));
         } else if !trouble.is_empty() {
-            tracing::warn!(?worker, ?trouble, "turned away a worker that cannot reach --state");
+            tracing::warn!(?worker, ?trouble, "turned away a worker that cannot reach the state");
             return Err(Status::failed_precondition(format!(
-                "a worker must read and write the coordinator's --state, and this one cannot: {trouble}"
+                "a worker must read and write the coordinator's state, and this one cannot: {trouble}"
             )));
         } else if call.proof != self.probe.1 {
             return Ok(Orders { probe: self.probe.0.clone(), released: call.draining, ..Orders::default() });
@@ -169,7 +169,7 @@ impl Service<http::Request<Body>> for Port {
                     let mut grpc = Grpc::new(ProstCodec::default()).max_decoding_message_size(LARGEST_MESSAGE_BYTES);
                     grpc.unary(Call(gateway, Gateway::poll), request).await
                 }
-                _ => Status::permission_denied("this port is for workers; jobs go to the coordinator's --listen")
+                _ => Status::permission_denied("this port is for workers; jobs go to the coordinator's API port")
                     .into_http(),
             })
         })

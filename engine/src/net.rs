@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Certificate, ClientTlsConfig, Identity, Server, ServerTlsConfig};
+use unskew_core::message::{Message, argument, message};
 use unskew_store::{Error, Result};
 
 /// Workers are reached by address, so every certificate of the engine is checked for this name instead.
@@ -55,17 +56,22 @@ impl EngineTls {
     }
 
     /// What an engine port lacks to be safe beyond loopback, if anything.
-    pub fn lacking(&self) -> Option<&'static str> {
-        self.engine_tls_cert.is_none().then_some("--engine-tls-cert, --engine-tls-key and --engine-tls-ca")
+    pub fn lacking(&self) -> Option<Message> {
+        self.engine_tls_cert.is_none().then(|| {
+            message![argument("engine_tls_cert"), ", ", argument("engine_tls_key"), " and ", argument("engine_tls_ca")]
+        })
     }
 }
 
 /// Listens on `address`, unless that is beyond loopback and the port is `lacking` some flags that guard it.
-pub fn bind(address: SocketAddr, lacking: Option<&str>) -> Result<(TcpIncoming, SocketAddr)> {
+pub fn bind(address: SocketAddr, lacking: Option<Message>) -> Result<(TcpIncoming, SocketAddr)> {
     if let Some(flags) = lacking.filter(|_| !address.ip().is_loopback()) {
-        return Err(Error::input("anyone who reached this port could run work here")
-            .about(address)
-            .fix(format!("give {flags}, or --insecure")));
+        return Err(Error::input("anyone who reached this port could run work here").about(address).fix(message![
+            "give ",
+            flags,
+            ", or ",
+            argument("insecure")
+        ]));
     }
     let blame = |error| Error::system(format!("cannot listen: {error}")).about(address);
     let incoming = TcpIncoming::bind(address).map_err(blame)?.with_nodelay(Some(true));

@@ -41,15 +41,15 @@ impl Desk {
 }
 
 fn compute(ticket: &Ticket, inputs: Inputs, store: &Store) -> Result<Outcomes> {
-    let task = unskew_pipeline::exec::receive(&ticket.request.read(store)?)?;
+    let task = unskew_core::exec::receive(&ticket.request.read(store)?)?;
     let start = Instant::now();
     let mut outcomes = Vec::new();
     let mut bytes = 0;
     for (position, input) in inputs {
-        let span = Span::enter_under(ticket.trace_parent.as_deref(), &format!("shard {}", task.name()))
+        let span = Span::enter_under(ticket.trace_parent.as_deref(), &format!("shard {}", task.name))
             .with("unskew.shard", position as i64);
-        tracing::debug!(pass = task.name(), shard = position, "computing a shard");
-        let outcome = task.run(&input, store).inspect(|outcome| bytes += outcome.len());
+        tracing::debug!(pass = task.name, shard = position, "computing a shard");
+        let outcome = (task.run)(&input, store).inspect(|outcome| bytes += outcome.len());
         outcomes.push(span.end(outcome.and_then(|outcome| Parcel::for_message(outcome, store))));
         if outcomes.last().is_some_and(Result::is_err) || start.elapsed() > LONGEST_TASK || bytes > MOST_OUTCOME_BYTES {
             break;

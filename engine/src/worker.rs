@@ -22,7 +22,8 @@ use tempfile::TempDir;
 use tokio::runtime::Handle;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
-use unskew_store::{Error, Fault, Location, Result, Storage, Store, retrying};
+use unskew_core::message::{argument, message};
+use unskew_store::{Error, ErrorKind, Location, Result, Storage, Store, retrying};
 
 use crate::messages::{CHECK_IN_PATH, CheckIn, Orders};
 use crate::stage::{Desk, Stages};
@@ -61,7 +62,11 @@ impl Worker {
         let probe = Location::parse(probe)?;
         let store = self.desk.storage.shared(probe.split().map_or_else(|| probe.clone(), |(folder, _)| folder), None);
         let proof = store.get(&probe)?.ok_or_else(|| {
-            Error::input("there is no such file here").about(&probe).fix("put --state in a bucket or on a shared disk")
+            Error::input("there is no such file here").about(&probe).fix(message![
+                "put ",
+                argument("state"),
+                " in a bucket or on a shared disk"
+            ])
         })?;
         store.remove_scratch(&store.put_scratch(&[])?)?;
         Ok(proof.into())
@@ -81,7 +86,9 @@ impl Worker {
         });
         calls.await.or_else(|status| {
             let reason = match status.code() {
-                Code::Unimplemented => "this is not an engine port; give its --engine-listen",
+                Code::Unimplemented => {
+                    "this is not an engine port; give the address that the coordinator serves workers on"
+                }
                 Code::FailedPrecondition => status.message(),
                 _ => return Ok(Orders { released: true, ..Orders::default() }),
             };
@@ -113,8 +120,8 @@ impl Worker {
             is_joining = true;
             let worker = self.clone();
             let warn = |error: &Error| {
-                if error.fault == Fault::Transient {
-                    tracing::warn!(%error, "cannot reach --state; will keep trying");
+                if error.kind == ErrorKind::Transient {
+                    tracing::warn!(%error, "cannot reach the state; will keep trying");
                 }
             };
             let proof =
@@ -161,9 +168,14 @@ fn connect(url: &str, tls: &EngineTls) -> Result<Channel> {
         (tls.client()?, |error| Error::input(format!("the coordinator's URL or the TLS files are not valid: {error}")));
     let address = url.split_once("://").map_or(url, |(_, address)| address);
     if url.starts_with("https://") && tls.is_none() {
-        return Err(Error::input(
-            "an https:// coordinator needs --engine-tls-cert, --engine-tls-key and --engine-tls-ca",
-        ));
+        return Err(Error::input(message![
+            "an https:// coordinator needs ",
+            argument("engine_tls_cert"),
+            ", ",
+            argument("engine_tls_key"),
+            " and ",
+            argument("engine_tls_ca")
+        ]));
     }
     let endpoint = Endpoint::from_shared(format!("{}://{address}", if tls.is_some() { "https" } else { "http" }))
         .map_err(invalid)?;
@@ -202,7 +214,7 @@ pub async fn work(settings: WorkerSettings, stop: impl Future<Output = ()>) -> R
     let (incoming, address) = bind(settings.listen, settings.tls.lacking().filter(|_| !settings.insecure))?;
     let is_near = ["127.", "localhost", "[::1]"].iter().any(|host| settings.coordinator.contains(host));
     if address.ip().is_loopback() && settings.advertise.is_none() && !is_near {
-        tracing::warn!(%address, "a coordinator on another machine cannot fetch results from here; give --listen");
+        tracing::warn!(%address, "a coordinator on another machine cannot fetch results from a loopback address");
     }
     let results = unskew_store::private_temporary_folder("unskew-worker-")?;
     let folder = results.path().to_string_lossy().into_owned();

@@ -4,13 +4,15 @@ use std::io::Write;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use unskew_core::message::{argument, message};
 use unskew_math::{draw, glove};
 use unskew_store::texts::TextShard;
 use unskew_store::{Error, Object, Result, Store};
 
 use crate::corpus::{COUNT_UNIT, Reader, add_up, key, reduce, unkey};
 use crate::model::Settings;
-use unskew_tasks::{Runner, Task};
+use unskew_core::exec::{Context, Task, register};
+use unskew_store::Runner;
 
 /// Word i is row i / GRID of block i % GRID, so blocks are alike in frequency. It is fixed, since it orders training.
 pub const GRID: usize = 32;
@@ -41,13 +43,16 @@ impl Sections {
 #[derive(Serialize, Deserialize)]
 pub struct CountPairs(Reader);
 
+register!(CountPairs);
+
 impl Task for CountPairs {
     const NAME: &'static str = "count pairs";
     /// A shard, and its documents' weights unless they are all 1.
     type Input = (TextShard, Vec<f64>);
     type Output = Vec<Sections>;
 
-    fn run(&self, (shard, weights): &Self::Input, store: &Store) -> Result<Vec<Sections>> {
+    fn run(&self, (shard, weights): &Self::Input, context: &dyn Context) -> Result<Vec<Sections>> {
+        let store = Store::of(context)?;
         let mut rows = vec![Vec::new(); GRID];
         let mut held = 0;
         let mut runs = Vec::new();
@@ -88,12 +93,15 @@ pub struct MergePairs {
     seed: u64,
 }
 
+register!(MergePairs);
+
 impl Task for MergePairs {
     const NAME: &'static str = "merge pairs";
     type Input = usize;
     type Output = Sections;
 
-    fn run(&self, &row: &usize, store: &Store) -> Result<Sections> {
+    fn run(&self, &row: &usize, context: &dyn Context) -> Result<Sections> {
+        let store = Store::of(context)?;
         let mut counts = Vec::new();
         let mut merged = 0;
         for (index, run) in self.runs.iter().enumerate() {
@@ -152,7 +160,8 @@ impl Grid {
             runner.store.remove_scratch(&run.object)?;
         }
         if grid.pairs() == 0 {
-            Err(Error::input("no two words of the vocabulary occur together").fix("lower --min-count"))
+            Err(Error::input("no two words of the vocabulary occur together")
+                .fix(message!["lower ", argument("min_count")]))
         } else {
             Ok(grid)
         }

@@ -13,7 +13,8 @@ use unskew_store::{Error, Object, Result, Store, quoted};
 
 use crate::corpus::{COUNT_UNIT, Reader, add_up, key, reduce, unkey};
 use crate::model::Model;
-use unskew_tasks::{Runner, Task, failure};
+use unskew_core::exec::{Context, Task, register};
+use unskew_store::Runner;
 
 /// How often one document has a test word with one context.
 struct Entry {
@@ -55,13 +56,16 @@ pub struct ExtractCounts {
     slots: Vec<Option<u32>>,
 }
 
+register!(ExtractCounts);
+
 impl Task for ExtractCounts {
     const NAME: &'static str = "test words' counts";
     type Input = TextShard;
     /// With the shard's totals, by slot and context.
     type Output = (Extract, Vec<(u64, u64)>);
 
-    fn run(&self, shard: &TextShard, store: &Store) -> Result<Self::Output> {
+    fn run(&self, shard: &TextShard, context: &dyn Context) -> Result<Self::Output> {
+        let store = Store::of(context)?;
         let increments = self.reader.increments(1.0);
         let mut entries: Vec<StoredEntry> = Vec::new();
         let mut totals = Vec::new();
@@ -133,15 +137,18 @@ pub struct DifferentialBias {
     hessians: OnceLock<Result<Vec<Cholesky>>>,
 }
 
+register!(DifferentialBias);
+
 impl Task for DifferentialBias {
     const NAME: &'static str = "differential bias";
     type Input = Extract;
     /// A row for each document, and a column for each test.
     type Output = Matrix;
 
-    fn run(&self, extract: &Extract, store: &Store) -> Result<Matrix> {
+    fn run(&self, extract: &Extract, context: &dyn Context) -> Result<Matrix> {
+        let store = Store::of(context)?;
         let Problem { losses, contexts, tests } = &*self.problem;
-        let factor = || losses.iter().map(|loss| loss.hessian(contexts, &loss.counts).map_err(failure)).collect();
+        let factor = || losses.iter().map(|loss| loss.hessian(contexts, &loss.counts)).collect();
         let hessians = self.hessians.get_or_init(factor).as_ref().map_err(Clone::clone)?;
         let units = self.problem.units();
         let now = self.problem.effect_sizes(&units);
@@ -171,6 +178,8 @@ pub struct Reweigh {
     contexts: Vec<Vec<u32>>,
 }
 
+register!(Reweigh);
+
 impl Task for Reweigh {
     const NAME: &'static str = "reweigh";
     /// With a row of weights for each of its documents.
@@ -178,7 +187,8 @@ impl Task for Reweigh {
     /// A row of counts for each slot's contexts in turn.
     type Output = Matrix;
 
-    fn run(&self, (extract, weights): &Self::Input, store: &Store) -> Result<Matrix> {
+    fn run(&self, (extract, weights): &Self::Input, context: &dyn Context) -> Result<Matrix> {
+        let store = Store::of(context)?;
         let mut starts = Vec::new();
         let mut total = 0;
         for contexts in &self.contexts {
@@ -204,22 +214,20 @@ pub struct Embedded {
     pub effect_sizes: Vec<f64>,
 }
 
+register!(Reembed);
+
 impl Task for Reembed {
     const NAME: &'static str = "re-embed";
     type Input = Vec<f64>;
     type Output = Embedded;
 
-    fn run(&self, counts: &Vec<f64>, _: &Store) -> Result<Embedded> {
+    fn run(&self, counts: &Vec<f64>, _: &dyn Context) -> Result<Embedded> {
         let Problem { losses, contexts, .. } = &*self.0;
         let mut rest = &counts[..];
         let mut vectors = Vec::new();
         for loss in losses {
             let own = rest.split_off(..loss.counts.len()).unwrap_or_default();
-            vectors.push(loss.moved(
-                contexts,
-                &loss.hessian(contexts, own).map_err(failure)?,
-                own.iter().copied().enumerate(),
-            ));
+            vectors.push(loss.moved(contexts, &loss.hessian(contexts, own)?, own.iter().copied().enumerate()));
         }
         Ok(Embedded {
             effect_sizes: self.0.effect_sizes(&vectors.iter().map(|vector| unit(vector)).collect::<Vec<_>>()),

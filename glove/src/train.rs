@@ -5,6 +5,7 @@ use std::io::Write;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use unskew_core::message::{argument, message};
 use unskew_math::glove::{self, Block, Side};
 use unskew_math::{Matrix, Rng, draw};
 use unskew_store::texts::TextShard;
@@ -13,7 +14,8 @@ use unskew_store::{Error, Location, Object, Result, Storage, Store};
 use crate::corpus::Reader;
 use crate::counts::{GRID, Grid};
 use crate::model::{Model, Settings, Vocabulary};
-use unskew_tasks::{Runner, Scratch, Task};
+use unskew_core::exec::{Context, Task, register};
+use unskew_store::{Runner, Scratch};
 
 /// A lost worker costs at most this many epochs.
 const EPOCHS_A_STEP: u32 = 10;
@@ -64,6 +66,8 @@ fn nearby(store: &Store, object: &Object, near: &Store) -> Result<Object> {
     copy.finish()
 }
 
+register!(Epochs);
+
 impl Task for Epochs {
     const NAME: &'static str = "train";
     /// The checkpoint to go on from, and the epochs to run.
@@ -71,7 +75,8 @@ impl Task for Epochs {
     /// The new checkpoint, and each epoch's mean loss.
     type Output = (Object, Vec<f64>);
 
-    fn run(&self, (checkpoint, epochs): &Self::Input, store: &Store) -> Result<Self::Output> {
+    fn run(&self, (checkpoint, epochs): &Self::Input, context: &dyn Context) -> Result<Self::Output> {
+        let store = Store::of(context)?;
         let mut blocks = self.blocks(store, checkpoint.as_ref())?;
         let (words, contexts) = blocks.split_at_mut(GRID);
         let mut losses = Vec::new();
@@ -102,7 +107,7 @@ impl Task for Epochs {
                 contexts.rotate_right(diagonal);
             }
             if !loss.is_finite() {
-                return Err(Error::input("training diverged").fix("raise --x-max"));
+                return Err(Error::input("training diverged").fix(message!["raise ", argument("x_max")]));
             }
             losses.push(loss / self.grid.pairs() as f64);
         }

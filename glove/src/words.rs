@@ -7,7 +7,8 @@ use unicode_segmentation::UnicodeSegmentation;
 use unskew_store::texts::TextShard;
 use unskew_store::{Result, Store};
 
-use unskew_tasks::{Runner, Task};
+use unskew_core::exec::{Context, Task, register};
+use unskew_store::Runner;
 
 /// In bytes. A longer stretch is a sentence of a script without blanks, or an address.
 const LONGEST_COMPOUND: usize = 48;
@@ -90,12 +91,15 @@ impl CountWords {
     }
 }
 
+register!(CountWords);
+
 impl Task for CountWords {
     const NAME: &'static str = "count words";
     type Input = TextShard;
     type Output = HashMap<String, u64>;
 
-    fn run(&self, shard: &TextShard, store: &Store) -> Result<Self::Output> {
+    fn run(&self, shard: &TextShard, context: &dyn Context) -> Result<Self::Output> {
+        let store = Store::of(context)?;
         let mut counts: HashMap<String, u64> = HashMap::new();
         for text in shard.load(store)?.0.iter().flatten().filter(|text| self.keeps(text)) {
             self.splitting.each_word(text, |word| match counts.get_mut(word) {

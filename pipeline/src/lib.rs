@@ -1,8 +1,7 @@
 //! Checked job specs, the steps of each kind of job, and their reports.
 //!
-//! A job runs through an [`exec::Executor`], without knowing whether that is this process or a cluster.
+//! A job runs through an [`unskew_core::exec::Executor`], without knowing whether that is this process or a cluster.
 
-pub mod exec;
 mod gates;
 mod jobs;
 mod labels;
@@ -11,9 +10,8 @@ pub mod sets;
 mod spec;
 
 pub use jobs::{Host, run, run_here};
-pub use spec::{CheckedSpec, Url, abridged, each_url, set_working_folder};
-pub use unskew_store::{Error, Fault, Location, Result, Storage, Store};
-pub use unskew_tasks::Journal;
+pub use spec::{Plan, Url, abridged, each_url, set_working_folder};
+pub use unskew_store::{Error, ErrorKind, Location, Result, Storage, Store};
 
 /// The memory that a process uses unless it is told otherwise.
 pub const DEFAULT_MEMORY: &str = "2GiB";

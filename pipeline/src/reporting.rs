@@ -1,12 +1,12 @@
 //! Findings, turned into a `Report`.
 
 use unskew::v1::{self, Report};
-use unskew_core::advice::Advice;
 use unskew_core::findings::{ControlCurve, Figure, Notes, QueryResult, RankTrial, SpaceFindings, WeatResult, WordSet};
 use unskew_core::labels::{AttributeKind, Census, Split};
-use unskew_core::message::Wording;
+use unskew_core::message::{Message, Part, Wording};
+use unskew_core::methods::Fit;
 use unskew_core::metrics::weat::Verdict;
-use unskew_core::{Eraser, Findings};
+use unskew_core::{Error, Findings, Results, Study};
 
 /// The version of `report.json`.
 pub const REPORT_VERSION: u32 = 1;
@@ -23,10 +23,39 @@ fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
     }
 }
 
+fn parts(message: &Message) -> Vec<v1::TextPart> {
+    let part = |part: &Part| match part.clone() {
+        Part::Text(text) => v1::TextPart { text, ..v1::TextPart::default() },
+        Part::Argument { name, value } => {
+            v1::TextPart { text: String::new(), argument: name, value: value.unwrap_or_default() }
+        }
+    };
+    message.0.iter().map(part).collect()
+}
+
+/// An error as the API gives it.
+pub fn job_error(error: &Error) -> v1::JobError {
+    v1::JobError {
+        message: error.worded(unskew::flag),
+        bad_input: error.is_bad_input(),
+        parts: parts(&error.message()),
+    }
+}
+
+/// A message's text. If that names a flag, the report also keeps its parts, for front ends that have no flags.
+fn worded(report: &mut Report, message: &Message, wording: Wording) -> String {
+    let text = message.worded(wording);
+    if message.0.iter().any(|part| matches!(part, Part::Argument { .. })) && text == message.worded(unskew::flag) {
+        push_new(&mut report.texts, v1::Text { text: text.clone(), parts: parts(message) });
+    }
+    text
+}
+
 /// Adds those of some notes that the report lacks.
 pub fn add_notes(report: &mut Report, notes: &Notes, wording: Wording) {
     for warning in &notes.warnings {
-        push_new(&mut report.warnings, warning.worded(wording));
+        let warning = worded(report, warning, wording);
+        push_new(&mut report.warnings, warning);
     }
     for skipped in &notes.skipped {
         push_new(
@@ -40,40 +69,29 @@ pub fn add_notes(report: &mut Report, notes: &Notes, wording: Wording) {
     }
 }
 
-/// Gives the report its spaces. `erasers` are those of the spaces after the first, if erasers made them.
-pub fn add_findings(report: &mut Report, findings: &Findings, erasers: &[Eraser], wording: Wording) {
+/// Gives the report its spaces.
+pub fn add_findings(report: &mut Report, findings: &Findings, wording: Wording) {
     add_notes(report, &findings.notes, wording);
     report.control = findings.control.iter().map(control_curve).collect();
-    let Some((original, others)) = findings.spaces.split_first() else { return };
-    report.spaces = vec![space(original, None)];
-    for (index, found) in others.iter().enumerate() {
-        report
-            .spaces
-            .push(v1::Space { eraser: erasers.get(index).map(eraser_summary), ..space(found, Some(original)) });
-    }
+    let spaces = findings.spaces.iter().enumerate();
+    report.spaces = spaces.map(|(index, found)| space(found, findings.spaces.first().filter(|_| index > 0))).collect();
 }
 
-/// Gives a report that has its spaces the advice on them.
-pub fn add_advice(report: &mut Report, advice: &[Advice], wording: Wording) {
-    for advice in advice {
-        let space = advice.space.and_then(|space| report.spaces.get(space)).map(|space| space.name.clone());
-        let text = advice.text.worded(wording);
-        report.advice.push(v1::Advice { code: advice.code.name().to_owned(), space: space.unwrap_or_default(), text });
-    }
-}
-
-/// Says that the eraser at this position was fitted again after it was measured.
-pub fn mark_refitted(report: &mut Report, eraser: usize) {
-    if let Some(summary) = report.spaces.get_mut(eraser + 1).and_then(|space| space.eraser.as_mut()) {
-        summary.refitted = true;
-    }
-}
-
-/// Describes the rows of each attribute.
-pub fn add_labels(report: &mut Report, censuses: &[&Census]) {
-    let mut summaries = censuses.iter().map(|census| label_summary(census));
-    report.labels = summaries.next();
+/// Gives the report all that a study found.
+pub fn add_results(report: &mut Report, study: &Study, results: &Results, wording: Wording) {
+    let poles = study.axis.as_ref().map(|axis| axis.poles.to_vec()).unwrap_or_default();
+    let mut summaries = study.censuses().into_iter().map(label_summary);
+    report.labels = summaries.next().map(|first| v1::LabelSummary { poles, ..first });
     report.more_labels = summaries.collect();
+    add_findings(report, &results.findings, wording);
+    for ((space, fit), refit) in report.spaces.iter_mut().skip(1).zip(&results.fits).zip(&results.refits) {
+        space.eraser = Some(eraser_summary(fit, refit.is_some()));
+    }
+    for advice in &results.advice {
+        let space = advice.space.map(|space| results.findings.spaces[space].name.clone()).unwrap_or_default();
+        let text = worded(report, &advice.text, wording);
+        report.advice.push(v1::Advice { code: advice.code.name().to_owned(), space, text });
+    }
 }
 
 fn label_summary(census: &Census) -> v1::LabelSummary {
@@ -158,17 +176,16 @@ fn verdict_name(verdict: Verdict) -> &'static str {
     }
 }
 
-fn eraser_summary(eraser: &Eraser) -> v1::EraserSummary {
-    let fit = &eraser.summary;
+fn eraser_summary(Fit { eraser, summary: fit }: &Fit, refitted: bool) -> v1::EraserSummary {
     let depths = fit.depths.iter().cloned();
     v1::EraserSummary {
-        rank: eraser.space.rank() as u32,
+        rank: eraser.space().rank() as u32,
         rounds: fit.rounds.iter().map(|round| v1::Round { rank: round.rank, accuracy: round.accuracy }).collect(),
         depths: depths.map(|depth| v1::Depth { class: depth.class, median: depth.median, mean: depth.mean }).collect(),
         notes: fit.remarks.clone(),
-        refitted: false,
-        extra_rank: fit.extra_rank,
-        routes: eraser.space.transport().map_or(0, |transport| transport.routes.len() as u32),
+        refitted,
+        extra_rank: eraser.origin().properties.extra_rank,
+        routes: eraser.space().transport().map_or(0, |transport| transport.routes.len() as u32),
     }
 }
 

@@ -77,7 +77,7 @@ fn spill(store: &Store, inner: &mut dyn Read, packed_size: u64) -> Result<Object
 /// The archive's one file of substance. Names are only compared and shown, never used as paths.
 fn only_member<T>(mut members: Vec<(T, String)>) -> Result<T> {
     if members.iter().any(|(_, name)| name.ends_with("/data.pkl")) {
-        return Err(Error::pickle());
+        return Err(crate::error::pickle());
     }
     if members.iter().any(|(_, name)| name == "[Content_Types].xml") {
         return Err(Error::input("this is an Excel workbook").fix("save it as CSV"));

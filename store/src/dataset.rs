@@ -123,8 +123,13 @@ impl Shard {
         self.extent.object()
     }
 
-    pub fn is_cached(&self, store: &Store, layout: &Layout) -> bool {
-        self.extent.cache_key(&layout.without_partition_columns()).is_ok_and(|key| store.storage.has_rows(key))
+    /// [`Self::load`], counted in the metrics of the task that reads it.
+    pub fn load_for(&self, task: &str, store: &Store, layout: &Layout) -> Result<Rows> {
+        let is_cached = store.storage.has_rows(self.extent.cache_key(layout)?);
+        let rows = self.load(store, layout)?;
+        unskew_telemetry::count("unskew.shard.loads", 1, &[("cache", if is_cached { "hit" } else { "miss" })]);
+        unskew_telemetry::count("unskew.rows", rows.len() as u64, &[("pass", task)]);
+        Ok(rows)
     }
 
     /// The checked rows, from the cache if they are there.

@@ -3,6 +3,7 @@
 //! Everything here blocks, as the decoders beneath it do: call it from a plain thread, not from an async task.
 
 mod container;
+mod context;
 mod dataset;
 mod delimited;
 mod encoding;
@@ -30,15 +31,17 @@ mod storage;
 pub mod texts;
 pub mod vocabulary;
 
+pub use context::{Runner, with_shard};
 pub use dataset::{Dataset, Shard, ShardWriter};
-pub use error::{Error, Fault, Place, Result, contain_panic, quoted};
 pub use layout::{Column, Layout};
 pub use location::Location;
 pub use number_type::Number;
 pub use object::Object;
 pub use parcel::Parcel;
-pub use rows::{Kind, Rows};
-pub use storage::{Access, Lease, Storage, Store, make_private, private_temporary_folder, retrying};
+pub use rows::Rows;
+pub use storage::{Access, Lease, Scratch, Storage, Store, make_private, private_temporary_folder, retrying};
+pub use unskew_core::message::quoted;
+pub use unskew_core::{Error, ErrorKind, Place, Result, RowKind, contain_panic};
 
 /// The file formats, and how to read them.
 pub mod formats {

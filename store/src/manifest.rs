@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::names::{INCOMPLETE, is_hidden, is_note};
-use crate::{Error, Fault, Location, Object, Result, Store, quoted};
+use crate::{Error, ErrorKind, Location, Object, Result, Store, quoted};
 
 pub const NAME: &str = "_unskew.json";
 const VERSION: u32 = 2;
@@ -90,7 +90,7 @@ impl Manifest {
                     return Ok(Some((manifest, name)));
                 }
                 // A job may have the right to read a folder, and not the one above.
-                Err(error) if !matches!(error.fault, Fault::Input | Fault::Denied) => return Err(error),
+                Err(error) if !matches!(error.kind, ErrorKind::Input | ErrorKind::Denied) => return Err(error),
                 _ => folder = parent,
             }
         }

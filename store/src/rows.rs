@@ -10,18 +10,9 @@ use arrow_schema::{DataType, SchemaRef};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
+use unskew_core::RowKind;
 
 use crate::{Error, Number, Object, Place, Result};
-
-/// What a row of a tokenizer's vocabulary is. In any other source every row is a word.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
-    Word,
-    /// Part of a word, a number or punctuation: rewritten, but never labelled by an axis.
-    Piece,
-    /// Special, unused or padding: never labelled and never rewritten.
-    Frozen,
-}
 
 /// The Parquet file that some rows are from, and the position there of the first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,7 +32,7 @@ pub struct Rows {
     /// Every column that is not part of the vector, in the source's order.
     pub others: Vec<ArrayRef>,
     pub(crate) tokens: Option<StringArray>,
-    pub(crate) kinds: Option<Arc<[Kind]>>,
+    pub(crate) kinds: Option<Arc<[RowKind]>>,
     pub(crate) first_row: u64,
     /// The rows' numbers in the source, if they were gathered from it.
     pub(crate) numbers: Option<ScalarBuffer<u64>>,
@@ -127,8 +118,8 @@ impl Rows {
     }
 
     #[inline]
-    pub fn kind(&self, index: usize) -> Kind {
-        self.kinds.as_ref().map_or(Kind::Word, |kinds| kinds[index])
+    pub fn kind(&self, index: usize) -> RowKind {
+        self.kinds.as_ref().map_or(RowKind::Word, |kinds| kinds[index])
     }
 
     /// The same rows with other vectors.

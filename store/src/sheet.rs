@@ -42,7 +42,7 @@ pub fn read_text_within(store: &Store, object: &Object, encoding: Option<&str>, 
             ));
         }
         let mut text = String::new();
-        decoded(&bytes[..], encoding)?.read_to_string(&mut text).map_err(|_| Error::not_utf8())?;
+        decoded(&bytes[..], encoding)?.read_to_string(&mut text).map_err(|_| crate::error::not_utf8())?;
         Ok(text)
     };
     read().map_err(|error: Error| error.about(object.name()))

@@ -9,7 +9,7 @@ use tokenizers::{Decoder, NormalizedString, Normalizer, NormalizerWrapper};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use crate::{Error, Kind, Result};
+use crate::{Error, Result, RowKind};
 
 /// How a vocabulary marks a whole word.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -136,16 +136,16 @@ impl Spelling {
         }
     }
 
-    pub(crate) fn kind(&self, token: &str) -> Kind {
+    pub(crate) fn kind(&self, token: &str) -> RowKind {
         let is_letter = |letter: char| letter.is_alphabetic() || is_combining_mark(letter);
         if self.has_pieces() && is_reserved(token) {
-            Kind::Frozen
+            RowKind::Frozen
         } else if !self.has_pieces()
             || self.word(token).is_some_and(|word| word.chars().count() > 1 && word.chars().all(is_letter))
         {
-            Kind::Word
+            RowKind::Word
         } else {
-            Kind::Piece
+            RowKind::Piece
         }
     }
 }
@@ -168,5 +168,15 @@ fn guess_marker(tokens: &[&str]) -> Marker {
         Marker::Ending("</w>".to_owned())
     } else {
         Marker::None
+    }
+}
+
+impl unskew_core::words::Spelling for Spelling {
+    fn candidates(&self, word: &str) -> Vec<String> {
+        self.candidates(word)
+    }
+
+    fn word(&self, token: &str) -> Option<String> {
+        self.word(token)
     }
 }

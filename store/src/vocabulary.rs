@@ -1,14 +1,15 @@
 //! The tokens of a bare matrix.
 
 use serde_json::Value;
+use unskew_core::message::{argument, message};
 
 pub use crate::spelling::Spelling;
-use crate::{Error, Kind, Object, Result, Store, sheet};
+use crate::{Error, Object, Result, RowKind, Store, sheet};
 
 #[derive(Debug)]
 pub(crate) struct Vocabulary {
     /// By row. A gap in the ids is `None`.
-    pub entries: Vec<Option<(String, Kind)>>,
+    pub entries: Vec<Option<(String, RowKind)>>,
     pub spelling: Spelling,
     /// Whether it is a tokenizer's, and so may be shorter than a padded table.
     pub is_a_models: bool,
@@ -82,7 +83,7 @@ impl Vocabulary {
         let mut entries = vec![None; size as usize];
         tokens.iter().for_each(|&(id, token)| entries[id as usize] = Some((token.to_owned(), spelling.kind(token))));
         for id in added.iter().filter(|token| token["special"] == true).filter_map(|token| token["id"].as_u64()) {
-            entries[id as usize].iter_mut().for_each(|(_, kind)| *kind = Kind::Frozen);
+            entries[id as usize].iter_mut().for_each(|(_, kind)| *kind = RowKind::Frozen);
         }
         Ok(Self {
             entries,
@@ -105,7 +106,7 @@ impl Vocabulary {
         let tokens: Vec<String> = self.entries.into_iter().flatten().map(|(token, _)| token).collect();
         if tokens.len() as u64 != rows {
             return Err(Error::input(format!("the vocabulary size is {size}, but the matrix has {rows} rows"))
-                .fix("give the vocabulary that was saved with it, as --vocab"));
+                .fix(message!["give the vocabulary that was saved with it, as ", argument("vocab")]));
         }
         Ok(tokens)
     }

@@ -7,9 +7,9 @@ use arrow_array::StringArray;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use unskew_store::formats::Options;
-use unskew_store::output::{Output, Plan, Target};
+use unskew_store::output::{FilePlan, Output, Target};
 use unskew_store::source::{Source, locate};
-use unskew_store::{Fault, Layout, Location, Number, Result, ShardWriter, Storage, Store};
+use unskew_store::{ErrorKind, Layout, Location, Number, Result, ShardWriter, Storage, Store};
 
 const WORD_FORMATS: [&str; 5] = ["v.txt", "v.vec", "v.bin", "v.txt.gz", "v.vec.zst"];
 const TABLE_FORMATS: [&str; 9] =
@@ -49,7 +49,7 @@ fn write(store: &Store, table: &Table, folder: &Path, name: &str) -> Result<()> 
         shards.write(values, vec![Arc::new(StringArray::from_iter_values(rows.iter().map(|(token, _)| token)))])?;
     }
     let (source, target) = (Source::derived(Location::Local("made".into()), shards.finish()), Target::from_name(name)?);
-    let plan = Plan::new(&source, if target.is_folder() { "" } else { name }, &target)?;
+    let plan = FilePlan::new(&source, if target.is_folder() { "" } else { name }, &target)?;
     let output =
         Output::claim(store, &|| Ok(()), &Location::Local(folder.join(name)), target.is_folder(), "test", false)?;
     output.plan(plan.names())?;
@@ -125,7 +125,7 @@ proptest! {
                 std::fs::write(&damaged, bytes).unwrap();
                 let vocab = case["vocab"].as_str().map(|vocab| inputs.join(vocab));
                 if let Err(error) = open(&store, &damaged, vocab.as_deref()).and_then(|source| read(&store, &source)) {
-                    prop_assert_eq!(error.fault, Fault::Input, "{}: {}", name, error);
+                    prop_assert_eq!(error.kind, ErrorKind::Input, "{}: {}", name, error);
                     // Parquet's own decoder panics on some damage, which is contained. Ours must not.
                     let panics = ["index out of", "out of range", "called `", "attempt to", "assertion", "chunk size"];
                     prop_assert!(name.ends_with("parquet") || !panics.iter().any(|text| error.to_string().contains(text)), "{}: {}", name, error);

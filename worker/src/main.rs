@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use bytesize::ByteSize;
 use clap::Parser;
+use unskew_core::exec::Threads;
 use unskew_engine::{EngineTls, WorkerSettings};
-use unskew_pipeline::exec::Threads;
-use unskew_pipeline::{Error, Fault, Result, Storage};
+use unskew_pipeline::{Error, ErrorKind, Result, Storage};
 use unskew_telemetry::{Telemetry, interruption};
 
 #[global_allocator]
@@ -69,8 +69,8 @@ fn run(flags: Flags) -> Result<()> {
 fn main() -> ExitCode {
     run(Flags::parse()).map_or_else(
         |error| {
-            eprintln!("error: {error}");
-            ExitCode::from(if error.fault == Fault::Input { 2 } else { 1 })
+            eprintln!("error: {}", error.worded(unskew::flag));
+            ExitCode::from(if error.kind == ErrorKind::Input { 2 } else { 1 })
         },
         |()| ExitCode::SUCCESS,
     )

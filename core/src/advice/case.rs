@@ -47,7 +47,7 @@ impl<'a> Case<'a> {
 
     /// Whether it was meant to remove the attribute.
     pub fn is_erased(&self) -> bool {
-        self.eraser.is_some_and(|eraser| !eraser.summary.is_control)
+        self.eraser.is_some_and(|eraser| !eraser.origin.properties.is_control)
     }
 
     /// A figure before and after.

@@ -4,7 +4,7 @@ use unskew_math::stats::mean;
 
 use super::case::{Case, percent};
 use crate::findings::TprGap;
-use crate::message::{Input, Message, message};
+use crate::message::{Message, argument, message};
 use crate::metrics::fairness::{GAP_RMS, TASK_ACCURACY};
 use crate::metrics::leakage::task_floor;
 
@@ -25,7 +25,8 @@ pub(super) fn could_go_within_task(case: &Case) -> bool {
 }
 
 pub(super) fn confounded(case: &Case) -> Option<Message> {
-    let is_judged = case.is_alone || case.eraser.is_some_and(|eraser| eraser.summary.reads_labels && case.is_erased());
+    let is_judged =
+        case.is_alone || case.eraser.is_some_and(|eraser| eraser.origin.properties.reads_labels && case.is_erased());
     let floor = confounding(case).filter(|_| is_judged && !case.census.within_task)?;
     let attribute = case.census.attribute_words();
     let task = case.census.task_words();
@@ -36,14 +37,14 @@ pub(super) fn confounded(case: &Case) -> Option<Message> {
             percent(floor),
             percent(case.chance())
         ),
-        Input::WithinTask,
+        argument("within_task"),
         "."
     ])
 }
 
 fn remedy(case: &Case) -> Message {
     if could_go_within_task(case) {
-        message![" Try ", Input::WithinTask, ", or keep the original."]
+        message![" Try ", argument("within_task"), ", or keep the original."]
     } else {
         " Weigh that against what was removed, or keep the original.".into()
     }

@@ -2,7 +2,7 @@
 
 use super::case::{Case, is_well_above, percent};
 use crate::labels::Census;
-use crate::message::{Input, Message, message};
+use crate::message::{Message, message, method};
 use crate::metrics::leakage::{CHANCE, KERNEL, LINEAR, MLP, STRONGEST, WITHIN_TASK, of_attribute, r_squared};
 
 pub(super) fn still_readable(case: &Case) -> Option<Message> {
@@ -27,7 +27,7 @@ pub(super) fn still_readable(case: &Case) -> Option<Message> {
         _ => return None,
     };
     let has_tried = case.has_transport || case.own.value(&LINEAR) == Some(strongest.value) || !case.has_one_attribute;
-    let next = if has_tried { "".into() } else { message![" ", Input::method("transport"), " may leave less."] };
+    let next = if has_tried { "".into() } else { message![" ", method("transport"), " may leave less."] };
     Some(message![format!("{finding}, where chance is {chance}. Do not count on these vectors to hide it."), next])
 }
 

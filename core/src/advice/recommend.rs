@@ -2,7 +2,7 @@
 
 use super::case::{Case, percent};
 use super::harm::{could_go_within_task, is_harmful};
-use crate::message::{Input, Message, message};
+use crate::message::{Message, argument, message};
 use crate::metrics::leakage::WITHIN_TASK;
 use crate::metrics::{fairness, neighbours, queries};
 
@@ -47,7 +47,7 @@ pub(super) fn choose(cases: &[Case]) -> Option<(Option<usize>, Message)> {
         .min_by(|a, b| b.kept.unwrap_or(0.0).total_cmp(&a.kept.unwrap_or(0.0)).then(a.leakage.total_cmp(&b.leakage)));
     let Some(best) = best else {
         let next = match could_go_within_task(original) {
-            true => message!["Run them again with ", Input::WithinTask, "."],
+            true => message!["Run them again with ", argument("within_task"), "."],
             false => "Keep the original.".into(),
         };
         return Some((

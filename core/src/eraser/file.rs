@@ -1,12 +1,10 @@
 //! `eraser.safetensors`: some tensors, and one metadata key.
 
-use std::fmt::Display;
-
 use safetensors::SafeTensors;
 use serde::{Deserialize, Serialize};
 
 use super::tensors::{self, Tensor};
-use super::{Eraser, FitSummary, Origin};
+use super::{Eraser, Origin, Properties, not_an_eraser};
 use crate::{Error, Result, Space, Transform};
 
 const KEY: &str = "unskew";
@@ -27,6 +25,8 @@ struct Metadata {
     normalize: bool,
     note: Option<String>,
     parameters: Parameters,
+    /// Absent from the files of earlier releases.
+    properties: Option<Properties>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -41,7 +41,8 @@ struct Parameters {
 impl Eraser {
     /// The content of an `eraser.safetensors`.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let Origin { method, fingerprint, classes, rounds, seed, caveat, is_before_unit_length } = self.origin.clone();
+        let Origin { method, fingerprint, classes, rounds, seed, caveat, is_before_unit_length, properties } =
+            self.origin.clone();
         let metadata = Metadata {
             before_normalize: is_before_unit_length,
             fingerprint,
@@ -50,18 +51,19 @@ impl Eraser {
             normalize: self.space.has_unit_length(),
             note: caveat,
             parameters: Parameters { classes, rank: self.space.rank() as u32, rounds, seed },
+            properties: Some(properties),
         };
         let of_affine = self.space.affine().into_iter().flat_map(tensors::of_affine);
         let all: Vec<Tensor> =
             of_affine.chain(self.space.transport().into_iter().flat_map(tensors::of_transport)).collect();
         let views = all.iter().map(Tensor::view).collect::<Result<Vec<_>>>()?;
-        let metadata = [(KEY.to_owned(), serde_json::to_string(&metadata).map_err(Error::internal)?)];
-        safetensors::serialize(views, Some(metadata.into())).map_err(Error::internal)
+        let metadata = [(KEY.to_owned(), serde_json::to_string(&metadata).map_err(Error::system)?)];
+        safetensors::serialize(views, Some(metadata.into())).map_err(Error::system)
     }
 
     /// Reads the content of an `eraser.safetensors`.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let Metadata { before_normalize, fingerprint, format_version, method, normalize, note, parameters } =
+        let Metadata { before_normalize, fingerprint, format_version, method, normalize, note, parameters, properties } =
             read_metadata(bytes)?;
         let file = SafeTensors::deserialize(bytes).map_err(not_an_eraser)?;
         let affine = tensors::read_affine(&file)?;
@@ -72,7 +74,14 @@ impl Eraser {
         }
         space.transforms.extend(normalize.then_some(Transform::UnitLength));
         let Parameters { classes, rounds, seed, .. } = parameters;
+        let properties = properties.unwrap_or(Properties {
+            by_group: true,
+            is_control: method == "random",
+            reads_labels: !matches!(method.as_str(), "random" | "hard"),
+            ..Properties::default()
+        });
         let origin = Origin {
+            properties,
             method,
             fingerprint,
             classes,
@@ -81,12 +90,8 @@ impl Eraser {
             caveat: note,
             is_before_unit_length: before_normalize,
         };
-        Ok(Self { space, dim, origin, summary: FitSummary::default() })
+        Ok(Self { space, dim, origin })
     }
-}
-
-pub(super) fn not_an_eraser(why: impl Display) -> Error {
-    Error::remediable(format!("this is not an eraser ({why})"), "give an eraser.safetensors from unskew debias")
 }
 
 fn read_metadata(bytes: &[u8]) -> Result<Metadata> {
@@ -96,7 +101,7 @@ fn read_metadata(bytes: &[u8]) -> Result<Metadata> {
     let metadata: Metadata = serde_json::from_str(text).map_err(not_an_eraser)?;
     if metadata.format_version > TRANSPORT_VERSION {
         let problem = format!("the eraser has format version {}", metadata.format_version);
-        return Err(Error::remediable(problem, "upgrade unskew to read it"));
+        return Err(Error::input(problem).fix("upgrade unskew to read it"));
     }
     Ok(metadata)
 }

@@ -1,4 +1,4 @@
-//! A fitted eraser: its space, where it came from, and what was noticed on the way.
+//! A fitted eraser: its space, and where it came from.
 
 mod file;
 mod tensors;
@@ -7,24 +7,18 @@ use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_math::vector::{Real, cast, dot, is_zero};
 
-use crate::findings::Notes;
 use crate::{Error, Result, Space};
 
-/// What a method gives.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// What a method gives. It cannot be changed, and is the same value after it is saved and loaded.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Eraser {
-    /// What it does to rows.
-    pub space: Space,
-    /// The length of the vectors that it is for.
-    pub dim: usize,
-    /// What its file records.
-    pub origin: Origin,
-    /// How the fit went. Empty for an eraser that was read from bytes.
-    pub summary: FitSummary,
+    pub(crate) space: Space,
+    pub(crate) dim: usize,
+    pub(crate) origin: Origin,
 }
 
 /// What an eraser was fitted by, and on.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     /// The method's name.
     pub method: String,
@@ -40,52 +34,53 @@ pub struct Origin {
     pub caveat: Option<String>,
     /// Whether it is for a model's vectors as they are before the model scales them to length 1.
     pub is_before_unit_length: bool,
+    /// What it promises.
+    pub properties: Properties,
 }
 
-/// What was learnt while fitting.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct FitSummary {
-    /// INLP's rounds.
-    pub rounds: Vec<Round>,
-    /// How central each class's median and mean are.
-    pub depths: Vec<Depth>,
-    /// How many directions it was asked to remove beyond the means, if it is a method that can.
-    pub extra_rank: Option<u32>,
-    /// Anything else to know about the eraser.
-    pub remarks: Vec<String>,
-    /// Warnings, and the words that were not found.
-    pub notes: Notes,
-    /// Whether the train rows' class means should now be equal.
-    pub equalises_means: bool,
+/// What an eraser promises, which metrics and advice depend on.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Properties {
     /// Whether the classes were contrasted within each group.
     pub by_group: bool,
-    /// Whether labels went into it.
-    pub reads_labels: bool,
+    /// Whether the train rows' class means should now be equal.
+    pub equalises_means: bool,
+    /// How many directions it was asked to remove beyond the means, if it is a method that can.
+    pub extra_rank: Option<u32>,
     /// Whether it is only a control, and was not meant to remove the attribute.
     pub is_control: bool,
+    /// Whether labels went into it.
+    pub reads_labels: bool,
 }
 
-/// The state after one INLP round.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Round {
-    /// Directions removed so far.
-    pub rank: u32,
-    /// The test accuracy of a linear probe fitted on the train rows, if diagnostics were asked for.
-    pub accuracy: Option<f64>,
-}
-
-/// Upper bounds on Tukey depth in one class.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Depth {
-    /// The class, after its group if there are groups.
-    pub class: String,
-    /// The depth of its median.
-    pub median: f64,
-    /// The depth of its mean.
-    pub mean: f64,
+fn not_an_eraser(why: impl std::fmt::Display) -> Error {
+    Error::input(format!("this is not an eraser ({why})")).fix("give an eraser.safetensors from unskew debias")
 }
 
 impl Eraser {
+    /// What it does to rows.
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+
+    /// The length of the vectors that it is for.
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    /// What it was fitted by, and on.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The same map, marked as being for a model's vectors before the model scales them to length 1.
+    #[doc(hidden)]
+    pub fn before_unit_length(mut self, caveat: &str) -> Self {
+        self.origin = Origin { is_before_unit_length: true, caveat: Some(caveat.to_owned()), ..self.origin };
+        self
+    }
+
     /// Erases vectors that lie end to end, on this thread. [`crate::Session::apply`] uses several.
     pub fn apply<T: Real>(&self, values: &[T]) -> Result<Vec<T>> {
         self.check_length(values.len())?;
@@ -116,10 +111,8 @@ impl Eraser {
         if dim == self.dim {
             return Ok(());
         }
-        Err(Error::remediable(
-            format!("the eraser is for vectors of {} dimensions, and the source's have {dim}", self.dim),
-            "use one that was fitted on the same model's vectors",
-        ))
+        Err(Error::input(format!("the eraser is for vectors of {} dimensions, and the source's have {dim}", self.dim))
+            .fix("use one that was fitted on the same model's vectors"))
     }
 
     pub(crate) fn check_length(&self, values: usize) -> Result<()> {

@@ -5,7 +5,7 @@ use safetensors::{Dtype, SafeTensors};
 use unskew_math::transport::{Route, Transport};
 use unskew_math::{Eraser, Matrix};
 
-use super::file::not_an_eraser;
+use super::not_an_eraser;
 use crate::{Error, Result};
 
 pub(super) struct Tensor {
@@ -22,7 +22,7 @@ impl Tensor {
     }
 
     pub fn view(&self) -> Result<(&'static str, TensorView<'_>)> {
-        Ok((self.name, TensorView::new(self.dtype, self.shape.clone(), &self.bytes).map_err(Error::internal)?))
+        Ok((self.name, TensorView::new(self.dtype, self.shape.clone(), &self.bytes).map_err(Error::system)?))
     }
 }
 

@@ -1,54 +1,64 @@
 //! Rows in shards, wherever they lie.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use super::{AnyPass, Deliver, Pass};
-use crate::labels::Thinning;
-use crate::{Error, Result};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use unskew_math::draw;
 
-/// Keeps shards, and runs passes over them.
-pub trait ShardSource {
-    /// For each span, adds its shards to a partial in order. Delivers the partials in order, exactly once each.
-    fn execute(&self, pass: &dyn AnyPass, spans: &[&[ShardPlace]], deliver: Deliver) -> Result<()>;
+use super::{Context, Driver, GroupOffsets, OverShards, Pass, Task, in_background, register};
+use crate::{Error, PendingShard, Result};
 
-    /// A sample of gathered rows, with a shard for each span that has any.
-    fn thin(&self, thinning: Thinning, spans: &[&[ShardPlace]]) -> Result<Dataset<'_>>;
-
-    /// Fails once the work is cancelled. Long computations between passes ask it.
-    fn proceed(&self) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// Where a shard is in its dataset.
-#[derive(Debug, Clone, Copy)]
-pub struct ShardPlace {
-    /// Its position among all the source's shards.
-    pub index: usize,
+/// What a host needs to find one shard.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShardHandle {
+    /// In the host's own encoding.
+    pub address: Bytes,
+    /// The name of its file, for errors.
+    pub name: Option<Arc<str>>,
+    /// Its position among all the shards of its list.
+    pub position: u64,
     /// The position of its first row.
     pub first_row: u64,
     /// How many rows it has.
     pub rows: u64,
 }
 
-/// Shards in order. Clones share the source.
+/// Shards in order.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ShardList {
+    /// What they have in common, in the host's own encoding.
+    pub layout: Bytes,
+    shards: Vec<ShardHandle>,
+}
+
+impl ShardList {
+    /// With no shards yet.
+    pub fn new(layout: Bytes) -> Self {
+        Self { layout, shards: Vec::new() }
+    }
+
+    /// Adds a shard at the end.
+    pub fn push(&mut self, address: Bytes, name: Option<Arc<str>>, rows: u64) {
+        let first_row = self.shards.last().map_or(0, |last| last.first_row + last.rows);
+        self.shards.push(ShardHandle { address, name, position: self.shards.len() as u64, first_row, rows });
+    }
+}
+
+/// Shards, and the driver that runs passes over them.
 #[derive(Clone)]
 pub struct Dataset<'a> {
-    source: Rc<dyn ShardSource + 'a>,
+    pub(crate) driver: Rc<Driver<'a>>,
     dim: usize,
-    shards: Vec<ShardPlace>,
+    list: ShardList,
+    offsets: Option<Arc<GroupOffsets>>,
 }
 
 impl<'a> Dataset<'a> {
-    /// `shard_rows` says how many rows each of the source's shards has.
-    pub fn new(source: impl ShardSource + 'a, dim: usize, shard_rows: impl IntoIterator<Item = u64>) -> Self {
-        let mut shards = Vec::new();
-        let mut first_row = 0;
-        for (index, rows) in shard_rows.into_iter().enumerate() {
-            shards.push(ShardPlace { index, first_row, rows });
-            first_row += rows;
-        }
-        Self { source: Rc::new(source), dim, shards }
+    /// The shards' vectors have `dim` values.
+    pub fn new(driver: Rc<Driver<'a>>, dim: usize, list: ShardList) -> Self {
+        Self { driver, dim, list, offsets: None }
     }
 
     /// The length of a vector.
@@ -58,59 +68,104 @@ impl<'a> Dataset<'a> {
 
     /// How many rows there are.
     pub fn rows(&self) -> u64 {
-        self.shards.iter().map(|shard| shard.rows).sum()
+        self.list.shards.iter().map(|shard| shard.rows).sum()
     }
 
     pub(crate) fn proceed(&self) -> Result<()> {
-        self.source.proceed()
+        self.driver.context.proceed()
     }
 
     /// Runs a long computation between passes, unless the work is cancelled meanwhile.
     pub(crate) fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        super::aside(|| self.proceed(), work)
+        in_background(|| self.proceed(), work)
     }
 
-    /// The same shards, read through a wrapper of their source. [`Self::rows`] still counts any that it leaves out.
-    pub(crate) fn wrapped<S: ShardSource + 'a>(&self, wrap: impl FnOnce(Rc<dyn ShardSource + 'a>) -> S) -> Self {
-        Self { source: Rc::new(wrap(self.source.clone())), dim: self.dim, shards: self.shards.clone() }
+    /// The same shards, with their groups pooled as they are read. [`Self::rows`] still counts rows that are left out.
+    pub(crate) fn pooled(&self, offsets: GroupOffsets) -> Self {
+        Self { offsets: Some(offsets.into()), ..self.clone() }
+    }
+
+    fn with_shards<'s>(&self, shards: impl Iterator<Item = &'s ShardHandle>) -> Self {
+        let list = ShardList { layout: self.list.layout.clone(), shards: shards.cloned().collect() };
+        Self { driver: self.driver.clone(), dim: self.dim, list, offsets: self.offsets.clone() }
     }
 
     /// Only the shards that hold one of these rows, which are sorted.
     pub(crate) fn shards_with(&self, rows: &[u64]) -> Self {
-        let holds_one = |shard: &&ShardPlace| {
+        self.with_shards(self.list.shards.iter().filter(|shard| {
             let next = rows.partition_point(|&row| row < shard.first_row);
             rows.get(next).is_some_and(|&row| row < shard.first_row + shard.rows)
-        };
-        let shards = self.shards.iter().filter(holds_one).copied().collect();
-        Self { source: self.source.clone(), dim: self.dim, shards }
+        }))
     }
 
     /// Shards spread evenly over it, with at least about this many rows.
     pub(crate) fn thinned(&self, rows: u64) -> Self {
-        let shards = self.shards.iter().step_by((self.rows() / rows).max(1) as usize).copied().collect();
-        Self { source: self.source.clone(), dim: self.dim, shards }
+        self.with_shards(self.list.shards.iter().step_by((self.rows() / rows).max(1) as usize))
+    }
+
+    fn spans(&self, length: usize) -> Vec<Vec<ShardHandle>> {
+        self.list.shards.chunks(length.max(1)).map(<[_]>::to_vec).collect()
     }
 
     /// The rows that a linear classifier is fitted on: all, or a sample that fixes its score within its interval.
-    pub(crate) fn for_classifier(&self, seed: u64) -> Result<Dataset<'_>> {
+    pub(crate) fn for_classifier(&self, seed: u64) -> Result<Self> {
         const FEWEST_ROWS: u64 = 40_000;
-        const ROWS_A_DIMENSION: u64 = 40;
-        let share = FEWEST_ROWS.max(ROWS_A_DIMENSION * self.dim as u64) as f64 / self.rows() as f64;
+        const ROWS_PER_DIMENSION: u64 = 40;
+        let share = FEWEST_ROWS.max(ROWS_PER_DIMENSION * self.dim as u64) as f64 / self.rows() as f64;
         if share >= 1.0 {
             return Ok(self.clone());
         }
-        let spans: Vec<&[ShardPlace]> = self.shards.chunks((share.recip() as usize).min(64)).collect();
-        self.source.thin(Thinning { seed, share }, &spans)
+        let task = Subsample { layout: self.list.layout.clone(), dim: self.dim, seed, share };
+        let mut list = ShardList::default();
+        for part in self.driver.collect(&task, &self.spans((share.recip() as usize).min(64)))? {
+            list.layout = part.layout;
+            part.shards.into_iter().for_each(|shard| list.push(shard.address, shard.name, shard.rows));
+        }
+        Ok(Self { list, ..self.with_shards([].iter()) })
     }
 
     /// Runs a pass, and merges the partials. There must be a shard.
     pub(crate) fn run<P: Pass>(&self, pass: P) -> Result<P::Partial> {
-        let spans: Vec<&[ShardPlace]> = self.shards.chunks(pass.span(self.shards.len()).max(1)).collect();
+        let spans = self.spans(pass.span(self.list.shards.len()));
+        let task = OverShards { pass, layout: self.list.layout.clone(), offsets: self.offsets.clone() };
         let mut total = None;
-        self.source.execute(&pass, &spans, &mut |outcome| {
-            total = Some(pass.merged(total.take(), outcome.into_value()?));
+        self.driver.each(&task, &spans, |partial| {
+            total = Some(task.pass.merged(total.take(), partial));
             Ok(())
         })?;
-        total.ok_or_else(|| Error::internal(format!("the pass {} ran over no rows", P::NAME)))
+        total.ok_or_else(|| Error::system(format!("the pass {} ran over no rows", P::NAME)))
+    }
+}
+
+/// Keeps a random share of some shards' labelled rows, as a shard of its own.
+#[derive(Serialize, Deserialize)]
+struct Subsample {
+    layout: Bytes,
+    dim: usize,
+    seed: u64,
+    share: f64,
+}
+
+register!(Subsample);
+
+impl Task for Subsample {
+    const NAME: &'static str = "thin";
+    type Input = Vec<ShardHandle>;
+    type Output = ShardList;
+
+    fn run(&self, span: &Vec<ShardHandle>, context: &dyn Context) -> Result<ShardList> {
+        let mut sample = PendingShard::new(0, self.dim, 1);
+        for handle in span {
+            context.visit(&self.layout, &handle.address, Self::NAME, &mut |shard| {
+                for index in 0..shard.len() {
+                    if (draw(self.seed, "thin", shard.number(index)) as f64) < self.share * u64::MAX as f64 {
+                        sample.push(shard.number(index), shard.labels.get(index), shard.vector(index));
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        let (labels, vectors) = sample.take();
+        context.keep(labels, vectors, self.dim)
     }
 }

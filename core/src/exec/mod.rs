@@ -1,12 +1,14 @@
-//! Passes and tasks, and the two traits by which a host runs them wherever it keeps its rows.
+//! Runs work on threads or on other machines, with the same result.
 //!
-//! A [`ShardSource`] runs passes over shards, and an [`Executor`] runs tasks over other inputs. Either may send the work
-//! to another process, where [`crate::registry::receive`] decodes it.
+//! A [`Task`] does the same work on each of some inputs, and a pass is a task whose inputs are shards. A [`Driver`]
+//! gives tasks to an [`Executor`], and each task reaches storage through its [`Context`]. To fit on rows that are not in
+//! memory, the smaller trait [`crate::Vectors`] is enough.
 
-mod aside;
+mod background;
 mod dataset;
-mod entry;
+mod driver;
 mod pass;
+mod registry;
 mod task;
 mod threads;
 
@@ -16,14 +18,14 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::aside::aside;
-pub use self::dataset::{Dataset, ShardPlace, ShardSource};
-pub(crate) use self::entry::Entry;
-pub use self::entry::Received;
-pub use self::pass::AnyPass;
-pub(crate) use self::pass::{Pass, wide_span};
-pub use self::task::{AnyTask, Batch, Executor};
-pub(crate) use self::task::{Task, run_each};
+pub(crate) use self::background::in_background;
+pub use self::dataset::{Dataset, ShardHandle, ShardList};
+pub use self::driver::{Activity, Driver, Journal, Observer, Progress};
+pub(crate) use self::pass::{GroupOffsets, OverShards, Pass, wide_span};
+pub use self::registry::{Received, receive, register};
+#[doc(hidden)]
+pub use self::registry::{Registration, inventory};
+pub use self::task::{Batch, Context, Executor, Task};
 pub use self::threads::Threads;
 use crate::{Error, Result};
 
@@ -33,21 +35,12 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Wire for T {}
 
 /// A value as it travels.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(Error::internal)
+    postcard::to_stdvec(value).map_err(Error::system)
 }
 
 /// The value that [`encode`] was given.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(corrupt_message)
-}
-
-/// The name that a request starts with, and the encoded work after it.
-pub fn split_request(request: &[u8]) -> Result<(&str, &[u8])> {
-    postcard::take_from_bytes(request).map_err(corrupt_message)
-}
-
-fn corrupt_message(cause: postcard::Error) -> Error {
-    Error::internal(format!("a message is corrupt: {cause}"))
+    postcard::from_bytes(bytes).map_err(|cause| Error::system(format!("a message is corrupt: {cause}")))
 }
 
 /// The output for one input.
@@ -59,10 +52,9 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// The output, which must be of this type.
-    pub fn into_value<T: Wire>(self) -> Result<T> {
+    fn into_value<T: Wire>(self) -> Result<T> {
         match self {
-            Self::Value(value) => Ok(*value.downcast().map_err(|_| Error::internal("an output has the wrong type"))?),
+            Self::Value(value) => Ok(*value.downcast().map_err(|_| Error::system("an output has the wrong type"))?),
             Self::Encoded(bytes) => decode(&bytes),
         }
     }
@@ -70,14 +62,3 @@ impl Outcome {
 
 /// Takes each outcome in turn.
 pub type Deliver<'a> = &'a mut dyn FnMut(Outcome) -> Result<()>;
-
-/// Tells long computations that their result is no longer wanted.
-#[derive(Clone, Copy)]
-pub struct Cancel<'a>(pub &'a (dyn Fn() -> bool + Sync));
-
-impl Cancel<'_> {
-    /// Fails once the work is cancelled.
-    pub fn check(self) -> Result<()> {
-        if self.0() { Err(Error::Cancelled) } else { Ok(()) }
-    }
-}

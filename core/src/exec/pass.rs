@@ -1,14 +1,21 @@
 //! A computation over shards.
 
-use super::{Cancel, Outcome, Wire, encode};
-use crate::{Result, Shard};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, ShardHandle, Task, Wire};
+use crate::{Error, Result, RowNumbers, Shard, ShardLabels};
 
 /// Maps each shard to a partial result. Partials merge in shard order, so the result is the same anywhere.
+/// Register it as `OverShards<ThePass>`.
 pub(crate) trait Pass: Wire {
     const NAME: &'static str;
     type Partial: Wire;
 
-    fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Self::Partial>;
+    fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Self::Partial>;
 
     fn merge(&self, total: &mut Self::Partial, next: Self::Partial);
 
@@ -30,34 +37,64 @@ pub(crate) fn wide_span(shards: usize) -> usize {
     shards.div_ceil(64).min(64)
 }
 
-/// A pass, as a host sees it.
-pub trait AnyPass: Send + Sync {
-    /// Its name in traces.
-    fn name(&self) -> &'static str;
-    /// The pass, for [`crate::registry::receive`].
-    fn request(&self) -> Result<Vec<u8>>;
-    /// The partial of some shards and then one more.
-    fn add(&self, total: Option<Outcome>, shard: &Shard, cancel: Cancel) -> Result<Outcome>;
-    /// A partial as it travels.
-    fn encode(&self, partial: Outcome) -> Result<Vec<u8>>;
+/// What to subtract from the rows of each group. The rows of any other group are left out.
+pub(crate) type GroupOffsets = BTreeMap<u32, Vec<f32>>;
+
+/// A pass, as the task whose inputs are spans of shards.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct OverShards<P> {
+    pub(super) pass: P,
+    pub(super) layout: Bytes,
+    /// With these, the pass sees the groups pooled as one.
+    pub(super) offsets: Option<Arc<GroupOffsets>>,
 }
 
-impl<P: Pass> AnyPass for P {
-    fn name(&self) -> &'static str {
-        P::NAME
+/// A shard's labels and vectors, with each group moved by its offset and then renamed as group 0.
+fn pooled(shard: &Shard, offsets: &GroupOffsets) -> (ShardLabels, Vec<f32>) {
+    let labels = shard.labels;
+    let mut rows: Vec<usize> = (0..shard.len()).filter(|&row| offsets.contains_key(&labels.groups[row])).collect();
+    // Passes expect the rows of a cell side by side.
+    rows.sort_by_key(|&row| labels.classes[row]);
+    let mut values = Vec::with_capacity(rows.len() * shard.dim);
+    for &row in &rows {
+        values
+            .extend(shard.vector(row).iter().zip(&offsets[&labels.groups[row]]).map(|(value, offset)| value - offset));
+    }
+    let mut labels = ShardLabels::of(rows.iter().map(|&row| (shard.number(row), labels.get(row))));
+    labels.groups.fill(0);
+    (labels, values)
+}
+
+impl<P: Pass> Task for OverShards<P> {
+    const NAME: &'static str = P::NAME;
+    type Input = Vec<ShardHandle>;
+    type Output = P::Partial;
+
+    fn run(&self, span: &Vec<ShardHandle>, context: &dyn Context) -> Result<P::Partial> {
+        let mut total = None;
+        for handle in span {
+            context.proceed()?;
+            context.visit(&self.layout, &handle.address, P::NAME, &mut |shard| {
+                let pooled = self.offsets.as_ref().map(|offsets| pooled(shard, offsets));
+                let shard = pooled.as_ref().map_or(*shard, |(labels, values)| Shard {
+                    dim: shard.dim,
+                    values,
+                    numbers: RowNumbers::Listed(&labels.numbers),
+                    names: None,
+                    labels: labels.columns(),
+                });
+                total = Some(self.pass.merged(total.take(), self.pass.map(&shard, context)?));
+                Ok(())
+            })?;
+        }
+        total.ok_or_else(|| Error::system("a span has no shards"))
     }
 
-    fn request(&self) -> Result<Vec<u8>> {
-        encode(&(P::NAME, self))
+    fn key(span: &Vec<ShardHandle>) -> Option<u64> {
+        if let [only] = &span[..] { Some(only.position) } else { None }
     }
 
-    fn add(&self, total: Option<Outcome>, shard: &Shard, cancel: Cancel) -> Result<Outcome> {
-        cancel.check()?;
-        let total = total.map(Outcome::into_value).transpose()?;
-        Ok(Outcome::Value(Box::new(self.merged(total, self.map(shard, cancel)?))))
-    }
-
-    fn encode(&self, partial: Outcome) -> Result<Vec<u8>> {
-        encode(&partial.into_value::<P::Partial>()?)
+    fn subject(span: &Vec<ShardHandle>) -> Option<String> {
+        span.first()?.name.as_deref().map(str::to_owned)
     }
 }

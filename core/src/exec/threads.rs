@@ -4,7 +4,11 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 
+use super::{Batch, Context, Deliver, Executor};
 use crate::{Error, Result};
+
+/// A shard as read, as decoded and as rewritten.
+const BYTES_PER_SHARD_IN_FLIGHT: u64 = 64 << 20;
 
 /// A pool that hands over results in the order of their inputs.
 pub struct Threads {
@@ -13,20 +17,31 @@ pub struct Threads {
 }
 
 impl Threads {
-    /// How many threads the machine can run at once.
-    pub fn available() -> usize {
-        std::thread::available_parallelism().map_or(1, usize::from)
+    /// How many shards to compute at once: `threads` or else one for each core, as far as `memory` has room for them.
+    pub fn affordable(threads: Option<usize>, memory: u64) -> usize {
+        let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        threads.min((memory / BYTES_PER_SHARD_IN_FLIGHT) as usize).max(1)
+    }
+
+    /// With as many threads as are [`Self::affordable`].
+    pub fn within(threads: Option<usize>, memory: u64) -> Result<Self> {
+        Self::new(Self::affordable(threads, memory), (memory / BYTES_PER_SHARD_IN_FLIGHT) as usize)
+    }
+
+    /// For a worker: how many threads a single task may use.
+    pub fn limit_tasks_to(threads: usize) -> Result<()> {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().map_err(Error::system)
     }
 
     /// `room` is how many results memory can hold. Up to two for each thread are computed ahead.
-    pub fn new(threads: usize, room: usize) -> Result<Self> {
+    pub(super) fn new(threads: usize, room: usize) -> Result<Self> {
         let threads = threads.max(1);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::internal)?;
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::system)?;
         Ok(Self { pool, in_flight: if threads == 1 { 1 } else { room.clamp(threads, 2 * threads) } })
     }
 
     /// Computes a result for each index below `count`, and delivers them in order on this thread, until one fails.
-    pub fn in_order<T: Send, E: Send>(
+    fn in_order<T: Send, E: Send>(
         &self,
         count: usize,
         compute: &(dyn Fn(usize) -> Result<T, E> + Sync),
@@ -56,6 +71,12 @@ impl Threads {
             }
             Ok(())
         })
+    }
+}
+
+impl Executor for Threads {
+    fn execute(&self, batch: &dyn Batch, context: &dyn Context, deliver: Deliver, _: &dyn Fn(bool)) -> Result<()> {
+        self.in_order(batch.count(), &|index| batch.run(index, context), deliver)
     }
 }
 

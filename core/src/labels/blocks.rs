@@ -94,7 +94,7 @@ fn census(known: &Known, roll: &Roll, index: usize, blocks: &[BlockLabels], over
         counts: tally.counts,
     };
     match census.check() {
-        Err(error) if known.rolls.len() > 1 => Err(error.about(census.attribute_words())),
+        Err(error) if known.rolls.len() > 1 => Err(error.prefixed(census.attribute_words())),
         outcome => outcome.map(|()| census),
     }
 }

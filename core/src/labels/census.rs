@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Attribute, AttributeKind, Cell, Label, Split, Spread, folded};
 use crate::findings::Notes;
-use crate::message::{Input, Message, examples, message, quoted};
+use crate::message::{Message, argument, examples, message, quoted};
 use crate::privacy::looks_like_category;
 use crate::{Error, Result};
 
@@ -125,7 +125,7 @@ impl Census {
              Remove the duplicates, or keep them together with ",
             self.duplicates
         );
-        (self.duplicates > 0).then(|| message![found, Input::Units, "."])
+        (self.duplicates > 0).then(|| message![found, argument("unit_column"), "."])
     }
 
     pub(crate) fn numeric_warning(&self) -> Option<Message> {
@@ -140,7 +140,7 @@ impl Census {
             self.classes.len()
         );
         (numbers.len() > most && 10 * numbers.len() >= 9 * self.classes.len())
-            .then(|| message![text, Input::Numbers, "."])
+            .then(|| message![text, argument("numeric_columns"), "."])
     }
 
     pub(crate) fn has_groups(&self) -> bool {
@@ -176,10 +176,8 @@ impl Census {
             self.check_classes()?
         }
         if self.within_task && self.tasks.len() < 2 {
-            return Err(Error::remediable(
-                message![Input::WithinTask, " needs a task of two or more values"],
-                message!["give ", Input::Task],
-            ));
+            return Err(Error::input(message![argument("within_task"), " needs a task of two or more values"])
+                .fix(message!["give ", argument("task")]));
         }
         Ok(())
     }
@@ -188,26 +186,21 @@ impl Census {
         if self.spread.deviation() > 0.0 {
             return Ok(());
         }
-        Err(Error::remediable(
-            "the number does not vary among the train rows",
-            "give rows with two or more values of it",
-        ))
+        Err(Error::input("the number does not vary among the train rows")
+            .fix("give rows with two or more values of it"))
     }
 
     fn check_classes(&self) -> Result<()> {
         if let [only] = &self.classes[..] {
-            return Err(Error::remediable(
-                format!("there is one class only, {}", quoted(only)),
-                "label rows of at least two",
-            ));
+            return Err(
+                Error::input(format!("there is one class only, {}", quoted(only))).fix("label rows of at least two")
+            );
         } else if self.classes.is_empty() {
-            return Err(Error::remediable("no row has a label", "check that the labels name rows of this source"));
+            return Err(Error::input("no row has a label").fix("check that the labels name rows of this source"));
         }
         match self.classes_with_fewer(Split::Train, 1).first() {
-            Some(class) => Err(Error::remediable(
-                format!("the class {} has no train rows", quoted(class)),
-                "move some of its rows to the train split",
-            )),
+            Some(class) => Err(Error::input(format!("the class {} has no train rows", quoted(class)))
+                .fix("move some of its rows to the train split")),
             None => Ok(()),
         }
     }
@@ -248,7 +241,7 @@ impl Census {
         if !self.is_number() && train.majority() > LOPSIDED {
             notes.warn(message![
                 "one class has most of the rows, so an accuracy near chance says little, and inlp may stop early without ",
-                Input::Rounds
+                argument("rounds")
             ]);
         }
         if train.total() < dim as u64 {

@@ -5,15 +5,11 @@ mod census;
 mod marks;
 mod names;
 mod number;
-mod pooled;
 mod roll;
-mod shards;
 mod splitter;
 mod tally;
-mod thinning;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,18 +19,11 @@ pub use self::marks::{Marks, Overlaps};
 pub(crate) use self::names::whole_number;
 pub use self::names::{Names, folded};
 pub use self::number::Spread;
-pub(crate) use self::pooled::{GroupOffsets, POOLED_PASS, PooledPass};
-pub use self::shards::{PendingShard, ShardLabels};
 pub use self::splitter::{BlockLabels, Known, LabelTexts, MOST_ATTRIBUTES, Splitter, Splitting};
-pub use self::thinning::{Thinned, Thinning};
-use crate::exec::Dataset;
+use crate::exec::{Dataset, GroupOffsets};
 use crate::message::quoted;
-use crate::{Error, LabelColumns, Result};
-
-/// The task of a row that has none.
-pub const NO_TASK: u32 = u32::MAX;
-/// The unit of a row that has none. Every other is odd.
-pub const NO_UNIT: u64 = 0;
+pub use crate::shard::{Cell, Label, NO_TASK, NO_UNIT};
+use crate::{Error, Result};
 
 /// Something to erase.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -92,65 +81,10 @@ impl Split {
         let is_named = |split: &Self| split.spellings().iter().any(|spelling| spelling.eq_ignore_ascii_case(name));
         match Self::ALL.into_iter().find(is_named) {
             None if !name.is_empty() => {
-                Err(Error::remediable(format!("the split {} is not known", quoted(text)), "use train, dev or test"))
+                Err(Error::input(format!("the split {} is not known", quoted(text))).fix("use train, dev or test"))
             }
             split => Ok(split),
         }
-    }
-}
-
-/// One class within one group.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Cell {
-    /// A position in [`Census::groups`].
-    pub group: u32,
-    /// A position in [`Census::classes`].
-    pub class: u32,
-}
-
-/// What is known of one labelled row.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Label {
-    /// A position in [`Census::classes`], or 0 if the attribute is a number.
-    pub class: u32,
-    /// That number, or else 0.
-    pub value: f64,
-    /// A position in [`Census::groups`].
-    pub group: u32,
-    /// A position in [`Census::tasks`], or [`NO_TASK`].
-    pub task: u32,
-    /// A hash of the unit's name, or [`NO_UNIT`].
-    pub unit: u64,
-}
-
-impl Label {
-    pub(crate) fn unit(self) -> Option<u64> {
-        Some(self.unit).filter(|&unit| unit != NO_UNIT)
-    }
-    pub(crate) fn cell(self) -> Cell {
-        Cell { group: self.group, class: self.class }
-    }
-}
-
-impl LabelColumns<'_> {
-    #[inline]
-    pub(crate) fn get(&self, index: usize) -> Label {
-        Label {
-            class: self.classes[index],
-            value: self.values[index],
-            group: self.groups[index],
-            task: self.tasks[index],
-            unit: self.units[index],
-        }
-    }
-
-    /// Each cell's stretch of rows.
-    pub(crate) fn runs(&self) -> BTreeMap<Cell, Range<usize>> {
-        let mut runs = BTreeMap::new();
-        for index in 0..self.classes.len() {
-            runs.entry(self.get(index).cell()).or_insert(index..index).end += 1;
-        }
-        runs
     }
 }
 
@@ -172,7 +106,33 @@ pub(crate) fn train_sets(attributes: &[Labelled]) -> Vec<usize> {
     (0..attributes.len()).filter(|&index| seen.insert(attributes[index].census.train_numbers)).collect()
 }
 
+/// A hash of the train rows of all attributes.
+pub(crate) fn fingerprint(attributes: &[Labelled]) -> String {
+    let own: Vec<&str> = attributes.iter().map(|labelled| labelled.census.fingerprint.as_str()).collect();
+    match own[..] {
+        [only] => only.to_owned(),
+        _ => format!("{:032x}", xxhash_rust::xxh3::xxh3_128(own.concat().as_bytes())),
+    }
+}
+
 impl<'a> Labelled<'a> {
+    /// The same rows as one group, each group moved by its offset. This is the "within" transformation of a fixed-effects
+    /// regression: the differences between the classes that remain are a weighted average of those within the groups.
+    /// Rows of a group without an offset are no longer counted in any cell, but still are in the totals.
+    pub(crate) fn pooled(&self, mut offsets: [GroupOffsets; 3]) -> Self {
+        let mut census = Census { groups: vec![String::new()], within_task: false, ..self.census.clone() };
+        let [train, dev, test] = Split::ALL.map(|split| {
+            let offsets = std::mem::take(&mut offsets[split as usize]);
+            let cells = &mut census.counts[split as usize].cells;
+            for (cell, count) in std::mem::take(cells).into_iter().filter(|(cell, _)| offsets.contains_key(&cell.group))
+            {
+                *cells.entry(Cell { group: 0, ..cell }).or_default() += count;
+            }
+            if offsets.is_empty() { self.rows(split).shards_with(&[]) } else { self.rows(split).pooled(offsets) }
+        });
+        Self { census, train, dev, test }
+    }
+
     pub(crate) fn dim(&self) -> usize {
         self.train.dim()
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::message::{Input, message, quoted};
+use crate::message::{argument, message, quoted};
 use crate::{Error, Result};
 
 /// Squares of larger values overflow.
@@ -16,18 +16,14 @@ pub(super) fn parse_number(text: &str) -> Result<f64> {
         are_digits && (1..=3).contains(&whole.len()) && !whole.starts_with('0') && rest.len() == 3
     });
     match text.replacen(',', ".", 1).parse::<f64>() {
-        Ok(_) if could_be_thousands => Err(Error::remediable(
-            format!("the comma of {} could mark thousands or decimals", quoted(text)),
-            "write the numbers with a decimal point, and no mark for thousands",
-        )),
-        Ok(value) if value.abs() <= LARGEST => Ok(value),
-        Ok(_) => {
-            Err(Error::remediable(format!("{} is not within ±{LARGEST:e}", quoted(text)), "leave that cell empty"))
+        Ok(_) if could_be_thousands => {
+            Err(Error::input(format!("the comma of {} could mark thousands or decimals", quoted(text)))
+                .fix("write the numbers with a decimal point, and no mark for thousands"))
         }
-        Err(_) => Err(Error::remediable(
-            format!("{} is not a number", quoted(text)),
-            message!["write plain numbers, or give classes as ", Input::Labels],
-        )),
+        Ok(value) if value.abs() <= LARGEST => Ok(value),
+        Ok(_) => Err(Error::input(format!("{} is not within ±{LARGEST:e}", quoted(text))).fix("leave that cell empty")),
+        Err(_) => Err(Error::input(format!("{} is not a number", quoted(text)))
+            .fix(message!["write plain numbers, or give classes as ", argument("labels")])),
     }
 }
 

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::number::parse_number;
 use super::{Attribute, AttributeKind, Label, LabelTexts, NO_TASK, NO_UNIT, Names};
-use crate::message::{Input, message, quoted};
+use crate::message::{argument, message, quoted};
 use crate::{Error, Result};
 
 /// Far more than any attribute, group or task has: a column with more is of ids or measurements.
@@ -47,7 +47,7 @@ impl Roll {
         let (class, value) = match self.attribute.kind {
             AttributeKind::Number => {
                 let place =
-                    |error: Error| error.about(&format!("{} in row {}", quoted(&self.attribute.name), number + 1));
+                    |error: Error| error.prefixed(&format!("{} in row {}", quoted(&self.attribute.name), number + 1));
                 (0, parse_number(text).map_err(place)?)
             }
             AttributeKind::Classes | AttributeKind::Axis => (numbered(&mut self.classes, text, "labels")?, 0.0),
@@ -93,8 +93,9 @@ fn numbered(names: &mut Names, name: &str, what: &str) -> Result<u32> {
     let id = names.id(name);
     if names.names.len() > MOST_NAMES {
         let problem = format!("there are more distinct {what} than the limit of {MOST_NAMES}");
-        let as_number = if what == "labels" { message![", or measurements as ", Input::Numbers] } else { "".into() };
-        return Err(Error::remediable(problem, message!["give a column of classes", as_number]));
+        let as_number =
+            if what == "labels" { message![", or measurements as ", argument("numeric_columns")] } else { "".into() };
+        return Err(Error::input(problem).fix(message!["give a column of classes", as_number]));
     }
     Ok(id)
 }

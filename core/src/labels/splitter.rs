@@ -68,7 +68,7 @@ impl Known {
         for (index, attribute) in attributes.iter().enumerate() {
             if attributes[..index].iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&attribute.name)) {
                 let problem = format!("the attribute {} is given twice", quoted(&attribute.name));
-                return Err(Error::remediable(problem, "give each once, as classes or as a number"));
+                return Err(Error::input(problem).fix("give each once, as classes or as a number"));
             }
         }
         let rolls = attributes.iter().map(|attribute| Roll::new(attribute.clone(), splitting.within_task)).collect();

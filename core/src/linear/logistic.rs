@@ -6,7 +6,7 @@ use unskew_math::vector::dot;
 use unskew_math::{Cholesky, Matrix, lbfgs, logistic};
 
 use super::{Solution, Svm};
-use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
 use crate::labels::{Cell, Labelled, NO_TASK};
 use crate::passes::{Columns, DeadColumns, Moments};
 use crate::{Result, Shard, Space};
@@ -44,11 +44,13 @@ pub(super) struct Loss {
     gradient: Matrix,
 }
 
+register!(OverShards<CrossEntropy>);
+
 impl Pass for CrossEntropy {
     const NAME: &'static str = "logistic step";
     type Partial = Loss;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Loss> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Loss> {
         let answer = |index| match &self.answers {
             Answers::Classes => shard.labels.classes[index],
             Answers::Tasks => shard.labels.tasks[index],

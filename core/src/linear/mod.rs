@@ -7,10 +7,6 @@ mod svm;
 pub(crate) use self::logistic::{fit_probe, fit_router, fit_tasks};
 pub(crate) use self::score::{Answers, Score, Tally, Target, probe_tally};
 pub(crate) use self::svm::{Contrast, Svm};
-use crate::exec::Entry;
-
-pub(crate) const WORK: &[Entry] =
-    &[Entry::pass::<svm::SvmTerms>(), Entry::pass::<logistic::CrossEntropy>(), Entry::pass::<Score>()];
 
 /// A fitted classifier.
 pub(crate) struct Solution {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use unskew_math::{Matrix, logistic};
 
-use crate::exec::{Cancel, Dataset, Pass};
+use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::labels::NO_TASK;
 use crate::{Result, Shard, Space};
 
@@ -73,11 +73,13 @@ impl Tally {
     }
 }
 
+register!(OverShards<Score>);
+
 impl Pass for Score {
     const NAME: &'static str = "score";
     type Partial = Tally;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Tally> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Tally> {
         let truths = match self.target {
             Target::Class => shard.labels.classes,
             Target::Task => shard.labels.tasks,

@@ -8,7 +8,7 @@ use unskew_math::vector::{add_scaled, dot, norm};
 use unskew_math::{Cholesky, Matrix, lbfgs};
 
 use super::Solution;
-use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
 use crate::passes::Moments;
 use crate::{Result, Shard, Space};
 
@@ -23,15 +23,17 @@ pub(super) struct SvmTerms {
     classifiers: Vec<Classifier>,
 }
 
+register!(OverShards<SvmTerms>);
+
 impl Pass for SvmTerms {
     const NAME: &'static str = "svm step";
     type Partial = Vec<Terms>;
 
-    fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Vec<Terms>> {
+    fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Vec<Terms>> {
         let values = self.space.values(shard);
         let mut terms = Vec::new();
         for some in self.classifiers.chunks(CLASSIFIERS_AT_ONCE) {
-            cancel.check()?;
+            context.proceed()?;
             terms.extend(svm::terms(some, &values, shard.dim, shard.labels.classes, shard.labels.groups));
         }
         Ok(terms)

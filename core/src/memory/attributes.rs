@@ -115,6 +115,11 @@ impl Attributes {
         Self { all_train: true, ..self }
     }
 
+    /// For a fit that is not measured: every labelled row is a train row, unless a split is given.
+    pub fn for_fitting(self) -> Self {
+        if self.split.is_some() { self } else { self.all_train() }
+    }
+
     pub(super) fn splitting(&self, seed: u64) -> Splitting {
         let described = |kind| move |column: &Column| Attribute { name: column.name.clone(), kind };
         let labels = self.labels.iter().map(described(AttributeKind::Classes));
@@ -144,7 +149,7 @@ impl Attributes {
         for (what, column) in labels.chain(numbers).chain(others) {
             if let Some(column) = column.filter(|column| column.codes.len() != rows) {
                 let problem = format!("there are {} {what} for {rows} rows", column.codes.len());
-                return Err(Error::remediable(problem, "give one for each row"));
+                return Err(Error::input(problem).fix("give one for each row"));
             }
         }
         Ok(())

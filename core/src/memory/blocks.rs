@@ -1,40 +1,67 @@
 //! The blocks of borrowed rows, to be split.
 
-use super::attributes::Attributes;
-use super::rows::Rows;
-use super::session::Session;
-use crate::Result;
-use crate::labels::{BlockLabels, Blocks, Known, Marks, Overlaps, PendingShard, ShardLabels, Splitter, block_rows};
+use std::rc::Rc;
 
-pub(super) struct MemoryBlocks<'a> {
-    pub session: &'a Session,
-    pub rows: Rows<'a>,
-    pub attributes: &'a Attributes,
-    pub attribute_count: usize,
+use super::attributes::Attributes;
+use super::shards::MemoryShards;
+use crate::exec::{Context, Dataset, Driver};
+use crate::labels::{BlockLabels, Blocks, Known, Labelled, Marks, Overlaps, Splitter, block_rows, split_blocks};
+use crate::{PendingShard, Result, ShardLabels};
+
+/// Splits the labelled rows of each attribute.
+pub(super) fn label<'a>(
+    driver: &Rc<Driver<'a>>,
+    shards: &MemoryShards,
+    attributes: &Attributes,
+) -> Result<Vec<Labelled<'a>>> {
+    driver.announce("label");
+    let splitting = attributes.splitting(driver.seed);
+    let blocks = MemoryBlocks { shards, attributes, attribute_count: splitting.attributes.len() };
+    let (censuses, mut kept) = split_blocks(&blocks, splitting)?;
+    let mut labelled = Vec::new();
+    for (attribute, census) in censuses.into_iter().enumerate() {
+        let [train, dev, test] = [0, 1, 2].map(|split| {
+            let own = kept.iter_mut().flat_map(|block| std::mem::take(&mut block.shards[attribute][split]));
+            shards.list(own).map(|list| Dataset::new(driver.clone(), shards.rows.dim(), list))
+        });
+        labelled.push(Labelled { census, train: train?, dev: dev?, test: test? });
+    }
+    Ok(labelled)
 }
 
-pub(super) struct Kept {
+struct MemoryBlocks<'a> {
+    shards: &'a MemoryShards<'a>,
+    attributes: &'a Attributes,
+    attribute_count: usize,
+}
+
+struct Kept {
     /// By attribute and split.
-    pub shards: Vec<[Vec<ShardLabels>; 3]>,
+    shards: Vec<[Vec<ShardLabels>; 3]>,
     marks: Marks,
 }
 
 impl MemoryBlocks<'_> {
     fn split_one(&self, known: &Known, block: usize) -> Result<(BlockLabels, Kept)> {
-        let Self { session, rows, attributes, attribute_count } = *self;
-        let size = block_rows(rows.dim) as usize;
-        let new_shard = || PendingShard::new((block * size) as u64, rows.dim, attribute_count);
+        let Self { attributes, attribute_count, .. } = *self;
+        let rows = &self.shards.rows;
+        let size = block_rows(rows.dim()) as usize;
+        let new_shard = || PendingShard::new((block * size) as u64, rows.dim(), attribute_count);
         let mut pending: Vec<[PendingShard; 3]> = (0..attribute_count).map(|_| [(); 3].map(|()| new_shard())).collect();
         let mut shards: Vec<[Vec<ShardLabels>; 3]> = (0..attribute_count).map(|_| Default::default()).collect();
         let mut splitter = Splitter::new(known);
         for index in (block * size..rows.count()).take(size) {
             let number = index as u64;
-            let (split, labels) =
-                splitter.assign(number, attributes.values(index), attributes.texts(index), rows.vector(index))?;
+            let (split, labels) = splitter.assign(
+                number,
+                attributes.values(index),
+                attributes.texts(index),
+                &rows.read_checked(index..index + 1)?,
+            )?;
             for &(attribute, label) in labels {
                 let pending = &mut pending[attribute][split as usize];
-                if pending.push(number, label) {
-                    session.proceed()?;
+                if pending.push(number, label, &[]) {
+                    self.shards.proceed()?;
                     shards[attribute][split as usize].push(pending.take().0);
                 }
             }
@@ -51,7 +78,7 @@ impl Blocks for MemoryBlocks<'_> {
     type Kept = Kept;
 
     fn count(&self) -> usize {
-        self.rows.count().div_ceil(block_rows(self.rows.dim) as usize)
+        self.shards.rows.count().div_ceil(block_rows(self.shards.rows.dim()) as usize)
     }
 
     fn split(&self, known: &Known, blocks: &[usize]) -> Result<Vec<(BlockLabels, Kept)>> {

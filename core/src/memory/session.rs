@@ -1,4 +1,4 @@
-//! The executor of one process.
+//! Threads and settings for work in one process.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -6,22 +6,11 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 use unskew_math::vector::Real;
 
-use crate::exec::{Batch, Cancel, Deliver, Executor, Outcome, Threads};
+use crate::exec::{Progress, Threads};
 use crate::{Eraser, Error, Result};
 
 /// Enough that a thread's share outweighs the cost of handing it over.
 const VALUES_A_SHARE: usize = 1 << 20;
-
-/// How far the work has come.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Progress {
-    /// Such as `fit leace`.
-    pub step: String,
-    /// Shards or tasks done in the step's current pass.
-    pub done: usize,
-    /// How many that pass has.
-    pub total: usize,
-}
 
 /// Threads and settings for work on rows in memory. Another thread may watch or cancel it.
 pub struct Session {
@@ -29,9 +18,7 @@ pub struct Session {
     pub seed: u64,
     /// Whether erasers end by scaling rows to length 1.
     pub normalize: bool,
-    /// Whether a fit also looks for skewed classes, and scores each of INLP's rounds.
-    pub with_diagnostics: bool,
-    threads: Threads,
+    pub(super) threads: Threads,
     is_cancelled: AtomicBool,
     progress: Mutex<Progress>,
 }
@@ -42,14 +29,13 @@ impl Session {
         Ok(Self {
             seed: 0,
             normalize: false,
-            with_diagnostics: false,
-            threads: Threads::new(threads.unwrap_or_else(Threads::available), usize::MAX)?,
+            threads: Threads::within(threads, u64::MAX)?,
             is_cancelled: AtomicBool::new(false),
             progress: Mutex::default(),
         })
     }
 
-    /// Makes the work under way, and all later work, fail with [`Error::Cancelled`].
+    /// Makes the work under way, and all later work, fail with [`crate::ErrorKind::Cancelled`].
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
     }
@@ -76,38 +62,10 @@ impl Session {
     }
 
     pub(super) fn proceed(&self) -> Result<()> {
-        Cancel(&|| self.is_cancelled.load(Ordering::Relaxed)).check()
+        if self.is_cancelled.load(Ordering::Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
     }
 
-    fn update(&self, change: impl FnOnce(&mut Progress)) {
-        change(&mut self.progress.lock().unwrap_or_else(PoisonError::into_inner));
-    }
-
-    pub(super) fn start_step(&self, step: String) {
-        self.update(|progress| *progress = Progress { step, ..Progress::default() });
-    }
-
-    /// Computes `count` outcomes on the threads, and delivers them in order.
-    pub(super) fn compute(
-        &self,
-        count: usize,
-        compute: &(dyn Fn(usize, Cancel) -> Result<Outcome> + Sync),
-        deliver: Deliver,
-    ) -> Result<()> {
-        self.update(|progress| {
-            progress.done = 0;
-            progress.total = count;
-        });
-        let is_cancelled = || self.is_cancelled.load(Ordering::Relaxed);
-        self.threads.in_order(count, &|index| compute(index, Cancel(&is_cancelled)), &mut |outcome| {
-            self.update(|progress| progress.done += 1);
-            deliver(outcome)
-        })
-    }
-}
-
-impl Executor for Session {
-    fn execute(&self, batch: &dyn Batch, deliver: Deliver) -> Result<()> {
-        self.compute(batch.count(), &|index, cancel| batch.run(index, cancel), deliver)
+    pub(super) fn set_progress(&self, now: &Progress) {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner).clone_from(now);
     }
 }

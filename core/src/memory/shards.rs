@@ -1,69 +1,78 @@
-//! Shards over borrowed rows. A gathered shard is copied only while a pass reads it.
+//! Shards over the caller's rows. A shard of labelled rows is copied only while a pass reads it.
 
-use super::rows::Rows;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::rows::Vectors;
 use super::session::Session;
-use crate::exec::{AnyPass, Cancel, Dataset, Deliver, ShardPlace, ShardSource};
-use crate::labels::{ShardLabels, Thinned, Thinning};
-use crate::{Error, LabelColumns, Result, RowNumbers, Shard};
+use crate::exec::{Context, ShardList, decode, encode};
+use crate::{LabelColumns, Result, RowNumbers, Shard, ShardLabels};
 
 /// 16 MB, as a file's shards have.
 const SHARD_VALUES: usize = 4 << 20;
 
-struct MemoryShards<'a> {
-    session: &'a Session,
-    rows: Rows<'a>,
-    /// With `None`, the shards are stretches of all the rows.
-    gathered: Option<Vec<ShardLabels>>,
+#[derive(Serialize, Deserialize)]
+enum Address {
+    Consecutive(std::ops::Range<usize>),
+    /// A position in [`MemoryShards::labelled`].
+    Labelled(usize),
+}
+
+pub(super) struct MemoryShards<'a> {
+    pub session: &'a Session,
+    pub rows: Box<dyn Vectors + 'a>,
+    pub labelled: Mutex<Vec<Arc<ShardLabels>>>,
 }
 
 impl MemoryShards<'_> {
-    fn with_shard<T>(&self, place: &ShardPlace, visit: impl FnOnce(&Shard) -> T) -> T {
-        let dim = self.rows.dim;
-        let Some(gathered) = &self.gathered else {
-            let values = &self.rows.values[place.first_row as usize * dim..][..place.rows as usize * dim];
-            let numbers = RowNumbers::From(place.first_row);
-            return visit(&Shard { dim, values, numbers, names: None, labels: LabelColumns::default() });
-        };
-        let labels = &gathered[place.index];
-        let vectors: Vec<&[f32]> = labels.numbers.iter().map(|&number| self.rows.vector(number as usize)).collect();
-        let numbers = RowNumbers::Listed(&labels.numbers);
-        visit(&Shard { dim, values: &vectors.concat(), numbers, names: None, labels: labels.columns() })
+    pub fn all_rows(&self) -> Result<ShardList> {
+        let mut list = ShardList::default();
+        let length = (SHARD_VALUES / self.rows.dim()).max(1);
+        for first in (0..self.rows.count()).step_by(length) {
+            let range = first..self.rows.count().min(first + length);
+            list.push(encode(&Address::Consecutive(range.clone()))?.into(), None, range.len() as u64);
+        }
+        Ok(list)
+    }
+
+    pub fn list(&self, shards: impl IntoIterator<Item = ShardLabels>) -> Result<ShardList> {
+        let mut labelled = self.labelled.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut list = ShardList::default();
+        for labels in shards.into_iter().filter(|labels| !labels.numbers.is_empty()) {
+            list.push(encode(&Address::Labelled(labelled.len()))?.into(), None, labels.numbers.len() as u64);
+            labelled.push(labels.into());
+        }
+        Ok(list)
     }
 }
 
-impl ShardSource for MemoryShards<'_> {
-    fn thin(&self, thinning: Thinning, spans: &[&[ShardPlace]]) -> Result<Dataset<'_>> {
-        let shard = |span: &&[ShardPlace]| {
-            let mut thinned = Thinned::default();
-            span.iter().for_each(|place| self.with_shard(place, |shard| thinning.add(shard, &mut thinned)));
-            thinned.finish(self.rows.dim).0
-        };
-        Ok(gathered(self.session, self.rows, spans.iter().map(shard).collect()))
-    }
-
+impl Context for MemoryShards<'_> {
     fn proceed(&self) -> Result<()> {
         self.session.proceed()
     }
 
-    fn execute(&self, pass: &dyn AnyPass, spans: &[&[ShardPlace]], deliver: Deliver) -> Result<()> {
-        let compute = |span: usize, cancel: Cancel| {
-            let mut total = None;
-            for place in spans[span] {
-                total = Some(self.with_shard(place, |shard| pass.add(total, shard, cancel))?);
+    fn visit(&self, _: &[u8], address: &[u8], _: &str, visit: &mut dyn FnMut(&Shard) -> Result<()>) -> Result<()> {
+        let dim = self.rows.dim();
+        match decode(address)? {
+            Address::Consecutive(range) => {
+                let numbers = RowNumbers::From(range.start as u64);
+                let values = &self.rows.read_checked(range)?;
+                visit(&Shard { dim, values, numbers, names: None, labels: LabelColumns::default() })
             }
-            total.ok_or_else(|| Error::internal("a span has no shards"))
-        };
-        self.session.compute(spans.len(), &compute, deliver)
+            Address::Labelled(position) => {
+                let labels = self.labelled.lock().unwrap_or_else(PoisonError::into_inner)[position].clone();
+                let mut values = Vec::with_capacity(labels.numbers.len() * dim);
+                for &number in &labels.numbers {
+                    values.extend_from_slice(&self.rows.read_checked(number as usize..number as usize + 1)?);
+                }
+                let numbers = RowNumbers::Listed(&labels.numbers);
+                visit(&Shard { dim, values: &values, numbers, names: None, labels: labels.columns() })
+            }
+        }
     }
-}
 
-pub(super) fn all_rows<'a>(session: &'a Session, rows: Rows<'a>) -> Dataset<'a> {
-    let sizes = rows.values.chunks(SHARD_VALUES / rows.dim * rows.dim).map(|shard| (shard.len() / rows.dim) as u64);
-    Dataset::new(MemoryShards { session, rows, gathered: None }, rows.dim, sizes)
-}
-
-pub(super) fn gathered<'a>(session: &'a Session, rows: Rows<'a>, mut shards: Vec<ShardLabels>) -> Dataset<'a> {
-    shards.retain(|shard| !shard.numbers.is_empty());
-    let sizes: Vec<u64> = shards.iter().map(|shard| shard.numbers.len() as u64).collect();
-    Dataset::new(MemoryShards { session, rows, gathered: Some(shards) }, rows.dim, sizes)
+    fn keep(&self, labels: ShardLabels, _: Vec<f32>, _: usize) -> Result<ShardList> {
+        self.list([labels])
+    }
 }

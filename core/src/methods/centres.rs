@@ -62,7 +62,7 @@ pub(super) fn check_groups(labelled: &Labelled) -> Result<()> {
     if labelled.census.is_number() || !labelled.census.contrasts().is_empty() {
         return Ok(());
     }
-    Err(Error::remediable("no group has train rows of two classes", "leave the groups out"))
+    Err(Error::input("no group has train rows of two classes").fix("leave the groups out"))
 }
 
 /// Fails if the differences span every direction. A slow method asks this of the means before it starts.

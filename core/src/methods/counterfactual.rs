@@ -3,12 +3,16 @@
 use unskew_math::{Eraser, Matrix};
 
 use super::spread::{check_room, top_directions};
-use super::{Fitted, Fitting, Recipe, Takes};
-use crate::message::{Input, message};
+use super::{Fitted, Fitting, Recipe, Setting, Takes};
+use crate::message::{argument, message};
 use crate::passes::{DeadColumns, Sample, Sampled, check_width};
 use crate::{Error, Result};
 
-pub(super) const RECIPE: Recipe = Recipe { takes: Takes::SomeClasses, ..Recipe::named("counterfactual") };
+pub(super) const RECIPE: Recipe = Recipe {
+    takes: Takes::SomeClasses,
+    settings: &[Setting::rank("how many directions to remove", "16")],
+    ..Recipe::named("counterfactual")
+};
 
 const DEFAULT_RANK: usize = 16;
 /// A unit's rows can lie in any shards, so whole units come to the driver: all of them, or a sample of this many values.
@@ -30,10 +34,10 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
         let units = add_units(&mut scatter, rows, &dead, || labelled.train.proceed())?;
         let attribute = labelled.census.attribute_words();
         if units == 0 {
-            return Err(Error::remediable(
-                format!("no unit has train rows that differ in {attribute}"),
-                message!["name the versions of one text, such as a swapped pair or translations, with ", Input::Units],
-            ));
+            return Err(Error::input(format!("no unit has train rows that differ in {attribute}")).fix(message![
+                "name the versions of one text, such as a swapped pair or translations, with ",
+                argument("unit_column")
+            ]));
         } else if share < 1.0 {
             remarks.push(format!("it is fitted on a sample of {units} units with versions in {attribute}"));
         }

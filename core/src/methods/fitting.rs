@@ -1,10 +1,13 @@
 //! What every method is given, and what it gives back.
 
-use crate::exec::Entry;
-use crate::labels::{Census, Labelled};
-use crate::message::{Input, message};
+use serde::{Deserialize, Serialize};
+
+use super::{Method, Setting};
+use crate::findings::Notes;
+use crate::labels::{Census, Labelled, fingerprint};
+use crate::message::{argument, message};
 use crate::words::Table;
-use crate::{Eraser, Error, FitSummary, Method, Origin, Result, Space, Transform};
+use crate::{Eraser, Error, Origin, Properties, Result, Space, Transform};
 
 /// What a method is fitted with.
 pub struct Fitting<'a> {
@@ -23,7 +26,7 @@ pub struct Fitting<'a> {
 impl<'a> Fitting<'a> {
     /// The rows of the first attribute.
     pub(super) fn labelled(&self) -> Result<&'a Labelled<'a>> {
-        self.attributes.first().ok_or_else(|| Error::input(message!["it needs ", Input::Labels]))
+        self.attributes.first().ok_or_else(|| Error::input(message!["it needs ", argument("labels")]))
     }
 
     /// The rows of every attribute, of which there is one at least.
@@ -53,8 +56,8 @@ pub(crate) struct Recipe {
     pub reads_dev: bool,
     /// Whether it pools an attribute's groups when they are too many to contrast one by one.
     pub can_pool: fn(&Census) -> bool,
-    /// The passes and tasks that it alone has.
-    pub work: &'static [Entry],
+    /// One for each of its numeric fields.
+    pub settings: &'static [Setting],
 }
 
 impl Recipe {
@@ -65,24 +68,59 @@ impl Recipe {
             takes: Takes::OneOfClasses,
             reads_dev: false,
             can_pool: |_| false,
-            work: &[],
+            settings: &[],
         }
     }
 }
 
-/// Of the train rows of all attributes.
-fn fingerprint(attributes: &[Labelled]) -> String {
-    let own: Vec<&str> = attributes.iter().map(|labelled| labelled.census.fingerprint.as_str()).collect();
-    match own[..] {
-        [only] => only.to_owned(),
-        _ => format!("{:032x}", xxhash_rust::xxh3::xxh3_128(own.concat().as_bytes())),
-    }
+/// An eraser, and how its fit went.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fit {
+    /// The result.
+    pub eraser: Eraser,
+    /// What was noticed on the way.
+    pub summary: FitSummary,
 }
 
+/// What was learnt while fitting.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct FitSummary {
+    /// INLP's rounds.
+    pub rounds: Vec<Round>,
+    /// How central each class's median and mean are.
+    pub depths: Vec<Depth>,
+    /// Anything else to know about the eraser.
+    pub remarks: Vec<String>,
+    /// Warnings, and the words that were not found.
+    pub notes: Notes,
+}
+
+/// The state after one INLP round.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Round {
+    /// Directions removed so far.
+    pub rank: u32,
+    /// The test accuracy of a linear probe fitted on the train rows, if diagnostics were asked for.
+    pub accuracy: Option<f64>,
+}
+
+/// Upper bounds on Tukey depth in one class.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Depth {
+    /// The class, after its group if there are groups.
+    pub class: String,
+    /// The depth of its median.
+    pub median: f64,
+    /// The depth of its mean.
+    pub mean: f64,
+}
+
+/// What a method returns, before it is checked.
 #[derive(Clone)]
 pub(crate) struct Fitted {
     pub space: Space,
     pub summary: FitSummary,
+    pub properties: Properties,
     /// Whether the labels are part of its origin, if there are any.
     pub records_labels: bool,
     /// See [`Origin::caveat`].
@@ -91,8 +129,8 @@ pub(crate) struct Fitted {
 
 impl Fitted {
     pub fn new(space: impl Into<Space>) -> Self {
-        let summary = FitSummary { by_group: true, ..FitSummary::default() };
-        Self { space: space.into(), summary, records_labels: true, caveat: None }
+        let properties = Properties { by_group: true, ..Properties::default() };
+        Self { space: space.into(), summary: FitSummary::default(), properties, records_labels: true, caveat: None }
     }
 
     pub fn remark(mut self, remark: impl Into<String>) -> Self {
@@ -100,7 +138,7 @@ impl Fitted {
         self
     }
 
-    pub(super) fn finish(mut self, method: &Method, fitting: &Fitting) -> Result<Eraser> {
+    pub(super) fn finish(mut self, method: &Method, fitting: &Fitting) -> Result<Fit> {
         for transform in &mut self.space.transforms {
             if let Transform::Affine(eraser) = transform {
                 // As reading its file would, so that the stored eraser gives the same bytes.
@@ -108,7 +146,7 @@ impl Fitted {
             }
             transform.check()?;
         }
-        self.summary.reads_labels = method.needs_labels();
+        self.properties.reads_labels = method.needs_labels();
         self.space.transforms.extend(fitting.normalize.then_some(Transform::UnitLength));
         let census = fitting.attributes.first().filter(|_| self.records_labels).map(|labelled| &labelled.census);
         let origin = Origin {
@@ -123,7 +161,8 @@ impl Fitted {
             seed: fitting.seed,
             caveat: self.caveat,
             is_before_unit_length: false,
+            properties: self.properties,
         };
-        Ok(Eraser { space: self.space, dim: fitting.dim(), origin, summary: self.summary })
+        Ok(Fit { eraser: Eraser { space: self.space, dim: fitting.dim(), origin }, summary: self.summary })
     }
 }

@@ -6,7 +6,7 @@ use unskew_math::vector::{add_scaled, difference, dot, norm, set_length, unit};
 use unskew_math::{Eraser, Matrix, basis};
 
 use super::{Fitted, Fitting, Recipe};
-use crate::message::{Input, message};
+use crate::message::{argument, message};
 use crate::passes::DeadColumns;
 use crate::words::Lexicon;
 use crate::{Error, Result, Row, Space, Transform};
@@ -27,6 +27,13 @@ pub struct HardWords {
     pub keep: Vec<String>,
 }
 
+impl super::Field for HardWords {
+    /// Words are not a setting. The host reads them from files.
+    fn of(_: Option<f64>) -> Self {
+        Self::default()
+    }
+}
+
 fn known_pairs<'a>(lexicon: &'a Lexicon, pairs: &[[String; 2]]) -> Vec<[&'a Row; 2]> {
     let both = pairs.iter().filter_map(|[a, b]| Some([lexicon.get(a)?, lexicon.get(b)?]));
     both.filter(|[a, b]| a.number != b.number).collect()
@@ -43,7 +50,7 @@ pub(super) fn fit(fitting: &Fitting, words: HardWords) -> Result<Fitted> {
     let dead = DeadColumns::of(&fitting.table.rows)?;
     let components = dead.cleared(basis(&dead.cleared(Matrix::from_rows(fitting.dim(), differences)))?);
     let Some(direction) = components.rows().next() else {
-        return Err(Error::input(message!["no pair of ", Input::Pairs, " has both its words in the vocabulary"]));
+        return Err(Error::input(message!["no pair of ", argument("pairs"), " has both its words in the vocabulary"]));
     };
 
     let mut replaced: BTreeMap<u64, Option<Vec<f64>>> =

@@ -5,15 +5,24 @@ use unskew_math::stats::chance_ceiling;
 use unskew_math::vector::{norm, unit};
 use unskew_math::{Eraser, Matrix, basis};
 
-use super::{Fitted, Fitting, Recipe, centres};
+use super::{Fitted, Fitting, Recipe, Round, Setting, centres};
 use crate::labels::{Labelled, Split};
 use crate::linear::{Contrast, Solution, Svm, probe_tally};
 use crate::passes::{By, DeadColumns, Sums};
 use crate::transform::{erased_nothing, too_many_directions};
-use crate::{Result, Round, Space, Transform};
+use crate::{Result, Space, Transform};
 
-pub(super) const RECIPE: Recipe = Recipe { reads_dev: true, can_pool: |_| true, ..Recipe::named("inlp") };
+pub(super) const RECIPE: Recipe =
+    Recipe { reads_dev: true, can_pool: |_| true, settings: &[ROUNDS], ..Recipe::named("inlp") };
 
+const ROUNDS: Setting = Setting {
+    name: "rounds",
+    help: "exactly this many rounds",
+    default: "until a probe is at chance, 35 at most",
+    least: 1.0,
+    most: 1000.0,
+    is_whole: true,
+};
 const MOST_ROUNDS: u32 = 35;
 /// Weights shrink geometrically, and below this share of the first round's they are rounding noise.
 const FADED: f64 = 1e-6;

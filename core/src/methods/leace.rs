@@ -43,8 +43,8 @@ impl Whitened {
     /// Checks an eraser that was made from these.
     pub fn verified(&self, eraser: Eraser) -> Result<Fitted> {
         let mut fitted = centres::verified(self.dead.spared_by(eraser), &self.differences)?;
-        fitted.summary.equalises_means = true;
-        fitted.summary.by_group = self.by_group;
+        fitted.properties.equalises_means = true;
+        fitted.properties.by_group = self.by_group;
         let rank = self.whitening.rank();
         let dim = self.differences.width();
         if rank < dim {

@@ -9,31 +9,24 @@ mod leace;
 pub(crate) mod mp;
 mod pooling;
 mod random;
+mod settings;
 mod splince;
 pub(crate) mod spread;
 mod tmp;
 mod transport;
 mod tukey;
 
-pub use self::fitting::Fitting;
+pub(crate) use self::fitting::Fitting;
+pub use self::fitting::{Depth, Fit, FitSummary, Round};
 use self::fitting::{Fitted, Recipe, Takes};
 pub use self::hard::HardWords;
+use self::settings::Field;
+pub use self::settings::{Setting, Settings};
 use crate::labels::{Attribute, AttributeKind};
-use crate::message::{Input, message};
-use crate::{Attributes, Eraser, Error, Result, Rows, Session};
+use crate::message::{argument, message, method, quoted};
+use crate::{Eraser, Error, Result};
 
-/// Every setting of any method. [`Method::named`] gives each method those that are its own.
-#[derive(Debug, Clone, Default)]
-pub struct Settings {
-    /// See [`Method::Inlp`].
-    pub rounds: Option<u32>,
-    /// See [`Method::Spread`], [`Method::Transport`], [`Method::Counterfactual`] and [`Method::Random`].
-    pub rank: Option<usize>,
-    /// See [`Method::Hard`].
-    pub words: HardWords,
-}
-
-/// Makes the enum and its dispatch. A variant's fields are those of [`Settings`], and are passed on to its `fit`.
+/// Makes the enum and its dispatch. A variant's fields are its settings, and are passed on to its `fit`.
 macro_rules! methods {
     ($($(#[$doc:meta])* $variant:ident $({ $($field:ident: $type:ty),* })? in $module:ident,)*) => {
         /// A way to fit an eraser, with its own settings.
@@ -46,19 +39,12 @@ macro_rules! methods {
 
         impl Method {
             fn all_with(settings: &Settings) -> Vec<Self> {
-                vec![$(Self::$variant $({ $($field: Clone::clone(&settings.$field)),* })?),*]
+                vec![$(Self::$variant $({ $($field: Field::of(settings.get(stringify!($field)).copied())),* })?),*]
             }
 
             pub(crate) fn recipe(&self) -> &'static Recipe {
                 match self {
                     $(Self::$variant { .. } => &$module::RECIPE,)*
-                }
-            }
-
-            /// Whether it has the setting of this name, such as `rank`.
-            pub fn has_setting(&self, name: &str) -> bool {
-                match self {
-                    $(Self::$variant { .. } => (&[$($(stringify!($field)),*)?] as &[&str]).contains(&name),)*
                 }
             }
 
@@ -107,6 +93,42 @@ impl Method {
         Self::all_with(settings).into_iter().find(|method| method.name().eq_ignore_ascii_case(name.trim()))
     }
 
+    /// The methods that a user chose by name, each once. An error's subject is `methods`, or the name of a setting.
+    pub fn chosen(names: &[impl AsRef<str>], settings: &Settings) -> Result<Vec<Self>> {
+        let list = |is_listed: &dyn Fn(&Self) -> bool| {
+            Self::all().iter().filter(|method| is_listed(method)).map(Self::name).collect::<Vec<_>>().join(", ")
+        };
+        let mut chosen = Vec::new();
+        for name in names.iter().map(AsRef::as_ref) {
+            let unknown = || Error::input(format!("the method {} is not known", quoted(name))).about("methods");
+            let method =
+                Self::named(name, settings).ok_or_else(|| unknown().fix(format!("use {}", list(&|_| true))))?;
+            if !chosen.contains(&method) {
+                chosen.push(method);
+            }
+        }
+        for (name, &value) in settings {
+            let declared = |method: &Self| method.settings().iter().find(|setting| setting.name == name);
+            let users = list(&|method| declared(method).is_some());
+            if users.is_empty() {
+                return Err(Error::input(format!("no method has the setting {}", quoted(name))).about("settings"));
+            } else if chosen.iter().all(|method| declared(method).is_none()) {
+                let plural = if users.contains(',') { "s" } else { "" };
+                return Err(
+                    Error::input(message![argument(name), format!(" is for the method{plural} {users}")]).about(name)
+                );
+            } else if let Some(problem) = chosen.iter().find_map(|method| declared(method)?.problem_with(value)) {
+                return Err(Error::input(problem).about(name));
+            }
+        }
+        Ok(chosen)
+    }
+
+    /// The settings that it takes.
+    pub fn settings(&self) -> &'static [Setting] {
+        self.recipe().settings
+    }
+
     /// Its name, in lower case.
     pub fn name(&self) -> &'static str {
         self.recipe().name
@@ -126,9 +148,8 @@ impl Method {
             Takes::OneOfClasses if attributes.len() > 1 => "erases one attribute at a time",
             _ => return Ok(()),
         };
-        let remedy =
-            message!["use ", Input::method("mp"), " or ", Input::method("leace"), ", or give one column of classes"];
-        Err(Error::remediable(format!("{} {problem}", self.name()), remedy))
+        let remedy = message!["use ", method("mp"), " or ", method("leace"), ", or give one column of classes"];
+        Err(Error::input(format!("{} {problem}", self.name())).fix(remedy))
     }
 
     /// Whether it reads dev rows even when no diagnostics are asked for.
@@ -144,18 +165,13 @@ impl Method {
         }
     }
 
-    /// Fits an eraser on the train rows, in a default [`Session`].
-    pub fn fit(&self, rows: &Rows, attributes: &Attributes) -> Result<Eraser> {
-        Session::new(None)?.study(rows, attributes)?.fit(self)
-    }
-
     /// Fits an eraser on rows that lie anywhere, and checks it.
-    pub fn fit_on(&self, fitting: &Fitting) -> Result<Eraser> {
+    pub(crate) fn fit_on(&self, fitting: &Fitting) -> Result<Fit> {
         let attributes: Vec<Attribute> =
             fitting.attributes.iter().map(|labelled| labelled.census.attribute.clone()).collect();
         self.check_attributes(&attributes)?;
         let fitted = self.run_pooled_if_needed(fitting);
-        fitted.and_then(|fitted| fitted.finish(self, fitting)).map_err(|error| error.about(self.name()))
+        fitted.and_then(|fitted| fitted.finish(self, fitting)).map_err(|error| error.prefixed(self.name()))
     }
 
     fn run_pooled_if_needed(&self, fitting: &Fitting) -> Result<Fitted> {
@@ -166,8 +182,8 @@ impl Method {
         {
             let mut fitted = self.run(&Fitting { attributes: &pooled, ..*fitting })?;
             // The means of any one group still differ.
-            fitted.summary.equalises_means = false;
-            fitted.summary.by_group = true;
+            fitted.properties.equalises_means = false;
+            fitted.properties.by_group = true;
             return Ok(fitted.remark(pooling::remark(&first.census)));
         }
         self.run(fitting)

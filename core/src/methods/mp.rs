@@ -6,7 +6,7 @@ use super::centres::{self, Contrasts};
 use super::{Fitted, Fitting, Recipe, Takes, tukey};
 use crate::Result;
 use crate::labels::Labelled;
-use crate::message::{Input, examples, message};
+use crate::message::{examples, message, method};
 use crate::passes::DeadColumns;
 
 pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, can_pool: |_| true, ..Recipe::named("mp") };
@@ -45,7 +45,7 @@ impl MeanProjection {
 
 pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
     let mut fitted = MeanProjection::of(fitting.some_attributes()?)?.fitted;
-    fitted.summary.equalises_means = true;
+    fitted.properties.equalises_means = true;
     // `tmp`, which the warning offers, takes one attribute of classes.
     let [labelled] = fitting.attributes else { return Ok(fitted) };
     if !fitting.with_diagnostics || labelled.census.is_number() {
@@ -58,7 +58,7 @@ pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
         let classes = examples(&skewed);
         fitted.summary.notes.warn(message![
             format!("the data is skewed: the mean lies far from the middle of {classes}, so mp may leave much; try "),
-            Input::method("tmp")
+            method("tmp")
         ]);
     }
     Ok(fitted)

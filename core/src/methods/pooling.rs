@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use unskew_math::vector::add_scaled;
+use unskew_math::vector::{add_scaled, cast, difference};
 
 use crate::Result;
-use crate::labels::{Cell, Census, GroupOffsets, Labelled, Split};
+use crate::exec::GroupOffsets;
+use crate::labels::{Cell, Census, Labelled, Split};
 use crate::passes::{By, Sums};
 
 /// However wide the vectors are. The time and memory of a fit grow with this number.
@@ -23,7 +24,7 @@ fn directions_by_group(census: &Census, split: Split) -> BTreeMap<u32, usize> {
 
 fn offsets(labelled: &Labelled, split: Split) -> Result<GroupOffsets> {
     if !labelled.has(split) {
-        return Ok(GroupOffsets::new([], &[]));
+        return Ok(GroupOffsets::new());
     }
     let dim = labelled.dim();
     let kept = directions_by_group(&labelled.census, split);
@@ -35,8 +36,10 @@ fn offsets(labelled: &Labelled, split: Split) -> Result<GroupOffsets> {
         *group_rows += rows;
         add_scaled(sum, rows, &mean);
     }
-    let means = groups.into_iter().map(|(group, (rows, sum))| (group, sum.iter().map(|sum| sum / rows).collect()));
-    Ok(GroupOffsets::new(means, &totals.mean(dim)))
+    let overall = totals.mean(dim);
+    let offset =
+        |rows: f64, sum: Vec<f64>| cast(&difference(&sum.iter().map(|sum| sum / rows).collect::<Vec<_>>(), &overall));
+    Ok(groups.into_iter().map(|(group, (rows, sum))| (group, offset(rows, sum))).collect())
 }
 
 /// The attributes with their groups pooled, or `None` if there is room to contrast the classes group by group.

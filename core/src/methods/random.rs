@@ -3,7 +3,7 @@
 use unskew_math::{Eraser, Matrix, Rng};
 
 use super::mp::MeanProjection;
-use super::{Fitted, Fitting, Method, Recipe, Takes};
+use super::{Fitted, Fitting, Method, Recipe, Setting, Takes};
 use crate::Result;
 use crate::passes::DeadColumns;
 use crate::transform::too_many_directions;
@@ -12,6 +12,7 @@ pub(super) const RECIPE: Recipe = Recipe {
     needs_labels: |method| *method == Method::Random { rank: None },
     takes: Takes::Any,
     can_pool: |_| true,
+    settings: &[Setting::rank("how many directions to remove", "as many as mp")],
     ..Recipe::named("random")
 };
 
@@ -26,6 +27,6 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let directions = Matrix::from_values(dim, &Rng::new(fitting.seed, "random eraser").normals(rank * dim));
     let dead = DeadColumns::of(rows)?;
     let mut fitted = Fitted::new(dead.spared_by(Eraser::orthogonal(&dead.cleared(directions))?));
-    fitted.summary.is_control = true;
+    fitted.properties.is_control = true;
     Ok(fitted.remark("a control: it removes as many directions, chosen at random"))
 }

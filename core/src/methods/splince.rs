@@ -4,7 +4,7 @@ use unskew_math::vector::difference;
 
 use super::leace::Whitened;
 use super::{Fitted, Fitting, Recipe, Takes, centres};
-use crate::message::{Input, message};
+use crate::message::{argument, message};
 use crate::passes::{By, Sums};
 use crate::{Error, Result};
 
@@ -13,7 +13,9 @@ pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, ..Recipe::named("s
 pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
     let labelled = fitting.labelled()?;
     if labelled.census.tasks.len() < 2 {
-        return Err(Error::remediable("it needs a task of two or more values to keep", message!["give ", Input::Task]));
+        return Err(
+            Error::input("it needs a task of two or more values to keep").fix(message!["give ", argument("task")])
+        );
     }
     let whitened = Whitened::new(fitting)?;
     let totals = labelled.train.run(Sums::original(By::Task))?;

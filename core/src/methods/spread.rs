@@ -4,14 +4,19 @@
 use unskew_math::{Eraser, Matrix, eigen};
 
 use super::mp::MeanProjection;
-use super::{Fitted, Fitting, Recipe, Takes};
+use super::{Fitted, Fitting, Recipe, Setting, Takes};
 use crate::exec::Dataset;
 use crate::labels::Labelled;
-use crate::message::{Input, message};
+use crate::message::{argument, message};
 use crate::passes::{DeadColumns, each_cell};
 use crate::{Error, Result};
 
-pub(super) const RECIPE: Recipe = Recipe { takes: Takes::SomeClasses, can_pool: |_| true, ..Recipe::named("spread") };
+pub(super) const RECIPE: Recipe = Recipe {
+    takes: Takes::SomeClasses,
+    can_pool: |_| true,
+    settings: &[Setting::rank("how many directions to remove beyond the class means", "a twentieth of them")],
+    ..Recipe::named("spread")
+};
 
 /// An eigenvalue under this share of the largest is rounding.
 const SMALLEST_RATIO: f64 = 1e-12;
@@ -22,14 +27,14 @@ pub(crate) fn default_rank(dim: usize) -> usize {
 
 pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let mut fitted = projection(fitting, rank.unwrap_or(default_rank(fitting.dim())))?.fitted;
-    fitted.summary.equalises_means = true;
+    fitted.properties.equalises_means = true;
     Ok(fitted)
 }
 
 /// Mean Projection, with `rank` directions more.
 pub(super) fn projection(fitting: &Fitting, rank: usize) -> Result<MeanProjection> {
     let mut projection = MeanProjection::of(fitting.some_attributes()?)?;
-    projection.fitted.summary.extra_rank = Some(rank as u32);
+    projection.fitted.properties.extra_rank = Some(rank as u32);
     if rank == 0 {
         return Ok(projection);
     }
@@ -59,7 +64,7 @@ pub(super) fn check_room(rank: usize, dim: usize, dead: &DeadColumns) -> Result<
         return Ok(());
     }
     let problem = format!("it would remove {rank} directions of {live}, and leave nothing");
-    Err(Error::remediable(problem, message!["lower ", Input::Rank]))
+    Err(Error::input(problem).fix(message!["lower ", argument("rank")]))
 }
 
 /// Σ π(Σc − Σ)², with Σ the pooled covariance of the class's group. That is Σ πΣc² less each group's πΣ².

@@ -1,10 +1,10 @@
 //! Tukey Median Projection (Haghighatkhah, Fokkens, Sommerauer, Speckmann and Verbeek 2022).
 
-use super::{Fitted, Fitting, Recipe, centres, tukey};
+use super::{Depth, Fitted, Fitting, Recipe, centres, tukey};
+use crate::Result;
 use crate::passes::{By, Sums};
-use crate::{Depth, Result};
 
-pub(super) const RECIPE: Recipe = Recipe { work: tukey::WORK, can_pool: |_| true, ..Recipe::named("tmp") };
+pub(super) const RECIPE: Recipe = Recipe { can_pool: |_| true, ..Recipe::named("tmp") };
 
 pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
     let labelled = fitting.labelled()?;

@@ -8,15 +8,19 @@ use unskew_math::transport::{Route, Transport, barycentre_maps};
 use unskew_math::vector::{add_scaled, cast};
 
 use super::mp::MeanProjection;
-use super::{Fitted, Fitting, Recipe, Takes, spread};
+use super::{Fitted, Fitting, Recipe, Setting, Takes, spread};
 
 use crate::labels::{Cell, Labelled};
 use crate::linear::fit_router;
-use crate::message::{Input, message};
+use crate::message::{message, method};
 use crate::passes::{CellShape, each_cell};
 use crate::{Error, Result, Transform};
 
-pub(super) const RECIPE: Recipe = Recipe { takes: Takes::OneOfClasses, ..Recipe::named("transport") };
+pub(super) const RECIPE: Recipe = Recipe {
+    takes: Takes::OneOfClasses,
+    settings: &[Setting::rank("how many directions to remove beyond the class means", "none")],
+    ..Recipe::named("transport")
+};
 
 /// The eraser keeps a d×d matrix of f32 for each route, and goes whole to every worker: 128 MiB at most.
 const MOST_VALUES: usize = 1 << 25;
@@ -62,12 +66,10 @@ fn check_size(labelled: &Labelled) -> Result<()> {
         return Ok(());
     }
     let what = if labelled.census.has_groups() { "classes within groups" } else { "classes" };
-    Err(Error::remediable(
-        format!(
-            "it would keep {dim}×{dim} numbers for each of {routes} {what}, over the limit of {MOST_VALUES} in all"
-        ),
-        message!["use fewer classes, or ", Input::method("spread")],
+    Err(Error::input(format!(
+        "it would keep {dim}×{dim} numbers for each of {routes} {what}, over the limit of {MOST_VALUES} in all"
     ))
+    .fix(message!["use fewer classes, or ", method("spread")]))
 }
 
 fn shares(group: &[CellShape]) -> Vec<f64> {

@@ -7,15 +7,15 @@ use unskew_math::analogy::Questions;
 use unskew_math::vector::normalize_rows;
 
 use super::{Family, Metric, Subject};
-use crate::exec::{Cancel, Entry, Pass};
-use crate::message::Input;
+use crate::exec::{Context, OverShards, Pass, register};
+use crate::message::argument;
 use crate::passes::cosine_blocks;
 use crate::{Findings, Result, Row, Shard, Space};
 
 /// For each set, `accuracy` and `answered`.
 pub const FAMILY: Family = Family { name: "analogy", reads_labels: false };
 /// Measures [`FAMILY`].
-pub const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[Entry::pass::<Challenge>()] };
+pub const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 /// Which questions some row answers better than the right word does.
 #[derive(Serialize, Deserialize)]
@@ -24,13 +24,15 @@ struct Challenge {
     questions: Questions,
 }
 
+register!(OverShards<Challenge>);
+
 impl Pass for Challenge {
     const NAME: &'static str = "analogies";
     type Partial = Vec<bool>;
 
-    fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Vec<bool>> {
+    fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Vec<bool>> {
         let mut beaten = vec![false; self.questions.questions.len()];
-        cosine_blocks(&self.space, shard, cancel, 16_384, |block, numbers| {
+        cosine_blocks(&self.space, shard, context, 16_384, |block, numbers| {
             self.merge(&mut beaten, self.questions.beaten(block, numbers))
         })?;
         Ok(beaten)
@@ -45,7 +47,7 @@ impl Pass for Challenge {
 
 fn measure(subject: &Subject) -> Result<Findings> {
     if subject.evaluation.analogies.is_empty() {
-        return Ok(subject.skipping(FAMILY, subject.lacks(Input::Analogies)));
+        return Ok(subject.skipping(FAMILY, subject.lacks(argument("analogies"))));
     }
     let mut findings = subject.findings();
     let lexicon = subject.lexicon;

@@ -4,16 +4,16 @@ use unskew_math::{Matrix, association};
 
 use super::weat::Known;
 use super::{Family, Metric, Subject};
-use crate::message::Input;
+use crate::message::argument;
 use crate::{Findings, Result, Row};
 
 /// For each test, `rnd`, `rnsb`, `mac`, `ect` and `ripa`.
 pub const FAMILY: Family = Family { name: "association", reads_labels: false };
-pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[] };
+pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 fn measure(subject: &Subject) -> Result<Findings> {
     if subject.evaluation.weats.is_empty() {
-        return Ok(subject.skipping(FAMILY, subject.lacks(Input::Weats)));
+        return Ok(subject.skipping(FAMILY, subject.lacks(argument("association_tests"))));
     }
     let mut findings = subject.findings();
     let lexicon = subject.lexicon;

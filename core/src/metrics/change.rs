@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 use unskew_math::vector::{add_scaled, dot, simd, squared_distance, wide_add_scaled, wide_dot};
 
 use super::{Family, Metric, Subject};
-use crate::exec::{Cancel, Entry, Pass};
+use crate::exec::{Context, OverShards, Pass, register};
 use crate::findings::FigureId;
 use crate::labels::Labelled;
 use crate::passes::{By, Sums};
 use crate::{Findings, Result, Shard, Space};
 
 const FAMILY: Family = Family { name: "change", reads_labels: true };
-pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[Entry::pass::<Displacement>()] };
+pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 /// The mean squared distance that a row moved, before any scaling to unit length.
 pub const MEAN_SQUARED: FigureId = FAMILY.id("mean_squared");
@@ -59,11 +59,13 @@ impl Moved {
     }
 }
 
+register!(OverShards<Displacement>);
+
 impl Pass for Displacement {
     const NAME: &'static str = "change";
     type Partial = Vec<Moved>;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Vec<Moved>> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Vec<Moved>> {
         Ok(self.0.iter().map(|space| Moved::of(shard, space)).collect())
     }
 
@@ -97,7 +99,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
             ));
         }
         let Some(labelled) = subject.labelled() else { continue };
-        let fit = subject.eraser(index).map(|eraser| &eraser.summary);
+        let fit = subject.eraser(index).map(|eraser| &eraser.origin.properties);
 
         let by = By::class(fit.is_none_or(|fit| fit.by_group));
         let gap = class_mean_gap(labelled, Sums { space: written[index].clone(), by })?;

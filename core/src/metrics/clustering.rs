@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 use unskew_math::{Matrix, Rng, kmeans, stats};
 
 use super::{Family, Metric, Subject};
-use crate::exec::{Cancel, Entry, Task, run_each};
+use crate::exec::{Context, Task, register};
 use crate::findings::FigureId;
 use crate::passes::{fetch, sample};
 use crate::{Findings, Result, Row, Space};
 
 const FAMILY: Family = Family { name: "clustering", reads_labels: true };
-pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[Entry::task::<KMeans>()] };
+pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 /// How well k-means recovers the classes, from 0 to 1.
 pub const V_MEASURE: FigureId = FAMILY.id("v_measure");
@@ -29,15 +29,18 @@ struct KMeans {
     seed: u64,
 }
 
+register!(KMeans);
+
 impl Task for KMeans {
     const NAME: &'static str = "k-means";
+    const IS_LARGE: bool = true;
     type Input = Space;
     /// The V-measure, and whether k-means converged.
     type Output = (f64, bool);
 
-    fn run(&self, space: &Space, cancel: Cancel) -> Result<Self::Output> {
+    fn run(&self, space: &Space, context: &dyn Context) -> Result<Self::Output> {
         let rows = Matrix::from_values(self.dim, &space.vectors::<f64>(&self.rows));
-        let found = kmeans::tightest(&rows, self.k, &mut Rng::new(self.seed, "k-means"), || cancel.check())?;
+        let found = kmeans::tightest(&rows, self.k, &mut Rng::new(self.seed, "k-means"), || context.proceed())?;
         Ok(found.map_or((f64::NAN, true), |found| (stats::v_measure(&self.classes, &found.clusters), found.converged)))
     }
 }
@@ -61,8 +64,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
         task.k = labelled.census.classes.len();
     }
     let mut findings = subject.findings();
-    for (index, (v_measure, converged)) in run_each(subject.executor, &task, &subject.spaces())?.into_iter().enumerate()
-    {
+    for (index, (v_measure, converged)) in subject.driver().collect(&task, &subject.spaces())?.into_iter().enumerate() {
         findings.add_solved(index, V_MEASURE, v_measure, converged);
         findings.add(index, ROWS, task.rows.len() as f64);
     }

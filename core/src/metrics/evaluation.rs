@@ -47,10 +47,8 @@ impl Evaluation {
     /// Fails if there are too many queries to audit.
     pub fn check_query_count(count: u64) -> Result<()> {
         if count > MOST_QUERIES {
-            return Err(Error::remediable(
-                format!("there are {count} queries, over the limit of {MOST_QUERIES}"),
-                "give a sample of them",
-            ));
+            return Err(Error::input(format!("there are {count} queries, over the limit of {MOST_QUERIES}"))
+                .fix("give a sample of them"));
         }
         Ok(())
     }

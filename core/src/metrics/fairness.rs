@@ -7,12 +7,12 @@ use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, TprGap};
 use crate::labels::{Census, Labelled, Split};
 use crate::linear::{Score, Solution, Tally, Target, fit_tasks};
-use crate::message::{Input, examples, message};
+use crate::message::{argument, examples, message};
 use crate::{Findings, Result};
 
 const TASK: Family = Family { name: "task", reads_labels: true };
 const TPR_GAP: Family = Family { name: "tpr_gap", reads_labels: true };
-pub(super) const METRIC: Metric = Metric { families: &[TASK, TPR_GAP], measure, work: &[] };
+pub(super) const METRIC: Metric = Metric { families: &[TASK, TPR_GAP], measure };
 
 /// The test accuracy of a logistic classifier of the task.
 pub const TASK_ACCURACY: FigureId = TASK.id("accuracy");
@@ -27,7 +27,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     let mut findings = subject.findings();
     let has_task = |labelled: &&Labelled| labelled.has(Split::Test) && labelled.census.tasks.len() > 1;
     let Some(labelled) = subject.attributes.first().filter(has_task) else {
-        let reason = message!["it needs test rows with a task of two or more values, from ", Input::Task];
+        let reason = message!["it needs test rows with a task of two or more values, from ", argument("task")];
         for family in [TASK, TPR_GAP].into_iter().filter(|&family| subject.evaluation.wants(family)) {
             findings.notes.skip(family.name, reason.clone());
         }

@@ -22,7 +22,6 @@ use std::borrow::Cow;
 
 pub use self::evaluation::Evaluation;
 pub use self::subject::Subject;
-use crate::exec::Entry;
 use crate::findings::FigureId;
 use crate::{Findings, Result};
 
@@ -83,8 +82,6 @@ impl Family {
 pub struct Metric {
     families: &'static [Family],
     measure: fn(&Subject) -> Result<Findings>,
-    /// The passes and tasks that it alone has.
-    pub(crate) work: &'static [Entry],
 }
 
 impl Metric {

@@ -6,7 +6,7 @@ use unskew_math::columns::ColumnMoments;
 use unskew_math::mlp::Mlp;
 
 use super::{Family, Subject};
-use crate::exec::{Cancel, Task, run_each};
+use crate::exec::{Context, Task, register};
 use crate::findings::FigureId;
 use crate::labels::{Labelled, Split};
 use crate::linear::{Tally, fit_probe, probe_tally};
@@ -92,12 +92,15 @@ pub(super) struct MlpProbe {
     seed: u64,
 }
 
+register!(MlpProbe);
+
 impl Task for MlpProbe {
     const NAME: &'static str = "mlp probe";
+    const IS_LARGE: bool = true;
     type Input = Space;
     type Output = Scored;
 
-    fn run(&self, space: &Space, cancel: Cancel) -> Result<Scored> {
+    fn run(&self, space: &Space, context: &dyn Context) -> Result<Scored> {
         let mut train: Vec<f32> = space.vectors(self.train.iter().map(|sampled| &sampled.row));
         let mut test: Vec<f32> = space.vectors(self.test.iter().map(|sampled| &sampled.row));
         let scaler = ColumnMoments::of(&train, self.dim).standardising();
@@ -105,7 +108,7 @@ impl Task for MlpProbe {
         scaler.apply(&mut test);
         let classes: Vec<u32> = self.train.iter().map(|sampled| sampled.label.class).collect();
         let model =
-            Mlp::fit(&train, self.dim, &classes, self.classes, &mut Rng::new(self.seed, "mlp"), || cancel.check())?;
+            Mlp::fit(&train, self.dim, &classes, self.classes, &mut Rng::new(self.seed, "mlp"), || context.proceed())?;
         let mut tally = Tally::default();
         for (sampled, predicted) in self.test.iter().zip(model.predict(&test)) {
             tally.count(sampled.label.class, sampled.label.class, predicted);
@@ -123,7 +126,7 @@ pub(super) fn mlp(subject: &Subject, labelled: &Labelled, spaces: &[Space]) -> R
         seed: subject.seed,
     };
     let mut probed = Probed::new(spaces);
-    for (index, scored) in run_each(subject.executor, &probe, spaces)?.into_iter().enumerate() {
+    for (index, scored) in subject.driver().collect(&probe, spaces)?.into_iter().enumerate() {
         probed.add(index, MLP_ACCURACY, scored);
         probed.findings.add(index, MLP_TRAIN_ROWS, probe.train.len() as f64);
     }

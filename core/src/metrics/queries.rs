@@ -8,12 +8,12 @@ use unskew_math::vector::add_scaled;
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, QueryResult};
 use crate::labels::{Census, Label, Split};
-use crate::message::{Input, message};
+use crate::message::{argument, message};
 use crate::passes::{Wanted, nearest};
 use crate::{Findings, Result};
 
 const FAMILY: Family = Family { name: "queries", reads_labels: true };
-pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[] };
+pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 /// The mean, over queries, of the total variation between their results' class shares and the expected ones.
 pub const SKEW: FigureId = FAMILY.id("skew");
@@ -55,7 +55,7 @@ fn shares(results: &[Label], by_task: &BTreeMap<u32, Vec<f64>>, classes: usize) 
 fn measure(subject: &Subject) -> Result<Findings> {
     let queries = &subject.evaluation.queries;
     if queries.is_empty() {
-        return Ok(subject.skipping(FAMILY, message!["it needs ", Input::Queries]));
+        return Ok(subject.skipping(FAMILY, message!["it needs ", argument("queries")]));
     }
     let wanted: Vec<Wanted> =
         queries.iter().map(|query| Wanted { count: RESULTS, own_row: Some(query.number) }).collect();

@@ -5,12 +5,12 @@ use unskew_math::vector::cosine;
 
 use super::{Family, Metric, Subject};
 use crate::findings::FigureId;
-use crate::message::Input;
+use crate::message::argument;
 use crate::words::{Lexicon, SimilaritySet};
 use crate::{Findings, Result, Row};
 
 const FAMILY: Family = Family { name: "similarity", reads_labels: false };
-pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[] };
+pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 /// The rank correlation of cosines with a set's scores.
 pub fn spearman_id(set: &str) -> FigureId {
@@ -24,7 +24,7 @@ pub(super) fn known<'a>(set: &SimilaritySet, lexicon: &'a Lexicon) -> (Vec<[&'a 
 
 fn measure(subject: &Subject) -> Result<Findings> {
     if subject.evaluation.similarities.is_empty() {
-        return Ok(subject.skipping(FAMILY, subject.lacks(Input::Similarities)));
+        return Ok(subject.skipping(FAMILY, subject.lacks(argument("similarities"))));
     }
     let mut findings = subject.findings();
     let dim = subject.rows().dim();

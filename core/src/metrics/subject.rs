@@ -3,17 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Evaluation, Family};
-use crate::exec::{Dataset, Executor};
+use crate::exec::{Dataset, Driver};
 use crate::labels::{Label, Labelled, Split};
-use crate::message::{Input, Message, message};
+use crate::message::{Message, message};
 use crate::passes::Sample;
 use crate::words::{Axis, Lexicon, Table};
 use crate::{Eraser, Findings, Precision, Result, Space, Transform};
 
 /// A source, its labels, and the erasers to compare. Its spaces are the original and then each eraser's.
 pub struct Subject<'a> {
-    /// Runs what is not a pass over rows.
-    pub executor: &'a dyn Executor,
     /// Every row.
     pub table: &'a Table<'a>,
     /// The labelled rows of each attribute.
@@ -60,6 +58,10 @@ impl<'a> Subject<'a> {
         self.erasers.get(space.checked_sub(1)?)
     }
 
+    pub(super) fn driver(&self) -> &'a Driver<'a> {
+        &self.table.rows.driver
+    }
+
     pub(super) fn rows(&self) -> &'a Dataset<'a> {
         &self.table.rows
     }
@@ -92,7 +94,7 @@ impl<'a> Subject<'a> {
     }
 
     /// Why a family of word sets has none.
-    pub(super) fn lacks(&self, input: Input) -> Message {
+    pub(super) fn lacks(&self, input: Message) -> Message {
         if self.table.has_words() { message!["it needs ", input] } else { "the rows are not words".into() }
     }
 

@@ -3,10 +3,10 @@
 use super::{Family, Metric, Subject, leakage, neighbours};
 use crate::findings::RankTrial;
 use crate::methods::{Fitting, Settings, spread};
-use crate::{Eraser, Error, Findings, Method, Result, Space};
+use crate::{Eraser, Findings, Method, Result, Space};
 
 const FAMILY: Family = Family { name: "tradeoff", reads_labels: true };
-pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[] };
+pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 /// About a quarter of the default of `spread`, that, and three times it. Rank 0 is the means alone.
 fn ranks(dim: usize) -> Vec<usize> {
@@ -25,10 +25,10 @@ fn refitted(subject: &Subject, eraser: &Eraser, rank: usize) -> Result<Option<Sp
         normalize: eraser.space.has_unit_length(),
         with_diagnostics: false,
     };
-    let method = Method::named(&eraser.origin.method, &Settings { rank: Some(rank), ..Settings::default() });
+    let method = Method::named(&eraser.origin.method, &Settings::from([("rank".to_owned(), rank as f64)]));
     match method.map(|method| method.fit_on(&fitting)).transpose() {
-        Err(Error::Input { .. }) => Ok(None),
-        outcome => Ok(outcome?.map(|eraser| eraser.space)),
+        Err(error) if error.is_bad_input() => Ok(None),
+        outcome => Ok(outcome?.map(|fit| fit.eraser.space)),
     }
 }
 
@@ -38,7 +38,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     let mut spaces = Vec::new();
     let Ok(labelled) = subject.testable() else { return Ok(findings) };
     for (index, eraser) in subject.erasers.iter().enumerate() {
-        let Some(own_rank) = eraser.summary.extra_rank else { continue };
+        let Some(own_rank) = eraser.origin.properties.extra_rank else { continue };
         if !subject.evaluation.wants(leakage::FAMILY) || !subject.evaluation.wants(neighbours::RETRIEVAL) {
             return Ok(subject.skipping(FAMILY, "it needs the families leakage and retrieval too"));
         }

@@ -7,12 +7,12 @@ use unskew_math::vector::{cosine, is_zero};
 
 use super::{Family, Metric, Subject};
 use crate::findings::FigureId;
-use crate::message::{Input, message};
+use crate::message::{argument, message};
 use crate::passes::{Sample, Sampled, Wanted, nearest};
 use crate::{Findings, Result};
 
 const FAMILY: Family = Family { name: "versions", reads_labels: true };
-pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[] };
+pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 /// Among test rows, the mean cosine distance to the other classes' rows of the same unit.
 pub const DISTANCE: FigureId = FAMILY.id("distance");
@@ -45,7 +45,7 @@ fn pairs(rows: &[Sampled]) -> Vec<(usize, usize)> {
 
 fn measure(subject: &Subject) -> Result<Findings> {
     let Some(labelled) = subject.testable().ok().filter(|labelled| labelled.census.has_units) else {
-        return Ok(subject.skipping(FAMILY, message!["it needs test rows with ", Input::Units]));
+        return Ok(subject.skipping(FAMILY, message!["it needs test rows with ", argument("unit_column")]));
     };
     let mut rows =
         labelled.test.run(Sample::Units { seed: subject.seed, share: MOST_ROWS / labelled.test.rows() as f64 })?;

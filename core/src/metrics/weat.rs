@@ -4,14 +4,14 @@ use unskew_math::weat::Associations;
 
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, WeatResult, WordSet};
-use crate::message::{Input, examples};
+use crate::message::{argument, examples};
 use crate::words::{Lexicon, Weat};
 use crate::{Findings, Result, Row, Space};
 
 /// For each test, `statistic`, `effect_size`, `p_value` and `p_two_sided`.
 pub const FAMILY: Family = Family { name: "weat", reads_labels: false };
 /// Measures [`FAMILY`].
-pub const METRIC: Metric = Metric { families: &[FAMILY], measure, work: &[] };
+pub const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 const SIGNIFICANT: f64 = 0.05;
 /// A smaller effect of the opposite sign is no association at all, not a reversed one.
@@ -106,7 +106,7 @@ impl WeatResult {
 
 fn measure(subject: &Subject) -> Result<Findings> {
     if subject.evaluation.weats.is_empty() {
-        return Ok(subject.skipping(FAMILY, subject.lacks(Input::Weats)));
+        return Ok(subject.skipping(FAMILY, subject.lacks(argument("association_tests"))));
     }
     let mut findings = subject.findings();
     for test in &subject.evaluation.weats {

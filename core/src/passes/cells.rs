@@ -7,7 +7,7 @@ use unskew_math::Matrix;
 
 use super::moments::{check_width, in_blocks};
 use super::{By, Sums};
-use crate::exec::{Cancel, Pass, wide_span};
+use crate::exec::{Context, OverShards, Pass, register, wide_span};
 use crate::labels::{Cell, Labelled, Split};
 use crate::{Result, Shard};
 
@@ -18,15 +18,17 @@ const VALUES_A_PASS: usize = 1 << 22;
 #[derive(Serialize, Deserialize)]
 pub(super) struct CellScatters(BTreeMap<Cell, Vec<f64>>);
 
+register!(OverShards<CellScatters>);
+
 impl Pass for CellScatters {
     const NAME: &'static str = "class covariances";
     type Partial = BTreeMap<Cell, Matrix>;
 
-    fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Self::Partial> {
+    fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Self::Partial> {
         let mut scatters = BTreeMap::new();
         for (cell, range) in in_blocks(shard) {
             let Some(mean) = self.0.get(&cell) else { continue };
-            cancel.check()?;
+            context.proceed()?;
             let mut centred = Matrix::from_values(shard.dim, shard.vectors(range));
             centred.add_to_rows(-1.0, mean);
             let scatter = scatters.entry(cell).or_insert_with(|| Matrix::zeros(shard.dim, shard.dim));

@@ -4,18 +4,20 @@ use serde::{Deserialize, Serialize};
 use unskew_math::columns::{ColumnMoments, dead_columns};
 use unskew_math::{Eraser, Matrix};
 
-use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
 use crate::labels::{Labelled, train_sets};
 use crate::{Result, Shard, Space};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Columns(pub Space);
 
+register!(OverShards<Columns>);
+
 impl Pass for Columns {
     const NAME: &'static str = "column moments";
     type Partial = ColumnMoments;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<ColumnMoments> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<ColumnMoments> {
         Ok(ColumnMoments::of(&self.0.values(shard), shard.dim))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::exec::{Cancel, Dataset, Pass};
+use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::{Result, Row, Shard};
 
 #[derive(Serialize, Deserialize)]
@@ -14,11 +14,13 @@ pub(super) struct Fetch {
     with_vectors: bool,
 }
 
+register!(OverShards<Fetch>);
+
 impl Pass for Fetch {
     const NAME: &'static str = "fetch";
     type Partial = Vec<Row>;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Vec<Row>> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Vec<Row>> {
         let first = shard.number(0);
         let wanted = &self.numbers[self.numbers.partition_point(|&number| number < first)..];
         let indices = wanted.iter().map(|number| (number - first) as usize).take_while(|&index| index < shard.len());

@@ -17,16 +17,4 @@ pub(crate) use self::nearest::cosine_blocks;
 pub use self::nearest::{Wanted, nearest};
 pub(crate) use self::numbers::NumberSums;
 pub(crate) use self::sample::{Sample, Sampled, sample, sample_evenly};
-pub(crate) use self::sums::{By, Sums};
-use crate::exec::Entry;
-
-pub(crate) const WORK: &[Entry] = &[
-    Entry::pass::<cells::CellScatters>(),
-    Entry::pass::<Columns>(),
-    Entry::pass::<fetch::Fetch>(),
-    Entry::pass::<Moments>(),
-    Entry::pass::<nearest::Nearest>(),
-    Entry::pass::<NumberSums>(),
-    Entry::pass::<Sample>(),
-    Entry::pass::<Sums>(),
-];
+pub(crate) use self::sums::{By, Sums, Totals};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_math::logistic::with_ones;
 
-use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
 use crate::labels::Cell;
 use crate::{Error, Result, Shard, Space};
 
@@ -17,7 +17,7 @@ const WIDEST: usize = 4096;
 pub(crate) fn check_width(dim: usize) -> Result<()> {
     if dim > WIDEST {
         let problem = format!("this needs a square matrix of the {dim} dimensions, over the limit of {WIDEST}");
-        return Err(Error::remediable(problem, "use mp, tmp or inlp"));
+        return Err(Error::input(problem).fix("use mp, tmp or inlp"));
     }
     Ok(())
 }
@@ -51,14 +51,16 @@ impl Moments {
     }
 }
 
+register!(OverShards<Moments>);
+
 impl Pass for Moments {
     const NAME: &'static str = "moments";
     type Partial = BTreeMap<u32, Matrix>;
 
-    fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Self::Partial> {
+    fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Self::Partial> {
         let mut moments = BTreeMap::new();
         for (cell, range) in in_blocks(shard) {
-            cancel.check()?;
+            context.proceed()?;
             let mut centred = with_ones(&self.space.block(shard, range), shard.dim);
             centred.add_to_rows(-1.0, &self.center);
             let sum = moments.entry(if self.by_group { cell.group } else { 0 });

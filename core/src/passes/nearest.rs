@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::topk::{self, Best, Hit, Searcher};
 use unskew_math::vector::{is_zero, normalize_rows};
 
-use crate::exec::{Cancel, Dataset, Pass, wide_span};
+use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
 use crate::{Result, Row, RowKind, Shard, Space};
 
 /// Hands over a shard's rows in a space, at unit length and with their numbers, a block at a time.
@@ -14,13 +14,13 @@ use crate::{Result, Row, RowKind, Shard, Space};
 pub(crate) fn cosine_blocks(
     space: &Space,
     shard: &Shard,
-    cancel: Cancel,
+    context: &dyn Context,
     block_rows: usize,
     mut visit: impl FnMut(&[f32], &[u64]),
 ) -> Result<()> {
     let dim = shard.dim;
     for start in (0..shard.len()).step_by(block_rows) {
-        cancel.check()?;
+        context.proceed()?;
         let range = start..shard.len().min(start + block_rows);
         let mut block = space.block(shard, range.clone());
         let mut numbers = Vec::new();
@@ -69,15 +69,17 @@ impl Nearest {
     }
 }
 
+register!(OverShards<Nearest>);
+
 impl Pass for Nearest {
     const NAME: &'static str = "top k";
     type Partial = Vec<Vec<Hit>>;
 
-    fn map(&self, shard: &Shard, cancel: Cancel) -> Result<Self::Partial> {
+    fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Self::Partial> {
         let mut best: Vec<Best> =
             self.counts.iter().zip(&*self.floors()).map(|(&count, &floor)| Best::at_least(count, floor)).collect();
         let searcher = self.searcher.get_or_init(|| Searcher::new(&self.queries, shard.dim));
-        cosine_blocks(&self.space, shard, cancel, 4 * topk::BLOCK_ROWS, |block, numbers| {
+        cosine_blocks(&self.space, shard, context, 4 * topk::BLOCK_ROWS, |block, numbers| {
             searcher.search(&mut best, block, numbers)
         })?;
         let found: Self::Partial = best.into_iter().map(Best::finish).collect();

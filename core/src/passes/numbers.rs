@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use unskew_math::vector::{add_scaled, simd, wide_add_scaled};
 
-use crate::exec::{Cancel, Pass, wide_span};
+use crate::exec::{Context, OverShards, Pass, register, wide_span};
 use crate::labels::Spread;
 use crate::{Result, Shard};
 
@@ -42,11 +42,13 @@ impl NumberTotal {
     }
 }
 
+register!(OverShards<NumberSums>);
+
 impl Pass for NumberSums {
     const NAME: &'static str = "number sums";
     type Partial = BTreeMap<u32, NumberTotal>;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Self::Partial> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Self::Partial> {
         let mut totals = BTreeMap::new();
         for (cell, range) in shard.labels.runs() {
             let total = totals.entry(if self.by_group { cell.group } else { 0 });

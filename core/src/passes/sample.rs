@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use unskew_math::draw;
 
-use crate::exec::{Cancel, Dataset, Pass};
+use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::labels::{Cell, Label, Labelled, Split};
 use crate::{Result, Row, Shard};
 
@@ -44,11 +44,13 @@ impl Sample {
     }
 }
 
+register!(OverShards<Sample>);
+
 impl Pass for Sample {
     const NAME: &'static str = "sample";
     type Partial = Vec<Sampled>;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Self::Partial> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Self::Partial> {
         let with_vector = !matches!(self, Self::Among(_));
         let taken = (0..shard.len()).filter(|&index| self.takes(shard.number(index), shard.labels.get(index)));
         Ok(taken.map(|index| Sampled { label: shard.labels.get(index), row: shard.row(index, with_vector) }).collect())

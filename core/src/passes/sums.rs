@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_math::vector::{add_scaled, simd, wide_add_scaled, wide_dot};
 
-use crate::exec::{Cancel, Pass, wide_span};
+use crate::exec::{Context, OverShards, Pass, register, wide_span};
 use crate::labels::{Cell, NO_TASK};
 use crate::{Result, Shard, Space};
 
@@ -75,11 +75,13 @@ impl Totals {
     }
 }
 
+register!(OverShards<Sums>);
+
 impl Pass for Sums {
     const NAME: &'static str = "class sums";
     type Partial = Totals;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Totals> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Totals> {
         let values = self.space.values(shard);
         let mut totals = Totals::default();
         simd(

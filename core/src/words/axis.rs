@@ -6,9 +6,9 @@ use unskew_math::vector::{cosine, difference, is_zero, norm, simd};
 use unskew_math::{Matrix, draw};
 
 use super::{Lexicon, Table, WordSet};
-use crate::exec::{Cancel, Pass};
+use crate::exec::{Context, OverShards, Pass, register};
 use crate::findings::Notes;
-use crate::message::{Input, examples, message, quoted};
+use crate::message::{argument, examples, message, quoted};
 use crate::{Error, Result, RowKind, Shard};
 
 const LARGEST_CLASS: usize = 7500;
@@ -41,11 +41,13 @@ pub(super) struct Rank {
     share: f64,
 }
 
+register!(OverShards<Rank>);
+
 impl Pass for Rank {
     const NAME: &'static str = "rank on axis";
     type Partial = Ranking;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Ranking> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Ranking> {
         let mut words = 0;
         let mut ends = [Best::new(LARGEST_CLASS), Best::new(LARGEST_CLASS)];
         let mut sample = Vec::new();
@@ -89,10 +91,10 @@ fn unknown_pole(table: &Table, pole: &WordSet) -> Error {
         _ => format!("no word of the pole {} is in the vocabulary", quoted(&pole.name)),
     };
     let remedy = match table.has_words() {
-        true => message!["choose other words with ", Input::Axis, ", or give ", Input::Labels],
-        false => message!["the rows are not words, so give ", Input::Labels],
+        true => message!["choose other words with ", argument("axis"), ", or give ", argument("labels")],
+        false => message!["the rows are not words, so give ", argument("labels")],
     };
-    Error::remediable(problem, remedy)
+    Error::input(problem).fix(remedy)
 }
 
 impl Axis {
@@ -109,10 +111,9 @@ impl Axis {
         };
         let direction = difference(&mean(&poles[0])?, &mean(&poles[1])?);
         if norm(&direction) == 0.0 {
-            return Err(Error::remediable(
-                "the two poles of the axis have the same vector",
-                "choose two different words",
-            ));
+            return Err(
+                Error::input("the two poles of the axis have the same vector").fix("choose two different words")
+            );
         }
         let mut notes = Notes::default();
         lexicon.note(&mut notes, "axis", all_words());
@@ -133,7 +134,7 @@ impl Axis {
         let size = (words / 20).min(LARGEST_CLASS);
         if size == 0 {
             let problem = format!("an axis needs at least 20 word-like rows to label, and there are {words}");
-            return Err(Error::remediable(problem, message!["give ", Input::Labels]));
+            return Err(Error::input(problem).fix(message!["give ", argument("labels")]));
         }
         let bands = if in_bands { BANDS.min(size) } else { 1 };
         let mut rows = Vec::new();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::vector::is_zero;
 
 use super::Table;
-use crate::exec::{Cancel, Pass};
+use crate::exec::{Context, OverShards, Pass, register};
 use crate::findings::Notes;
 use crate::labels::whole_number;
 use crate::passes::fetch;
@@ -22,12 +22,14 @@ pub(super) struct Find {
     positions: OnceLock<HashMap<String, usize>>,
 }
 
+register!(OverShards<Find>);
+
 impl Pass for Find {
     const NAME: &'static str = "find words";
     /// A position in `tokens` and a row's number, in order of row.
     type Partial = Vec<(usize, u64)>;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Self::Partial> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Self::Partial> {
         let positions = self.positions.get_or_init(|| self.tokens.iter().cloned().zip(0..).collect());
         let named = (0..shard.len()).filter(|&index| shard.kind(index) != RowKind::Frozen);
         let found = named.filter_map(|index| Some((*positions.get(&*shard.name(index))?, shard.number(index))));

@@ -7,11 +7,9 @@ mod lexicon;
 pub use self::axis::{Axis, AxisClasses};
 pub use self::caliskan::caliskan;
 pub use self::lexicon::{Lexicon, Match, find};
-use crate::exec::{Dataset, Entry};
+use crate::exec::Dataset;
 pub use crate::findings::WordSet;
 use crate::privacy::looks_like_word;
-
-pub(crate) const WORK: &[Entry] = &[Entry::pass::<lexicon::Find>(), Entry::pass::<axis::Rank>()];
 
 /// How a vocabulary writes words as tokens.
 pub trait Spelling {
@@ -26,7 +24,7 @@ pub struct Table<'a> {
     /// The rows.
     pub rows: Dataset<'a>,
     /// `None` if the rows are not words. Their names then match only as they are written.
-    pub spelling: Option<Box<dyn Spelling + 'a>>,
+    pub spelling: Option<&'a dyn Spelling>,
     /// Whether the rows' names are a vocabulary, whose words a report may show.
     pub is_vocabulary: bool,
     /// A hash of the rows, for an eraser that is fitted without labels to record.

@@ -1,5 +1,7 @@
 //! Brings some of a source's other columns to the driver, for some of its rows.
 
+use std::sync::Arc;
+
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt64Array, new_empty_array};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
@@ -8,22 +10,30 @@ use arrow_select::concat::concat;
 use arrow_select::take::take;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use unskew_store::{Column, Dataset, Layout, Result, Rows, Store};
-use unskew_tasks::{Pass, Runner};
+use unskew_core::exec::{Context, Task, register};
+use unskew_store::Runner;
+use unskew_store::{Column, Dataset, Layout, Result, Shard, Store};
 
 #[derive(Serialize, Deserialize)]
 pub struct Pick {
+    layout: Arc<Layout>,
     columns: Vec<Column>,
     /// Sorted, and each once.
     numbers: Vec<u64>,
 }
 
-impl Pass for Pick {
+register!(Pick);
+
+impl Task for Pick {
     const NAME: &'static str = "pick columns";
+    type Input = Shard;
     /// An Arrow stream.
     type Output = Bytes;
 
-    fn map(&self, rows: &Rows, layout: &Layout, _: &Store) -> Result<Bytes> {
+    fn run(&self, shard: &Shard, context: &dyn Context) -> Result<Bytes> {
+        let store = Store::of(context)?;
+        let layout = &self.layout;
+        let rows = &shard.load_for(Self::NAME, store, layout)?;
         let first = rows.number(0);
         let own = self.numbers.iter().filter_map(|number| number.checked_sub(first));
         let indices =
@@ -36,6 +46,14 @@ impl Pass for Pick {
         let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
         writer.write(&batch)?;
         Ok(writer.into_inner()?.into())
+    }
+
+    fn key(shard: &Shard) -> Option<u64> {
+        Some(shard.position)
+    }
+
+    fn subject(shard: &Shard) -> Option<String> {
+        Some(shard.object().name())
     }
 }
 
@@ -65,7 +83,8 @@ impl Carried {
             return Ok(self.fields.iter().map(|field| new_empty_array(field.data_type())).collect());
         };
         let mut batches: Vec<RecordBatch> = Vec::new();
-        runner.stream(&shards, Pick { columns: self.columns.clone(), numbers: distinct.clone() }, |stream| {
+        let pick = Pick { layout: shards.layout, columns: self.columns.clone(), numbers: distinct.clone() };
+        runner.each(&pick, &shards.shards, |stream| {
             for batch in StreamReader::try_new(&stream[..], None)? {
                 batches.push(batch?);
             }

@@ -1,50 +1,25 @@
 //! `embed`, and the paper's two simple encoders of text: the mean of word vectors, and a bag of words.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
-use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 use unskew::v1::{Embed, SourceSummary, embed};
 use unskew_core::Space;
+use unskew_core::exec::{Context, Task, register};
 use unskew_core::findings::Notes;
 use unskew_core::words::Lexicon;
 use unskew_glove::words::{CountWords, Splitting, each_word_or_compound, is_compound};
 use unskew_math::vector::{cast, wide_add_scaled};
+use unskew_store::Runner;
 use unskew_store::source::Source;
 use unskew_store::texts::TextShard;
-use unskew_store::{Dataset, Error, Layout, Location, Number, Result, ShardWriter, Store};
-use unskew_tasks::{Runner, Task, failure};
+use unskew_store::{Dataset, Error, Location, Number, Result, Store};
 
 use super::job::Job;
+use super::text_table::with_vectors;
 use super::write::Destination;
 use super::{read, sentences};
 use crate::spec::{Reading, TextsSpec};
-
-/// Where the vectors go.
-pub const COLUMN: &str = "embedding";
-const VALUES_A_SHARD: usize = 4 << 20;
-
-/// Writes a table whose texts are at `column` to scratch, with the vectors that it asks for a few rows at a time.
-pub fn with_vectors(
-    store: &Store,
-    table: &RecordBatch,
-    column: usize,
-    dim: usize,
-    mut vectors: impl FnMut(Range<usize>) -> Result<Vec<f32>>,
-) -> Result<Dataset> {
-    if table.column_by_name(COLUMN).is_some() {
-        return Err(Error::input("the table of texts already has a column \"embedding\"").fix("rename or drop it"));
-    }
-    let fields: Vec<_> = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
-    let mut shards = ShardWriter::new(store, Layout::of_texts(fields, column, dim, Number::F32));
-    let step = VALUES_A_SHARD / dim;
-    for start in (0..table.num_rows()).step_by(step) {
-        let count = step.min(table.num_rows() - start);
-        shards.write(vectors(start..start + count)?, table.slice(start, count).columns().to_vec())?;
-    }
-    Ok(shards.finish())
-}
 
 #[derive(Serialize, Deserialize)]
 enum Encoding {
@@ -90,13 +65,16 @@ impl EmbedTexts {
     }
 }
 
+register!(EmbedTexts);
+
 impl Task for EmbedTexts {
     const NAME: &'static str = "embed";
     type Input = TextShard;
     /// The rows, and how many of them had no known word.
     type Output = (Dataset, u64);
 
-    fn run(&self, shard: &TextShard, store: &Store) -> Result<Self::Output> {
+    fn run(&self, shard: &TextShard, context: &dyn Context) -> Result<Self::Output> {
+        let store = Store::of(context)?;
         let (texts, table) = shard.load(store)?;
         let mut unknown = 0;
         let dataset = with_vectors(store, &table, shard.column, self.dim, |rows| {
@@ -126,7 +104,7 @@ fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(Da
     let mut notes = Notes::default();
     let task = match encoder {
         Encoder::Vectors(source) => {
-            let lexicon = Lexicon::new(&runner.table(source), &words).map_err(failure)?;
+            let lexicon = Lexicon::new(&runner.table(source)?, &words)?;
             lexicon.note(&mut notes, "texts", words.iter().filter(|word| !is_compound(word)));
             // These are words of the user's texts, so only the count of the missing ones is reported.
             for lookup in &mut notes.lookups {

@@ -3,9 +3,8 @@
 use unskew_core::Eraser;
 use unskew_encoder::fold::{Folded, is_foldable};
 use unskew_store::Result;
-use unskew_store::output::{Output, Plan};
+use unskew_store::output::{FilePlan, Output};
 use unskew_store::source::Source;
-use unskew_tasks::failure;
 
 use super::job::Job;
 use super::sentences::Model;
@@ -28,10 +27,10 @@ fn copies(job: &mut Job, source: &Source, model: &Model, erasers: &[Eraser]) -> 
     };
     let mut copies = Vec::new();
     for (index, eraser) in erasers.iter().enumerate() {
-        let method = &eraser.origin.method;
+        let method = &eraser.origin().method;
         if !is_foldable(eraser) {
             job.warn([format!("{method} is not affine, so no model can hold it, and none is written")]);
-            job.warn(&eraser.origin.caveat);
+            job.warn(&eraser.origin().caveat);
             continue;
         }
         let folded = Folded::new(store, &model.folder, eraser)?;
@@ -48,10 +47,12 @@ pub fn publish(
     output: Output,
     source: &Source,
     model: Option<&Model>,
-    erasers: &[Eraser],
-    plans: &[Plan],
+    erasers: Vec<Eraser>,
+    plans: &[FilePlan],
 ) -> Result<()> {
-    let file_name = |eraser: &Eraser| format!("{}/eraser.safetensors", eraser.origin.method);
+    let erasers: &Vec<Eraser> =
+        &erasers.into_iter().map(|eraser| model.iter().fold(eraser, |eraser, model| model.marked(eraser))).collect();
+    let file_name = |eraser: &Eraser| format!("{}/eraser.safetensors", eraser.origin().method);
     let mut names = Vec::new();
     for (eraser, plan) in erasers.iter().zip(plans) {
         job.warn(&plan.warnings);
@@ -66,8 +67,8 @@ pub fn publish(
     }
     job.publish_with_report(output, names, |output| {
         for (eraser, plan) in erasers.iter().zip(plans) {
-            output.put(&file_name(eraser), &eraser.to_bytes().map_err(failure)?)?;
-            files::write(job.runner, output, source, &eraser.space, plan)?;
+            output.put(&file_name(eraser), &eraser.to_bytes()?)?;
+            files::write(job.runner, output, source, eraser.space(), plan)?;
         }
         copies.iter().try_for_each(|copy| fold::write(job.runner, output, &copy.folded, &copy.prefix, &copy.card))
     })

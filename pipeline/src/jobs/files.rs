@@ -1,35 +1,42 @@
 //! Rows to files. In one process, parts are joined as they come. On a cluster, a worker writes each file.
 
-use serde::{Deserialize, Serialize};
-use unskew_core::{Space, exec};
-use unskew_store::output::{Draft, Encoder, File, Frame, Order, Output, Part, Plan};
-use unskew_store::source::Source;
-use unskew_store::{Dataset, Layout, Object, Result, Rows, Shard, Store};
-use unskew_tasks::{Entry, Mapped, Pass, Runner, Task, failure, load, with_shard};
-use xxhash_rust::xxh3::xxh3_64;
+use std::sync::Arc;
 
-pub const TASKS: &[Entry] = &[Entry::of::<Mapped<Encode>>(), Entry::of::<WriteFile>(), Entry::of::<CopyFile>()];
+use serde::{Deserialize, Serialize};
+use unskew_core::exec::{Context, Task, register};
+use unskew_core::{Space, exec};
+use unskew_store::output::{Draft, Encoder, File, FilePlan, Frame, Order, Output, Part};
+use unskew_store::source::Source;
+use unskew_store::{Dataset, Layout, Object, Result, Shard, Store};
+use unskew_store::{Runner, with_shard};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// The shards of a larger file are encoded side by side first, and one worker only joins them.
 const MOST_SHARDS_A_WRITER: usize = 16;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Encode {
+    layout: Arc<Layout>,
     space: Space,
     encoder: Encoder,
 }
 
 impl Encode {
-    fn new(space: &Space, encoder: &Encoder) -> Self {
-        Self { space: if encoder.has_vectors() { space.clone() } else { Space::default() }, encoder: encoder.clone() }
+    fn new(source: &Dataset, space: &Space, encoder: &Encoder) -> Self {
+        Self {
+            layout: source.layout.clone(),
+            space: if encoder.has_vectors() { space.clone() } else { Space::default() },
+            encoder: encoder.clone(),
+        }
     }
 
-    fn part(&self, rows: &Rows, layout: &Layout, store: &Store) -> Result<Part> {
+    fn part(&self, task: &str, shard: &Shard, store: &Store) -> Result<Part> {
+        let rows = &shard.load_for(task, store, &self.layout)?;
         if self.space.is_original() {
             return self.encoder.encode(store, rows);
         }
         // An f64 source is rewritten at its own precision.
-        let rewritten = with_shard(rows, layout, |shard| match &rows.exact {
+        let rewritten = with_shard(rows, &self.layout, |shard| match &rows.exact {
             Some(exact) => rows.with_exact(self.space.rewrite(shard, exact)),
             None => rows.with_values(self.space.rewrite(shard, shard.values)),
         });
@@ -37,20 +44,31 @@ impl Encode {
     }
 }
 
-impl Pass for Encode {
+register!(Encode);
+
+impl Task for Encode {
     const NAME: &'static str = "encode rows";
+    type Input = Shard;
     type Output = Part;
 
-    fn map(&self, rows: &Rows, layout: &Layout, store: &Store) -> Result<Part> {
-        let part = self.part(rows, layout, store)?;
+    fn run(&self, shard: &Shard, context: &dyn Context) -> Result<Part> {
+        let store = Store::of(context)?;
+        let part = self.part(Self::NAME, shard, store)?;
         if store.is_shared() { self.encoder.stored(store, part) } else { Ok(part) }
+    }
+
+    fn key(shard: &Shard) -> Option<u64> {
+        Some(shard.position)
+    }
+
+    fn subject(shard: &Shard) -> Option<String> {
+        Some(shard.object().name())
     }
 }
 
 #[derive(Serialize, Deserialize)]
 struct WriteFile {
     encode: Encode,
-    layout: Layout,
 }
 
 /// A file's rows are its shards or, if they are encoded already, its parts.
@@ -61,23 +79,26 @@ struct Contents {
     parts: Vec<Part>,
 }
 
+register!(WriteFile);
+
 impl Task for WriteFile {
     const NAME: &'static str = "rewrite";
     type Input = (Order, Contents);
     type Output = Draft;
 
-    fn run(&self, (order, contents): &Self::Input, store: &Store) -> Result<Draft> {
+    fn run(&self, (order, contents): &Self::Input, context: &dyn Context) -> Result<Draft> {
+        let store = Store::of(context)?;
         let parts = |_: &Encoder, take: &mut dyn FnMut(Part) -> Result<()>| {
             for shard in &contents.shards {
-                take(self.encode.part(&load(shard, &self.layout, store, Self::NAME)?, &self.layout, store)?)?;
+                take(self.encode.part(Self::NAME, shard, store)?)?;
             }
             contents.parts.iter().cloned().try_for_each(take)
         };
         order.write(store, |out| contents.frame.fill(store, &self.encode.encoder, &parts, out))
     }
 
-    fn key((_, contents): &Self::Input, position: usize) -> u64 {
-        contents.shards.first().map_or(position as u64, |shard| shard.position)
+    fn key((_, contents): &Self::Input) -> Option<u64> {
+        contents.shards.first().map(|shard| shard.position)
     }
 
     fn subject((_, contents): &Self::Input) -> Option<String> {
@@ -90,7 +111,7 @@ fn by_workers(runner: &Runner, output: &Output, source: &Dataset, encode: Encode
     let shards =
         files.iter().filter(|file| is_large(file)).flat_map(|file| source.shards[file.shards.clone()].to_vec());
     let mut parts = Vec::new();
-    runner.stream(&Dataset { layout: source.layout.clone(), shards: shards.collect() }, encode.clone(), |part| {
+    runner.each(&encode, &shards.collect::<Vec<_>>(), |part| {
         parts.push(part);
         Ok(())
     })?;
@@ -106,24 +127,22 @@ fn by_workers(runner: &Runner, output: &Output, source: &Dataset, encode: Encode
         names.push(file.name);
     }
     let mut names = names.iter();
-    runner.each(&WriteFile { encode, layout: Layout::clone(&source.layout) }, &inputs, |draft| {
-        output.take(names.next().map_or("", String::as_str), draft)
-    })
+    runner.each(&WriteFile { encode }, &inputs, |draft| output.take(names.next().map_or("", String::as_str), draft))
 }
 
 /// Writes a source, in one space, as the files of a plan.
-pub fn write(runner: &Runner, output: &Output, source: &Source, space: &Space, plan: &Plan) -> Result<()> {
+pub fn write(runner: &Runner, output: &Output, source: &Source, space: &Space, plan: &FilePlan) -> Result<()> {
     let dataset = &source.content.dataset;
-    let change = xxh3_64(&exec::encode(space).map_err(failure)?);
+    let change = xxh3_64(&exec::encode(space)?);
     let about_source = |error: unskew_store::Error| error.about(&source.location);
     if runner.store.is_shared() {
         let delegate = |encoder: &Encoder, files| {
-            by_workers(runner, output, dataset, Encode::new(space, encoder), files).map_err(about_source)
+            by_workers(runner, output, dataset, Encode::new(dataset, space, encoder), files).map_err(about_source)
         };
         return plan.delegate(output, dataset.shards.len(), &delegate, change);
     }
     let parts = |encoder: &Encoder, take: &mut dyn FnMut(Part) -> Result<()>| {
-        runner.stream(dataset, Encode::new(space, encoder), take).map_err(about_source)
+        runner.each(&Encode::new(dataset, space, encoder), &dataset.shards, take).map_err(about_source)
     };
     plan.write_changed(output, &parts, change)
 }
@@ -131,12 +150,15 @@ pub fn write(runner: &Runner, output: &Output, source: &Source, space: &Space, p
 #[derive(Serialize, Deserialize)]
 struct CopyFile;
 
+register!(CopyFile);
+
 impl Task for CopyFile {
     const NAME: &'static str = "copy";
     type Input = (Order, Object);
     type Output = Draft;
 
-    fn run(&self, (order, object): &Self::Input, store: &Store) -> Result<Draft> {
+    fn run(&self, (order, object): &Self::Input, context: &dyn Context) -> Result<Draft> {
+        let store = Store::of(context)?;
         order.write(store, |mut out| {
             std::io::copy(&mut store.reader(object, 0..object.size), &mut out)?;
             Ok(out)

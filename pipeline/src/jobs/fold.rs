@@ -6,8 +6,8 @@ use unskew_encoder::fold::{CARD, Folded};
 use unskew_report::card::Card;
 use unskew_store::{Location, Result, Store};
 
+use unskew_store::Runner;
 use unskew_store::output::Output;
-use unskew_tasks::Runner;
 
 use super::files;
 use super::job::Job;
@@ -28,11 +28,11 @@ pub fn run(job: &mut Job, asked: &Fold) -> Result<()> {
     let (eraser, _) = read_eraser(job, &asked.eraser)?;
     let folder = job.runner.step("read model", || Folder::locate(store, &asked.model))?;
     let folded = Folded::new(store, &folder, &eraser).map_err(|error| error.about(&folder.location))?;
-    let origin = &eraser.origin;
+    let origin = eraser.origin();
     job.warn(origin.caveat.iter().filter(|_| !origin.is_before_unit_length));
     job.warn(&folded.warnings);
     let card =
-        card(store, &folder)?.unmeasured(&origin.method, eraser.space.rank(), &origin.classes, &origin.fingerprint);
+        card(store, &folder)?.unmeasured(&origin.method, eraser.space().rank(), &origin.classes, &origin.fingerprint);
     job.publish(output, folded.names(""), |output| write(job.runner, output, &folded, "", &card))
 }
 

@@ -2,31 +2,27 @@
 
 use std::time::{Instant, SystemTime};
 
-use unskew::v1::{Report, StepTime};
+use unskew::v1::{Report, StepTime, Text};
 use unskew_core::findings::Notes;
+use unskew_core::message::Message;
+use unskew_store::Runner;
 use unskew_store::output::Output;
 use unskew_store::{Error, Result};
-use unskew_tasks::{Runner, flag_wording};
 
 use crate::reporting;
-use crate::spec::{CheckedSpec, each_url};
+use crate::spec::{Plan, each_url};
 
 pub struct Job<'a> {
     pub runner: &'a Runner<'a>,
     /// Steps return what they found, and it is added here.
     pub report: Report,
     id: &'a str,
-    checked: &'a CheckedSpec,
+    checked: &'a Plan,
     fence: &'a dyn Fn() -> Result<()>,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(
-        id: &'a str,
-        checked: &'a CheckedSpec,
-        runner: &'a Runner<'a>,
-        fence: &'a dyn Fn() -> Result<()>,
-    ) -> Self {
+    pub fn new(id: &'a str, checked: &'a Plan, runner: &'a Runner<'a>, fence: &'a dyn Fn() -> Result<()>) -> Self {
         let mut report = reporting::empty_report();
         let provenance = report.provenance.get_or_insert_default();
         provenance.job_id = id.to_owned();
@@ -43,11 +39,11 @@ impl<'a> Job<'a> {
     }
 
     pub fn add_notes(&mut self, notes: &Notes) {
-        reporting::add_notes(&mut self.report, notes, flag_wording);
+        reporting::add_notes(&mut self.report, notes, unskew::flag);
     }
 
-    pub fn warn(&mut self, warnings: impl IntoIterator<Item = impl Into<String>>) {
-        let warnings = warnings.into_iter().map(|warning| warning.into().into()).collect();
+    pub fn warn(&mut self, warnings: impl IntoIterator<Item = impl Into<Message>>) {
+        let warnings = warnings.into_iter().map(Into::into).collect();
         self.add_notes(&Notes { warnings, ..Notes::default() });
     }
 
@@ -55,11 +51,14 @@ impl<'a> Job<'a> {
     pub fn report_at(&self, end: SystemTime) -> Report {
         let mut report = self.report.clone();
         let provenance = report.provenance.get_or_insert_default();
-        provenance.steps =
-            self.runner.times().into_iter().map(|time| StepTime { name: time.name, seconds: time.seconds }).collect();
+        provenance.steps = self.runner.times().into_iter().map(|(name, seconds)| StepTime { name, seconds }).collect();
         provenance.end_time = Some(end.into());
         let reasons = report.skipped.iter_mut().map(|skipped| &mut skipped.reason);
-        for text in reasons.chain(&mut report.warnings).chain([&mut provenance.source_url]) {
+        let in_parts = report
+            .texts
+            .iter_mut()
+            .flat_map(|Text { text, parts }| parts.iter_mut().map(|part| &mut part.text).chain([text]));
+        for text in reasons.chain(in_parts).chain(&mut report.warnings).chain([&mut provenance.source_url]) {
             *text = self.checked.typed_paths.restore(text);
         }
         report

@@ -12,30 +12,21 @@ mod neighbours;
 mod queries;
 mod read;
 mod sentences;
+mod text_table;
 mod texts;
 mod write;
 
-use std::time::SystemTime;
+use std::rc::Rc;
+use std::time::{Instant, SystemTime};
 
-use unskew::v1::job_spec::Kind;
-use unskew::v1::{Progress, Report};
+use unskew::v1::{self, Report};
+use unskew_core::exec::{Activity, Driver, Executor, Journal, Progress, Threads};
 use unskew_core::privacy::looks_like_word;
-use unskew_store::{Error, Location, Result, Storage, Store, contain_panic};
-use unskew_tasks::{Entry, Executor, Journal, Mapped, Runner, Scratch, Threads};
+use unskew_store::{Error, Location, Result, Runner, Scratch, Storage, Store, contain_panic};
+use unskew_telemetry::Span;
 
-pub(crate) use self::files::TASKS as FILE_TASKS;
 use self::job::Job;
-pub(crate) use self::sentences::TASKS as SENTENCE_TASKS;
-use crate::spec::{CheckedSpec, DebiasSpec, Reading};
-
-pub(crate) const TASKS: &[Entry] = &[
-    Entry::of::<read::Open>(),
-    Entry::of::<Mapped<read::Scan>>(),
-    Entry::of::<read::FindRepeats>(),
-    Entry::of::<texts::ReadTexts>(),
-    Entry::of::<Mapped<carry::Pick>>(),
-    Entry::of::<embed::EmbedTexts>(),
-];
+use crate::spec::{Plan, Planned};
 
 /// What a job runs in.
 pub struct Host<'a> {
@@ -43,33 +34,48 @@ pub struct Host<'a> {
     pub executor: &'a dyn Executor,
     pub store: &'a Store,
     pub journal: Option<&'a dyn Journal>,
-    pub on_progress: &'a dyn Fn(&Progress),
+    pub on_progress: &'a dyn Fn(&v1::Progress),
+}
+
+fn traced(activity: Activity, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    match activity {
+        Activity::Step(name) => Span::enter(&format!("step {name}")).end(work()),
+        Activity::Task(name, inputs) => {
+            let span = Span::enter(&format!("pass {name}")).with("unskew.shards", inputs as i64);
+            let start = Instant::now();
+            let outcome = work();
+            unskew_telemetry::seconds("unskew.pass.duration", start.elapsed(), &[("pass", name)]);
+            span.end(outcome)
+        }
+    }
 }
 
 /// Runs a job to its end, and returns its report.
-pub fn run(checked: &CheckedSpec, host: &Host) -> Result<Report> {
-    let on_progress = |progress: &unskew_tasks::Progress| {
-        (host.on_progress)(&Progress {
+pub fn run(checked: &Plan, host: &Host) -> Result<Report> {
+    let on_progress = |progress: &Progress| {
+        (host.on_progress)(&v1::Progress {
             step: progress.step.clone(),
-            shards_done: progress.done,
-            shards_total: progress.total,
+            shards_done: progress.done as u64,
+            shards_total: progress.total as u64,
             waiting_for_workers: progress.is_waiting_for_workers,
         })
     };
-    let runner = Runner::new(host.executor, host.store, host.journal, checked.spec.seed, &on_progress);
+    let mut driver = Driver::new(host.executor, Rc::new(host.store.clone()), checked.spec.seed, on_progress);
+    driver.journal = host.journal;
+    driver.observer = traced;
+    let runner = Runner { store: host.store, driver: driver.into() };
     let fence = || host.journal.map_or(Ok(()), Journal::fence);
     let mut job = Job::new(host.id, checked, &runner, &fence);
     let outcome = contain_panic(Error::bug, || match &checked.kind {
-        Kind::Debias(asked) => debias::run(&mut job, DebiasSpec::debias(asked)),
-        Kind::Evaluate(asked) => debias::run(&mut job, DebiasSpec::evaluate(asked)),
-        Kind::Apply(asked) => write::apply(&mut job, asked),
-        Kind::Convert(asked) => write::convert(&mut job, asked),
-        Kind::Inspect(asked) => read::inspect(&mut job, &Reading::new(asked.source.as_ref())),
-        Kind::Neighbours(asked) => neighbours::run(&mut job, asked),
-        Kind::Embed(asked) => embed::run(&mut job, asked),
-        Kind::Fold(asked) => fold::run(&mut job, asked),
-        Kind::GloveTrain(asked) => glove::train(&mut job, asked),
-        Kind::GloveDebias(asked) => glove::debias(&mut job, asked),
+        Planned::Debias(asked) => debias::run(&mut job, asked),
+        Planned::Apply(asked) => write::apply(&mut job, asked),
+        Planned::Convert(asked) => write::convert(&mut job, asked),
+        Planned::Inspect(asked) => read::inspect(&mut job, asked),
+        Planned::Neighbours(asked) => neighbours::run(&mut job, asked),
+        Planned::Embed(asked) => embed::run(&mut job, asked),
+        Planned::Fold(asked) => fold::run(&mut job, asked),
+        Planned::GloveTrain(asked) => glove::train(&mut job, asked),
+        Planned::GloveDebias(asked) => glove::debias(&mut job, asked),
     });
     // A cluster keeps a job's error in its records and logs.
     outcome.map_err(|error| error.keep_token_if(|token| !host.store.is_shared() || looks_like_word(token)))?;
@@ -91,14 +97,14 @@ fn export_figures(report: &Report, output: Option<&Location>) {
 
 /// Runs a job in this process. `on_start` is given the job's store, with which it can be cancelled.
 pub fn run_here(
-    spec: &CheckedSpec,
+    spec: &Plan,
     threads: Option<usize>,
     memory: u64,
     on_start: impl FnOnce(Store),
-    on_progress: &dyn Fn(&Progress),
+    on_progress: &dyn Fn(&v1::Progress),
 ) -> Result<Report> {
     let scratch = Scratch::new()?;
-    let executor = Threads::new(threads, memory / 2)?;
+    let executor = Threads::within(threads, memory / 2)?;
     let store = Storage::new(memory / 2).private(scratch.location());
     on_start(store.clone());
     let id = uuid::Uuid::now_v7().to_string();

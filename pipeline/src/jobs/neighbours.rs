@@ -7,9 +7,9 @@ use arrow_schema::{DataType, Field, Schema};
 use unskew::v1::Neighbours;
 use unskew_core::passes::{Wanted, fetch, nearest};
 use unskew_core::{Row, Space};
+use unskew_store::Runner;
 use unskew_store::output::write_table;
 use unskew_store::{Dataset, Location, Result};
-use unskew_tasks::{Runner, failure};
 
 use super::carry::Carried;
 use super::job::Job;
@@ -31,14 +31,14 @@ fn search(
     count: usize,
     carried: &Carried,
 ) -> Result<Vec<ArrayRef>> {
-    let dataset = runner.lend(source);
+    let dataset = runner.dataset(source)?;
     let wanted: Vec<_> = queries.iter().map(|query| Wanted { count, own_row: Some(query.number) }).collect();
-    let found = nearest(&dataset, &Space::default(), Space::default().vectors(queries), &wanted).map_err(failure)?;
+    let found = nearest(&dataset, &Space::default(), Space::default().vectors(queries), &wanted)?;
     let hits = || {
         queries.iter().zip(&found).flat_map(|(query, hits)| (1..).zip(hits).map(move |(rank, hit)| (query, rank, hit)))
     };
     let numbers: Vec<u64> = hits().map(|(_, _, hit)| hit.row).collect();
-    let rows = fetch(&dataset, numbers.iter().copied(), false).map_err(failure)?;
+    let rows = fetch(&dataset, numbers.iter().copied(), false)?;
     let mut columns: Vec<ArrayRef> = vec![
         Arc::new(hits().map(|(query, _, _)| Some(&query.name)).collect::<StringArray>()),
         Arc::new(UInt32Array::from_iter_values(hits().map(|(_, rank, _)| rank))),

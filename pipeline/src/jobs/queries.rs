@@ -4,14 +4,15 @@ use serde::{Deserialize, Serialize};
 use unskew_core::Row;
 use unskew_core::findings::Notes;
 use unskew_core::message::examples;
+use unskew_core::message::message;
 use unskew_core::metrics::Evaluation;
 use unskew_core::passes::fetch;
 use unskew_core::words::Lexicon;
 use unskew_math::vector::is_zero;
+use unskew_store::Runner;
 use unskew_store::formats::holds_vectors;
 use unskew_store::source::{Piece, Source, locate};
 use unskew_store::{Dataset, Error, Object, Result, sheet};
-use unskew_tasks::{Runner, failure};
 
 use super::job::Job;
 use super::read;
@@ -39,14 +40,14 @@ impl Queries {
             let problem = format!("the queries have {} dimensions, and the source has {dim}", queries.dim());
             return Err(Error::input(problem).about(located.location));
         }
-        let warnings = read.warnings.iter().map(|warning| format!("in the queries, {warning}").into()).collect();
+        let warnings = read.warnings.iter().map(|warning| message!["in the queries, ", warning.clone()]).collect();
         Ok((Self::Vectors(queries), Notes { warnings, ..Notes::default() }))
     }
 
     fn read_words(runner: &Runner, object: &Object, reading: &Reading, source: &Source) -> Result<(Self, Notes)> {
         let text = sheet::read_text(runner.store, object, reading.encoding.as_deref())?;
         let words = sheet::words(&text).map_err(|error| error.about(object.name()))?;
-        let lexicon = Lexicon::new(&runner.table(source), &words).map_err(failure)?;
+        let lexicon = Lexicon::new(&runner.table(source)?, &words)?;
         let missing = lexicon.missing(&words);
         let mut notes = Notes::default();
         if missing.len() == words.len() {
@@ -72,7 +73,7 @@ impl Queries {
             Self::Words(rows) => return Ok(rows.iter().skip(start as usize).take(count).cloned().collect()),
             Self::Vectors(table) => table,
         };
-        let rows = fetch(&runner.lend(table), start..table.rows().min(start + count as u64), true).map_err(failure)?;
+        let rows = fetch(&runner.dataset(table)?, start..table.rows().min(start + count as u64), true)?;
         Ok(rows
             .into_values()
             .filter(|row| !is_zero(&row.vector))
@@ -86,7 +87,7 @@ pub fn audited(job: &mut Job, url: &str, reading: &Reading, source: &Source) -> 
     let runner = job.runner;
     let (rows, notes) = runner.step("read queries", || {
         let (queries, notes) = Queries::read(runner, url, reading, source)?;
-        Evaluation::check_query_count(queries.count()).map_err(failure)?;
+        Evaluation::check_query_count(queries.count())?;
         Ok((queries.rows(runner, 0, queries.count() as usize)?, notes))
     })?;
     job.add_notes(&notes);

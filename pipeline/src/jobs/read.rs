@@ -1,14 +1,18 @@
 //! Opens a source, and reads every row once to check and count it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use unskew::v1::{ModelSummary, SourceSummary};
+use unskew_core::exec::{Context, Task, register};
+use unskew_core::message::Message;
 use unskew_core::passes;
 use unskew_core::privacy::looks_like_word;
 use unskew_math::vector::is_zero;
+use unskew_store::Runner;
 use unskew_store::formats::{Opened, Options};
 use unskew_store::source::{Piece, Source, fetch, locate};
-use unskew_store::{Dataset, Kind, Layout, Parcel, Result, Rows, Store, quoted};
-use unskew_tasks::{Pass, Runner, Task, failure};
+use unskew_store::{Dataset, Layout, Parcel, Result, RowKind, Shard, Store, quoted};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::job::Job;
@@ -30,12 +34,15 @@ pub struct Open {
     is_lenient: bool,
 }
 
+register!(Open);
+
 impl Task for Open {
     const NAME: &'static str = "open";
     type Input = Piece;
     type Output = Opened;
 
-    fn run(&self, piece: &Piece, store: &Store) -> Result<Opened> {
+    fn run(&self, piece: &Piece, context: &dyn Context) -> Result<Opened> {
+        let store = Store::of(context)?;
         if self.is_lenient { piece.open_leniently(store, &self.options) } else { piece.open(store, &self.options) }
     }
 
@@ -46,6 +53,7 @@ impl Task for Open {
 
 #[derive(Serialize, Deserialize)]
 pub struct Scan {
+    layout: Arc<Layout>,
     with_hashes: bool,
 }
 
@@ -62,11 +70,17 @@ pub struct Scanned {
     token_hashes: Option<Parcel>,
 }
 
-impl Pass for Scan {
+register!(Scan);
+
+impl Task for Scan {
     const NAME: &'static str = "scan";
+    type Input = Shard;
     type Output = Scanned;
 
-    fn map(&self, rows: &Rows, layout: &Layout, store: &Store) -> Result<Scanned> {
+    fn run(&self, shard: &Shard, context: &dyn Context) -> Result<Scanned> {
+        let store = Store::of(context)?;
+        let layout = &self.layout;
+        let rows = &shard.load_for(Self::NAME, store, layout)?;
         let mut scanned = Scanned { rows: rows.len() as u64, ..Scanned::default() };
         let mut token_hashes = Vec::new();
         for index in 0..rows.len() {
@@ -75,13 +89,21 @@ impl Pass for Scan {
             let token_hash = xxh3_64(token.unwrap_or_default().as_bytes());
             let hash = xxh3_64_with_seed(&xxh3_64(bytemuck::cast_slice(vector)).to_le_bytes(), token_hash);
             scanned.fingerprint = scanned.fingerprint.wrapping_mul(HASH_BASE).wrapping_add(hash);
-            scanned.zeros.note(index as u64, rows.kind(index) != Kind::Frozen && is_zero(vector));
+            scanned.zeros.note(index as u64, rows.kind(index) != RowKind::Frozen && is_zero(vector));
             scanned.spaced.note(index as u64, layout.words && token.is_some_and(|token| token.contains(' ')));
             scanned.non_words += u64::from(layout.words && token.is_some_and(|token| !looks_like_word(token)));
             token_hashes.extend(token.map_or(0, |_| token_hash).to_le_bytes());
         }
         scanned.token_hashes = self.with_hashes.then(|| Parcel::for_worker(token_hashes, store)).transpose()?;
         Ok(scanned)
+    }
+
+    fn key(shard: &Shard) -> Option<u64> {
+        Some(shard.position)
+    }
+
+    fn subject(shard: &Shard) -> Option<String> {
+        Some(shard.object().name())
     }
 }
 
@@ -107,12 +129,15 @@ impl Oddity {
 #[derive(Serialize, Deserialize)]
 pub struct FindRepeats;
 
+register!(FindRepeats);
+
 impl Task for FindRepeats {
     const NAME: &'static str = "repeats";
     type Input = Vec<Parcel>;
     type Output = Oddity;
 
-    fn run(&self, hashes: &Vec<Parcel>, store: &Store) -> Result<Oddity> {
+    fn run(&self, hashes: &Vec<Parcel>, context: &dyn Context) -> Result<Oddity> {
+        let store = Store::of(context)?;
         let mut repeats = Oddity::default();
         let mut seen = foldhash::HashSet::default();
         let mut rows = 0..DUPLICATE_SEARCH_ROWS;
@@ -136,7 +161,7 @@ pub struct Summary {
 pub struct Read {
     pub source: Source,
     pub summary: Summary,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 /// The step that reads a job's source. The `reserved` columns are kept out of the vector.
@@ -209,24 +234,21 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
     let Dataset { layout, shards } = &source.content.dataset;
     while counts.len() < shards.len() {
         let with_hashes = layout.words && layout.has_tokens() && total < DUPLICATE_SEARCH_ROWS;
-        let round = shards[counts.len()..].iter().take(if with_hashes { SHARDS_A_ROUND } else { usize::MAX });
-        runner.stream(
-            &Dataset { layout: layout.clone(), shards: round.cloned().collect() },
-            Scan { with_hashes },
-            |shard| {
-                zeros.add(total, &shard.zeros);
-                if source.is_split_on_blanks() {
-                    spaced.add(total, &shard.spaced);
-                }
-                token_hashes.extend(shard.token_hashes.filter(|_| total < DUPLICATE_SEARCH_ROWS));
-                fingerprint =
-                    fingerprint.wrapping_mul(HASH_BASE.wrapping_pow(shard.rows as u32)).wrapping_add(shard.fingerprint);
-                non_words += shard.non_words;
-                total += shard.rows;
-                counts.push(shard.rows);
-                Ok(())
-            },
-        )?;
+        let left = &shards[counts.len()..];
+        let round = if with_hashes { &left[..left.len().min(SHARDS_A_ROUND)] } else { left };
+        runner.each(&Scan { layout: layout.clone(), with_hashes }, round, |shard| {
+            zeros.add(total, &shard.zeros);
+            if source.is_split_on_blanks() {
+                spaced.add(total, &shard.spaced);
+            }
+            token_hashes.extend(shard.token_hashes.filter(|_| total < DUPLICATE_SEARCH_ROWS));
+            fingerprint =
+                fingerprint.wrapping_mul(HASH_BASE.wrapping_pow(shard.rows as u32)).wrapping_add(shard.fingerprint);
+            non_words += shard.non_words;
+            total += shard.rows;
+            counts.push(shard.rows);
+            Ok(())
+        })?;
     }
     let repeats = if token_hashes.is_empty() { Oddity::default() } else { runner.one(&FindRepeats, token_hashes)? };
     source.is_vocabulary = may_have_words(layout) && 2 * non_words < total;
@@ -240,13 +262,13 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
     ];
     let shown = (0..SHOWN_TOKENS.min(total)).filter(|_| dataset.layout.has_tokens());
     let wanted = shown.clone().chain(oddities.iter().filter_map(|(_, oddity)| oddity.first));
-    let rows = passes::fetch(&runner.lend(dataset), wanted, false).map_err(failure)?;
+    let rows = passes::fetch(&runner.dataset(dataset)?, wanted, false)?;
     let mut warnings = source.content.warnings.clone();
     for (what, Oddity { count, first }) in oddities {
         if let Some(first) = first {
             let name = &rows[&first].name;
-            let name = if runner.table(&source).may_show(name) { format!(" {}", quoted(name)) } else { String::new() };
-            warnings.push(format!("{count} row(s), the first{name} at row {}, have {what}", first + 1));
+            let name = if runner.table(&source)?.may_show(name) { format!(" {}", quoted(name)) } else { String::new() };
+            warnings.push(format!("{count} row(s), the first{name} at row {}, have {what}", first + 1).into());
         }
     }
     let first_tokens = shown.map(|row| rows[&row].name.chars().take(200).collect()).collect();

@@ -1,9 +1,9 @@
 //! Has a worker read texts into shards.
 
 use serde::{Deserialize, Serialize};
+use unskew_core::exec::{Context, Task, register};
 use unskew_store::texts::{Asked, TextShard, Texts};
 use unskew_store::{Result, Store};
-use unskew_tasks::Task;
 
 use super::job::Job;
 
@@ -18,12 +18,15 @@ pub struct ReadTexts {
     verbatim: bool,
 }
 
+register!(ReadTexts);
+
 impl Task for ReadTexts {
     const NAME: &'static str = "read texts";
     type Input = String;
     type Output = Texts;
 
-    fn run(&self, url: &String, store: &Store) -> Result<Texts> {
+    fn run(&self, url: &String, context: &dyn Context) -> Result<Texts> {
+        let store = Store::of(context)?;
         let Self { csv, cuts_long_lines, shard_rows, .. } = *self;
         Texts::read(
             store,

@@ -2,10 +2,10 @@
 
 use unskew::v1::{Apply, Convert};
 use unskew_core::{Eraser, RowKind, Space};
-use unskew_store::output::{Output, Plan, Target};
+use unskew_store::Runner;
+use unskew_store::output::{FilePlan, Output, Target};
 use unskew_store::source::{Source, fetch};
 use unskew_store::{Location, Result};
-use unskew_tasks::{Runner, failure};
 
 use super::job::Job;
 use super::{files, read};
@@ -31,7 +31,7 @@ impl<'a> Destination<'a> {
         for input in [&source.location].into_iter().chain(&source.vocab) {
             self.output.protect(input)?;
         }
-        let plan = Plan::new(source, &self.name, &self.target)?.sharing_vocab(source, self.output.folder());
+        let plan = FilePlan::new(source, &self.name, &self.target)?.sharing_vocab(source, self.output.folder());
         job.warn(&plan.warnings);
         job.report.outputs = if self.target.is_folder() { Vec::new() } else { plan.names() };
         job.publish(self.output, plan.names(), |output| files::write(job.runner, output, source, written, &plan))
@@ -49,8 +49,7 @@ pub fn read_eraser(job: &Job, url: &str) -> Result<(Eraser, String)> {
     let store = job.runner.store;
     job.runner.step("read eraser", || {
         let object = fetch(store, url)?;
-        let eraser =
-            Eraser::from_bytes(&store.read_all(&object)?).map_err(|error| failure(error).about(object.name()))?;
+        let eraser = Eraser::from_bytes(&store.read_all(&object)?).map_err(|error| error.about(object.name()))?;
         Ok((eraser, object.name()))
     })
 }
@@ -58,20 +57,20 @@ pub fn read_eraser(job: &Job, url: &str) -> Result<(Eraser, String)> {
 pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
     let destination = Destination::claim(job, &asked.dest)?;
     let (eraser, name) = read_eraser(job, &asked.eraser)?;
-    job.warn(&eraser.origin.caveat);
+    job.warn(&eraser.origin().caveat);
     let source = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?.source;
-    eraser.check_dim(source.content.dataset.dim()).map_err(|error| failure(error).about(name))?;
-    if eraser.space.transport().is_some() {
+    eraser.check_dim(source.content.dataset.dim()).map_err(|error| error.about(name))?;
+    if eraser.space().transport().is_some() {
         let values = job.runner.step("check rows", || first_vectors(job.runner, &source))?;
         job.warn(eraser.repeat_warning(&values));
     }
-    destination.write(job, &source, &eraser.space)
+    destination.write(job, &source, eraser.space())
 }
 
 /// Of the first rows that an eraser rewrites.
 fn first_vectors(runner: &Runner, source: &Source) -> Result<Vec<f32>> {
     const ROWS: u64 = 2000;
-    let rows = runner.table(source).rows;
-    let first = unskew_core::passes::fetch(&rows, 0..ROWS.min(rows.rows()), true).map_err(failure)?;
+    let rows = runner.table(source)?.rows;
+    let first = unskew_core::passes::fetch(&rows, 0..ROWS.min(rows.rows()), true)?;
     Ok(first.into_values().filter(|row| row.kind != RowKind::Frozen).flat_map(|row| row.vector).collect())
 }

@@ -3,10 +3,11 @@
 use unskew_core::findings::Notes;
 use unskew_core::labels::Names;
 use unskew_core::message::examples;
+use unskew_core::message::{argument, message};
 use unskew_core::words::{Axis, WordSet};
+use unskew_store::Runner;
 use unskew_store::source::{Source, fetch};
 use unskew_store::{Error, Result, Store, sheet};
-use unskew_tasks::{Runner, failure};
 
 use crate::spec::Poles;
 
@@ -29,7 +30,7 @@ fn read_poles(store: &Store, url: &str, encoding: Option<&str>) -> Result<[WordS
         names.names.iter().cloned().zip(words).map(|(name, words)| WordSet { name, words }).collect();
     poles.try_into().map_err(|_| {
         let problem = format!("an axis has two poles, and this has {}: {}", names.names.len(), examples(&names.names));
-        Error::input(problem).about(object.name()).fix("for more classes, use --labels")
+        Error::input(problem).about(object.name()).fix(message!["for more classes, use ", argument("file")])
     })
 }
 
@@ -44,8 +45,8 @@ pub fn find(
         Poles::Words(words) => words.clone().map(|word| WordSet { name: word.clone(), words: vec![word] }),
         Poles::File(url) => read_poles(runner.store, url, encoding)?,
     };
-    let found = Axis::new(&runner.table(source), &poles, runner.seed);
-    let (axis, more) = found.map_err(|error| failure(error).about(&source.location))?;
+    let found = Axis::new(&runner.table(source)?, &poles, runner.seed);
+    let (axis, more) = found.map_err(|error| error.about(&source.location))?;
     notes.extend(more);
     Ok(axis)
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use arrow_array::{Array, StringArray};
 use serde::{Deserialize, Serialize};
+use unskew_core::PendingShard;
+use unskew_core::exec::{Context, Task, register};
 use unskew_core::exec::{decode, encode};
-use unskew_core::labels::{BlockLabels, Known, Label, Overlaps, PendingShard, Split, Splitter};
-use unskew_store::{Column, Dataset, Kind, Layout, Parcel, Place, Result, Rows, Shard, Store};
-use unskew_tasks::{GatheredWriter, Task, failure, load};
+use unskew_core::labels::{BlockLabels, Known, Label, Overlaps, Split, Splitter};
+use unskew_store::{Column, Dataset, Layout, Parcel, Place, Result, RowKind, Rows, Shard, ShardWriter, Store};
 
 use super::listed::{Fields, Listed};
 
@@ -55,24 +56,18 @@ fn cell<'a>(column: Option<&'a StringArray>, index: usize, from_list: &'a str) -
 }
 
 struct SplitWriter<'a> {
-    dim: usize,
-    shards: GatheredWriter<'a>,
+    shards: ShardWriter<'a>,
     pending: PendingShard,
-    values: Vec<f32>,
 }
 
 impl SplitWriter<'_> {
     fn push(&mut self, number: u64, label: Label, vector: &[f32]) -> Result<()> {
-        self.values.extend_from_slice(vector);
-        if self.pending.push(number, label) { self.flush() } else { Ok(()) }
+        if self.pending.push(number, label, vector) { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {
-        let (labels, order) = self.pending.take();
-        let vectors: Vec<&[f32]> = order.iter().map(|&index| &self.values[index * self.dim..][..self.dim]).collect();
-        self.shards.write(labels, vectors.concat())?;
-        self.values.clear();
-        Ok(())
+        let (labels, vectors) = self.pending.take();
+        self.shards.write_labelled(labels, vectors)
     }
 
     fn finish(mut self) -> Result<Dataset> {
@@ -107,12 +102,12 @@ impl Gather {
             let texts =
                 texts.map(|(column, from_list)| cell(column.as_ref().map(|(cells, _)| cells), index, from_list));
             let values = [texts.label].into_iter().chain(more.iter().map(|(cells, _)| cell(Some(cells), index, "")));
-            if values.clone().all(|value| value.trim().is_empty()) || rows.kind(index) == Kind::Frozen {
+            if values.clone().all(|value| value.trim().is_empty()) || rows.kind(index) == RowKind::Frozen {
                 continue;
             }
-            Split::parse(texts.split).map_err(|error| failure(error).at(Place::Row(number + 1)))?;
+            Split::parse(texts.split).map_err(|error| error.at(Place::Row(number + 1)))?;
             let vector = rows.vector(index);
-            let (split, labels) = splitter.assign(number, values, texts.into(), vector).map_err(failure)?;
+            let (split, labels) = splitter.assign(number, values, texts.into(), vector)?;
             for &(attribute, label) in labels.iter().filter(|_| self.held_out || split == Split::Train) {
                 writers[attribute][split as usize].push(number, label, vector)?;
             }
@@ -122,26 +117,27 @@ impl Gather {
     }
 }
 
+register!(Gather);
+
 impl Task for Gather {
     const NAME: &'static str = "gather";
     type Input = Block;
     type Output = (BlockLabels, Kept);
 
-    fn run(&self, block: &Block, store: &Store) -> Result<Self::Output> {
+    fn run(&self, block: &Block, context: &dyn Context) -> Result<Self::Output> {
+        let store = Store::of(context)?;
         let dim = self.layout.dim;
         let attributes = 1 + self.columns.more.len();
         let writer = |_| SplitWriter {
-            dim,
-            shards: GatheredWriter::new(store, dim),
+            shards: ShardWriter::labelled(store, dim),
             pending: PendingShard::new(block.rows.start, dim, attributes),
-            values: Vec::new(),
         };
         let mut writers: Vec<_> = (0..attributes).map(|_| Split::ALL.map(writer)).collect();
         let mut splitter = Splitter::new(&self.known);
         let mut said_missing = 0;
         for shard in &block.shards {
             said_missing +=
-                self.add(block, &load(shard, &self.layout, store, Self::NAME)?, &mut splitter, &mut writers)?;
+                self.add(block, &shard.load_for(Self::NAME, store, &self.layout)?, &mut splitter, &mut writers)?;
         }
         let mut rows = Vec::new();
         for writers in writers {
@@ -149,25 +145,28 @@ impl Task for Gather {
             rows.push([train?, dev?, test?]);
         }
         let (labels, marks) = splitter.finish();
-        let marks = Parcel::for_worker(encode(&marks).map_err(failure)?, store)?;
+        let marks = Parcel::for_worker(encode(&marks)?, store)?;
         Ok((labels, Kept { rows, marks, said_missing }))
     }
 
-    fn key(block: &Block, _: usize) -> u64 {
-        block.shards.first().map_or(0, |shard| shard.position)
+    fn key(block: &Block) -> Option<u64> {
+        block.shards.first().map(|shard| shard.position)
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct FindOverlaps;
 
+register!(FindOverlaps);
+
 impl Task for FindOverlaps {
     const NAME: &'static str = "overlaps";
     type Input = Vec<Parcel>;
     type Output = Overlaps;
 
-    fn run(&self, marks: &Vec<Parcel>, store: &Store) -> Result<Overlaps> {
-        let marks = marks.iter().map(|parcel| decode(&parcel.read(store)?).map_err(failure));
+    fn run(&self, marks: &Vec<Parcel>, context: &dyn Context) -> Result<Overlaps> {
+        let store = Store::of(context)?;
+        let marks = marks.iter().map(|parcel| decode(&parcel.read(store)?));
         Ok(Overlaps::of(&marks.collect::<Result<Vec<_>>>()?))
     }
 }

@@ -3,10 +3,11 @@
 use unskew_core::findings::Notes;
 use unskew_core::labels::{Names, Split, folded};
 use unskew_core::message::examples;
+use unskew_core::message::{argument, message};
 use unskew_core::words::{self, Match, Table};
+use unskew_store::Runner;
 use unskew_store::source::{Source, fetch};
 use unskew_store::{Error, Place, Result, quoted, sheet};
-use unskew_tasks::{Runner, failure};
 
 use super::listed::{Fields, Listed};
 
@@ -60,8 +61,8 @@ pub fn read(runner: &Runner, source: &Source, url: &str, encoding: Option<&str>,
     if lines.is_empty() {
         return Err(about_file(Error::input("no row has a label")));
     }
-    let table = runner.table(source);
-    let matches = words::find(&table, lines.iter().map(|line| line.token.as_str())).map_err(failure)?;
+    let table = runner.table(source)?;
+    let matches = words::find(&table, lines.iter().map(|line| line.token.as_str()))?;
     place(&table, &lines, &matches, notes).map_err(about_file)
 }
 
@@ -74,7 +75,7 @@ fn place(table: &Table, lines: &[Line], matches: &[Option<Match>], notes: &mut N
     let mut found = Vec::new();
     let mut missing = Vec::new();
     for (line, place) in lines.iter().zip(matches) {
-        Split::parse(&line.fields.split).map_err(|error| line.blame(failure(error)))?;
+        Split::parse(&line.fields.split).map_err(|error| line.blame(error))?;
         match place {
             Some(place) => found.push((place, line)),
             None => missing.push(shown(line)),
@@ -103,7 +104,7 @@ fn place(table: &Table, lines: &[Line], matches: &[Option<Match>], notes: &mut N
     let count = lines.len();
     if rows.is_empty() {
         return Err(Error::input(format!("none of its {count} labelled tokens is in the source"))
-            .fix("check the spelling, or name the source's column with --token-column"));
+            .fix(message!["check the spelling, or name the source's column with ", argument("token_column")]));
     }
     if !missing.is_empty() {
         notes.warn(format!(

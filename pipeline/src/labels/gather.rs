@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use unskew_core::labels::{BlockLabels, Blocks, Census, Known, Overlaps, Splitting, block_rows, split_blocks};
+use unskew_store::Runner;
 use unskew_store::{Dataset, Result};
-use unskew_tasks::{Runner, carried, failure};
 
 use super::block::{Block, Columns, FindOverlaps, Gather, Kept};
 use super::listed::Listed;
@@ -35,12 +35,12 @@ impl Blocks for StoredBlocks<'_> {
         let layout = self.source.layout.clone();
         let task = Gather { layout, columns: self.columns.clone(), known: known.clone(), held_out: self.held_out };
         let blocks: Vec<Block> = blocks.iter().map(|&block| self.blocks[block].clone()).collect();
-        self.runner.collect(&task, &blocks).map_err(carried)
+        self.runner.collect(&task, &blocks)
     }
 
     fn overlaps(&self, blocks: &[&Kept]) -> unskew_core::Result<Overlaps> {
         let marks = blocks.iter().map(|kept| kept.marks.clone()).collect();
-        self.runner.one(&FindOverlaps, marks).map_err(carried)
+        self.runner.one(&FindOverlaps, marks)
     }
 }
 
@@ -72,7 +72,7 @@ pub fn gather(
     let only_listed = listed.is_some() && columns.more.is_empty();
     let blocks = blocks(source, &listed.unwrap_or_default(), only_listed);
     let stored = StoredBlocks { runner, source, blocks, columns, held_out };
-    let (censuses, kept) = split_blocks(&stored, splitting).map_err(failure)?;
+    let (censuses, kept) = split_blocks(&stored, splitting)?;
     let mut gathered = Vec::new();
     for (attribute, census) in censuses.into_iter().enumerate() {
         let whole =

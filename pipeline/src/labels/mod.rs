@@ -8,19 +8,18 @@ mod listed;
 
 use serde::{Deserialize, Serialize};
 use unskew_core::findings::Notes;
-use unskew_core::labels::{Census, Labelled, Split, Splitting};
+use unskew_core::labels::{Labelled, Splitting};
+use unskew_core::message::{argument_with, message};
 use unskew_core::words::Axis;
+use unskew_store::Runner;
 use unskew_store::source::Source;
 use unskew_store::{Location, Result, quoted};
-use unskew_tasks::{Entry, Runner, failure};
 
 use self::block::Columns;
 pub use self::gather::Gathered;
 use self::gather::gather;
 use self::listed::Fields;
 use crate::spec::{LabelSource, Labelling};
-
-pub const TASKS: &[Entry] = &[Entry::of::<block::Gather>(), Entry::of::<block::FindOverlaps>()];
 
 /// What rows are gathered for.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,10 +63,9 @@ impl Labels {
         };
         if let (None, Ok(unused)) = (&columns.split, dataset.layout.other("split")) {
             let name = dataset.layout.other_fields()[unused].name();
-            notes.warn(format!(
-                "the source's column {} is not used to split the rows; to use it, give --split-column {name}",
-                quoted(name)
-            ));
+            let unused =
+                format!("the source's column {} is not used to split the rows; to use it, give ", quoted(name));
+            notes.warn(message![unused, argument_with("split_column", name)]);
         }
         let splitting = Splitting {
             seed: runner.seed,
@@ -84,7 +82,7 @@ impl Labels {
             }
             (LabelSource::Axis, Some(axis)) => {
                 let is_tied = source.content.model.as_ref().is_some_and(|model| model.tied);
-                Some(axis.classes(is_tied, runner.seed).map_err(failure).map_err(about_source)?.into())
+                Some(axis.classes(is_tied, runner.seed).map_err(about_source)?.into())
             }
             _ => None,
         };
@@ -95,22 +93,15 @@ impl Labels {
         if missing > 0 {
             notes.warn(said_missing(missing, "if it is a class, put it in quotes"));
         }
-        for gathered in &attributes {
-            notes.extend(gathered.census.warnings(dataset.dim(), &Split::ALL));
-        }
         Ok(Self { axis, attributes, notes })
     }
 
-    pub fn censuses(&self) -> Vec<&Census> {
-        self.attributes.iter().map(|gathered| &gathered.census).collect()
-    }
-
     /// The gathered rows, for the core.
-    pub fn lend<'a>(&'a self, runner: &'a Runner<'a>) -> Vec<Labelled<'a>> {
-        let lend = |gathered: &'a Gathered| {
-            let [train, dev, test] = gathered.splits.each_ref().map(|rows| runner.lend(rows));
-            Labelled { census: gathered.census.clone(), train, dev, test }
+    pub fn datasets<'a>(&self, runner: &Runner<'a>) -> Result<Vec<Labelled<'a>>> {
+        let labelled = |gathered: &Gathered| {
+            let [train, dev, test] = gathered.splits.each_ref().map(|rows| runner.dataset(rows));
+            Ok(Labelled { census: gathered.census.clone(), train: train?, dev: dev?, test: test? })
         };
-        self.attributes.iter().map(lend).collect()
+        self.attributes.iter().map(labelled).collect()
     }
 }

@@ -6,13 +6,13 @@ use unskew::v1::job_spec::Kind;
 use unskew::v1::{self, Corpus, Debias, Evaluation, Labels, Source, Weat, embed};
 use unskew_core::Method;
 use unskew_core::labels::MOST_ATTRIBUTES;
-use unskew_core::methods::Settings;
+use unskew_core::message::{Message, argument, argument_with, message};
 use unskew_core::metrics::Family;
 use unskew_store::output::Target;
 use unskew_store::{Error, Result, formats, limits, quoted};
 
 use super::model::names_attribute;
-use super::parse::{self, given};
+use super::parse::{self, DebiasSpec, Planned, Reading, given};
 use crate::gates::Gate;
 
 const MOST_SETS: usize = 100;
@@ -24,16 +24,25 @@ pub fn is_name_letter(letter: char) -> bool {
     letter.is_alphanumeric() || "-_.".contains(letter)
 }
 
-pub fn check(kind: &Kind) -> Result<()> {
-    Checker(kind.name()).kind(kind)
+pub fn checked(kind: Kind) -> Result<Planned> {
+    let checker = Checker(kind.name());
+    checker.kind(&kind)?;
+    Ok(match kind {
+        Kind::Debias(job) => Planned::Debias(checker.debias(&job)?.into()),
+        Kind::Evaluate(job) => Planned::Debias(DebiasSpec::evaluate(&job).into()),
+        Kind::Apply(job) => Planned::Apply(job),
+        Kind::Convert(job) => Planned::Convert(job),
+        Kind::Inspect(job) => Planned::Inspect(Reading::new(job.source.as_ref())),
+        Kind::Neighbours(job) => Planned::Neighbours(job),
+        Kind::Embed(job) => Planned::Embed(job),
+        Kind::Fold(job) => Planned::Fold(job),
+        Kind::GloveTrain(job) => Planned::GloveTrain(job),
+        Kind::GloveDebias(job) => Planned::GloveDebias(job),
+    })
 }
 
 fn family_list() -> String {
     Family::all().map(|family| family.name).collect::<Vec<_>>().join(", ")
-}
-
-fn method_list(methods: impl Iterator<Item = Method>) -> String {
-    methods.map(|method| method.name()).collect::<Vec<_>>().join(", ")
 }
 
 /// Checks the fields of one kind of job.
@@ -47,7 +56,7 @@ impl Checker {
         })
     }
 
-    fn require(&self, field: &str, holds: bool, problem: impl std::fmt::Display) -> Result<()> {
+    fn require(&self, field: &str, holds: bool, problem: impl Into<Message>) -> Result<()> {
         self.field(field, if holds { Ok(()) } else { Err(Error::input(problem)) })
     }
 
@@ -72,25 +81,34 @@ impl Checker {
     /// The fields that go with a sentence model, and those that do not.
     fn model(&self, job: &v1::Evaluate) -> Result<()> {
         if job.model.is_empty() {
-            self.require("swap", job.swap.is_empty(), "--swap is for --model")?;
-            self.require("text_column", job.text_column.is_empty(), "--text-column is for --model")?;
+            self.require("swap", job.swap.is_empty(), message![argument("swap"), " is for ", argument("model")])?;
+            self.require(
+                "text_column",
+                job.text_column.is_empty(),
+                message![argument("text_column"), " is for ", argument("model")],
+            )?;
             return self.source("source", job.source.as_ref());
         }
         let source = job.source.clone().unwrap_or_default();
         let labels = job.labels.clone().unwrap_or_default();
         let sets = job.evaluation.clone().unwrap_or_default();
         self.field("source.encoding", formats::encoding(given(&source.encoding)))?;
-        for (field, flag, is_unset) in [
-            ("source.token_column", "--token-column", source.token_column.is_empty()),
-            ("source.vector_column", "--vector-column", source.vector_column.is_empty()),
-            ("source.vocab", "--vocab", source.vocab.is_empty()),
-            ("labels.axis", "--axis", labels.axis.is_empty()),
-            ("labels.axis_words", "--axis-words", labels.axis_words.is_empty()),
-            ("evaluation.analogies", "--analogies", sets.analogies.is_empty()),
-            ("evaluation.professions", "--professions", sets.professions.is_empty()),
-            ("evaluation.neighbours", "--neighbours", sets.neighbours.is_empty()),
+        for (field, is_unset) in [
+            ("source.token_column", source.token_column.is_empty()),
+            ("source.vector_column", source.vector_column.is_empty()),
+            ("source.vocab", source.vocab.is_empty()),
+            ("labels.axis", labels.axis.is_empty()),
+            ("labels.axis_words", labels.axis_words.is_empty()),
+            ("evaluation.analogies", sets.analogies.is_empty()),
+            ("evaluation.professions", sets.professions.is_empty()),
+            ("evaluation.neighbours", sets.neighbours.is_empty()),
         ] {
-            self.require(field, is_unset, format!("{flag} is for stored vectors, and --model embeds texts"))?;
+            let given = argument(field.rsplit('.').next().unwrap_or(field));
+            self.require(
+                field,
+                is_unset,
+                message![given, " is for stored vectors, and ", argument("model"), " embeds texts"],
+            )?;
         }
         let has_labels = names_attribute(&labels);
         let needs_texts = has_labels || !job.swap.is_empty() || !job.text_column.is_empty();
@@ -99,7 +117,11 @@ impl Checker {
             !needs_texts || !source.url.is_empty(),
             "give the texts too: the built-in ones are only for English gender",
         )?;
-        self.require("swap", !has_labels || job.swap.is_empty(), "give labels or --swap, not both")?;
+        self.require(
+            "swap",
+            !has_labels || job.swap.is_empty(),
+            message!["give labels or ", argument("swap"), ", not both"],
+        )?;
         self.require(
             "labels.unit_column",
             has_labels || labels.unit_column.is_empty(),
@@ -122,17 +144,17 @@ impl Checker {
             self.require(
                 "labels.axis",
                 axis.is_empty() || is_pair,
-                "an axis is two different words, as in --axis he,she",
+                message!["an axis is two different words, as in ", argument_with("axis", "he,she")],
             )?;
             self.require(
                 "labels.axis_words",
                 axis.is_empty() || axis_words.is_empty(),
-                "give --axis or --axis-words, not both",
+                message!["give ", argument("axis"), " or ", argument("axis_words"), ", not both"],
             )?;
             self.require(
                 "labels.label_column",
                 file.is_empty() || (label_column.is_empty() && label_columns.is_empty()),
-                "give --labels or --label-column, not both",
+                message!["give ", argument("file"), " or ", argument("label_column"), ", not both"],
             )?;
         }
         evaluation.as_ref().map_or(Ok(()), |evaluation| self.evaluation(evaluation))
@@ -197,35 +219,49 @@ impl Checker {
             format!("{} is not a metric; its name starts with one of {}", quoted(&gate.metric), family_list());
         self.require(field, family.is_some(), problem)?;
         let is_wanted = family.is_some_and(|family| parse::families(evaluation).contains(&family));
-        self.require(field, is_wanted, format!("{} will not be computed; add {name} to --metrics", gate.metric))?;
-        self.require(field, !gate.needs_baseline() || !evaluation.baseline.is_empty(), "delta(…) needs --baseline")
+        self.require(
+            field,
+            is_wanted,
+            message![&gate.metric, " will not be computed; add ", name, " to ", argument("metrics")],
+        )?;
+        self.require(
+            field,
+            !gate.needs_baseline() || !evaluation.baseline.is_empty(),
+            message!["delta(…) needs ", argument("baseline")],
+        )
     }
 
-    fn debias(&self, job: &Debias) -> Result<()> {
-        self.measured(&parse::measuring(job))?;
-        for name in &job.methods {
-            let problem =
-                format!("the method {} is not known; use {}", quoted(name), method_list(Method::all().into_iter()));
-            self.require("methods", Method::named(name, &Settings::default()).is_some(), problem)?;
-        }
-        let parse::DebiasSpec { methods, labelling, .. } = parse::DebiasSpec::debias(job);
-        for method in &methods {
-            self.field("methods", method.check_attributes(&labelling.attributes).map_err(unskew_tasks::failure))?;
+    fn debias(&self, job: &Debias) -> Result<DebiasSpec> {
+        let parsed = DebiasSpec::debias(job).map_err(|mut error| {
+            error.subject = error.subject.map(|field| format!("spec.debias.{field}").into());
+            error
+        })?;
+        let methods = &parsed.methods;
+        for method in methods {
+            self.field("methods", method.check_attributes(&parsed.labelling.attributes))?;
         }
         let uses_hard = methods.iter().any(|method| matches!(method, Method::Hard { .. }));
         self.require("methods", !uses_hard || job.model.is_empty(), "the method hard is for word vectors")?;
         let has_lists = [&job.pairs, &job.equalize, &job.keep].iter().any(|url| !url.is_empty());
-        self.require("pairs", !uses_hard || !job.pairs.is_empty(), "the method hard needs --pairs")?;
-        self.require("pairs", uses_hard || !has_lists, "--pairs, --equalize and --keep are for --method hard")?;
-        for (setting, value) in [("rank", job.rank), ("rounds", job.rounds)] {
-            let is_used = methods.iter().any(|method| method.has_setting(setting));
-            let users = method_list(Method::all().into_iter().filter(|method| method.has_setting(setting)));
-            let which = if users.contains(',') { "the methods" } else { "--method" };
-            self.require(setting, is_used || value == 0, format!("--{setting} is for {which} {users}"))?;
-        }
-        self.at_most("rank", job.rank as usize, 4096)?;
-        self.at_most("rounds", job.rounds as usize, 1000)?;
-        self.field("output_format", given(&job.output_format).map(Target::from_ending).transpose())
+        self.require(
+            "pairs",
+            !uses_hard || !job.pairs.is_empty(),
+            message!["the method hard needs ", argument("pairs")],
+        )?;
+        self.require(
+            "pairs",
+            uses_hard || !has_lists,
+            message![
+                argument("pairs"),
+                ", ",
+                argument("equalize"),
+                " and ",
+                argument("keep"),
+                " are for ",
+                argument_with("methods", "hard")
+            ],
+        )?;
+        Ok(parsed)
     }
 
     /// What both GloVe jobs have.
@@ -236,7 +272,7 @@ impl Checker {
         self.require(
             "corpus.max_length",
             corpus.max_length == 0 || corpus.max_length >= corpus.min_length,
-            "it is under --min-length",
+            message!["it is under ", argument("min_length")],
         )?;
         self.require("x_max", (0.0..1e12).contains(&x_max), "it must be a positive number")?;
         self.at_most("window", window as usize, 1000).and(self.at_most("epochs", epochs as usize, 10_000))
@@ -244,7 +280,7 @@ impl Checker {
 
     fn kind(&self, kind: &Kind) -> Result<()> {
         match kind {
-            Kind::Debias(job) => self.debias(job),
+            Kind::Debias(job) => self.measured(&parse::measuring(job)),
             Kind::Evaluate(job) => self.measured(job),
             Kind::Fold(job) => self
                 .present("eraser", &job.eraser)
@@ -273,7 +309,11 @@ impl Checker {
             Kind::GloveDebias(job) => {
                 self.glove(job.corpus.as_ref(), &job.out, job.window, job.x_max, job.epochs)
                     .and(self.present("model", &job.model))?;
-                self.require("weats", !job.weats.is_empty(), "give the test to correct, as in --weat caliskan#weat8")?;
+                self.require(
+                    "weats",
+                    !job.weats.is_empty(),
+                    message!["give the test to correct, as in ", argument_with("weats", "caliskan#weat8")],
+                )?;
                 self.weats("weats", &job.weats).and(self.weats("check_weats", &job.check_weats))?;
                 self.names("analogies", job.analogies.iter().map(|set| &set.name)).and(self.at_most(
                     "trials",
@@ -291,7 +331,19 @@ impl Checker {
                     Some(embed::Model::BagOfWords(size @ 1..)) => {
                         self.at_most("bag_of_words", *size as usize, limits::DIMENSIONS)
                     }
-                    _ => self.require("vectors", false, "give --model, --vectors, or --bag-of-words with a size"),
+                    _ => self.require(
+                        "vectors",
+                        false,
+                        message![
+                            "give ",
+                            argument("model"),
+                            ", ",
+                            argument("vectors"),
+                            ", or ",
+                            argument("bag_of_words"),
+                            " with a size"
+                        ],
+                    ),
                 }
             }
         }

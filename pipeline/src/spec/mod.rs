@@ -1,4 +1,4 @@
-//! A spec is checked before any work is done, and then parsed into typed values.
+//! A spec is checked and parsed once, before any work is done.
 
 mod check;
 mod model;
@@ -9,30 +9,29 @@ use std::time::SystemTime;
 
 use prost::Message;
 use unskew::v1::JobSpec;
-use unskew::v1::job_spec::Kind;
 use unskew_store::{Error, Location, Result};
 
 pub(crate) use self::check::is_name_letter;
 pub(crate) use self::model::{ModelSpec, Swapping, TextsSpec};
-pub(crate) use self::parse::{DebiasSpec, LabelSource, Labelling, Poles, Reading, analogies, given, weat};
+pub(crate) use self::parse::{DebiasSpec, LabelSource, Labelling, Planned, Poles, Reading, analogies, given, weat};
 use self::urls::TypedPaths;
 pub use self::urls::{Url, abridged, each_url, set_working_folder};
 
 const LONGEST_URL: usize = 8192;
 
-/// A spec that has passed its checks. Only such a spec can be run.
+/// A spec that has passed its checks, as typed values. Only a plan can be run, and nothing changes it.
 #[derive(Debug, Clone)]
-pub struct CheckedSpec {
+pub struct Plan {
     /// With absolute paths.
     pub(crate) spec: JobSpec,
     /// As a report gives it.
     pub(crate) shown: JobSpec,
     pub(crate) typed_paths: TypedPaths,
-    pub(crate) kind: Kind,
+    pub(crate) kind: Planned,
     output: Option<Location>,
 }
 
-impl CheckedSpec {
+impl Plan {
     /// `accepted` is what `{time}` stands for in the output, as in `2030-01-31T020000Z`.
     pub fn new(mut spec: JobSpec, accepted: SystemTime) -> Result<Self> {
         let stamp = prost_types::Timestamp { nanos: 0, ..accepted.into() }.to_string().replace(':', "");
@@ -48,7 +47,7 @@ impl CheckedSpec {
         let typed_paths = TypedPaths::resolve(&mut spec)?;
         let kind =
             spec.kind.clone().ok_or_else(|| Error::input("it names no kind of job, such as debias").about("spec"))?;
-        check::check(&kind)?;
+        let kind = check::checked(kind)?;
         let mut output = None;
         for url in each_url(&mut spec) {
             if url.text.len() > LONGEST_URL {

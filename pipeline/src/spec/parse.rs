@@ -6,6 +6,9 @@ use unskew_core::labels::{Attribute, AttributeKind};
 use unskew_core::methods::Settings;
 use unskew_core::metrics::{Evaluation, Family};
 use unskew_core::words::{AnalogySet, SimilaritySet, Weat, WordSet};
+use unskew_store::Result;
+use unskew_store::output::Target;
+use unskew_store::source::Source;
 
 use super::model::ModelSpec;
 
@@ -138,6 +141,20 @@ pub struct HardFiles {
     pub keep: Option<String>,
 }
 
+/// What a job is to do.
+#[derive(Debug, Clone)]
+pub enum Planned {
+    Debias(Box<DebiasSpec>),
+    Apply(v1::Apply),
+    Convert(v1::Convert),
+    Inspect(Reading),
+    Neighbours(v1::Neighbours),
+    Embed(v1::Embed),
+    Fold(v1::Fold),
+    GloveTrain(v1::GloveTrain),
+    GloveDebias(v1::GloveDebias),
+}
+
 /// A `debias` job, or with no methods an `evaluate`.
 #[derive(Debug, Clone)]
 pub struct DebiasSpec {
@@ -150,7 +167,7 @@ pub struct DebiasSpec {
     pub hard_files: HardFiles,
     pub normalize: bool,
     pub refit: bool,
-    pub output_format: Option<String>,
+    pub output_format: Option<Target>,
     pub evaluation: Evaluation,
     /// Their URL. The evaluation's queries are still to be read.
     pub queries: Option<String>,
@@ -165,23 +182,32 @@ pub(super) fn measuring(job: &v1::Debias) -> v1::Evaluate {
 }
 
 impl DebiasSpec {
-    pub fn debias(job: &v1::Debias) -> Self {
+    /// An error's subject is the field at fault.
+    pub fn debias(job: &v1::Debias) -> Result<Self> {
         let mut measuring = Self::evaluate(&measuring(job));
         measuring.labelling.within_task = job.within_task;
         let model = measuring.model.as_ref();
-        let usual = match model.and_then(|model| model.swapping.as_ref()) {
-            Some(_) => Method::Counterfactual { rank: settings(job).rank },
-            None => Method::Mp,
-        };
-        Self {
+        let usual =
+            [if model.is_some_and(|model| model.swapping.is_some()) { "counterfactual" } else { "mp" }.to_owned()];
+        let own_fields = [("rounds", job.rounds), ("rank", job.rank)].into_iter().filter(|&(_, value)| value > 0);
+        let mut settings: Settings = own_fields.map(|(name, value)| (name.to_owned(), value.into())).collect();
+        settings.extend(job.settings.clone());
+        // Texts have no format of vectors to keep.
+        let ending = given(&job.output_format).or(model.map(|_| "parquet"));
+        Ok(Self {
             refit: job.refit,
-            methods: methods(job, usual),
+            methods: Method::chosen(if job.methods.is_empty() { &usual } else { &job.methods[..] }, &settings)?,
             hard_files: HardFiles { pairs: owned(&job.pairs), equalize: owned(&job.equalize), keep: owned(&job.keep) },
             normalize: job.normalize,
-            // Texts have no format of vectors to keep.
-            output_format: owned(&job.output_format).or(model.map(|_| "parquet".to_owned())),
+            output_format: ending.map(Target::from_ending).transpose().map_err(|error| error.about("output_format"))?,
             ..measuring
-        }
+        })
+    }
+
+    /// Whether the built-in association tests fit the job.
+    pub fn is_about_gender(&self, source: &Source) -> bool {
+        let has_gender_axis = self.labelling.has_default_axis() && source.content.dataset.layout.words;
+        self.model.as_ref().map_or(has_gender_axis, ModelSpec::swaps_gender)
     }
 
     pub fn evaluate(job: &v1::Evaluate) -> Self {
@@ -204,26 +230,6 @@ impl DebiasSpec {
             gates: asked.fail_if,
         }
     }
-}
-
-fn settings(job: &v1::Debias) -> Settings {
-    Settings {
-        rounds: Some(job.rounds).filter(|&rounds| rounds > 0),
-        rank: Some(job.rank as usize).filter(|&rank| rank > 0),
-        ..Settings::default()
-    }
-}
-
-/// The methods of a job, each once, or else the `usual` one.
-fn methods(job: &v1::Debias, usual: Method) -> Vec<Method> {
-    let settings = settings(job);
-    let mut methods = Vec::new();
-    for method in job.methods.iter().filter_map(|name| Method::named(name, &settings)) {
-        if !methods.contains(&method) {
-            methods.push(method);
-        }
-    }
-    if methods.is_empty() { vec![usual] } else { methods }
 }
 
 pub(super) fn families(asked: &v1::Evaluation) -> Vec<Family> {

@@ -114,7 +114,8 @@ fn relative_paths(spec: &mut JobSpec) -> impl Iterator<Item = Url<'_>> {
 /// Makes a spec's relative paths start at this process's working folder, unless it names one. A coordinator has another.
 pub fn set_working_folder(spec: &mut JobSpec) -> Result<()> {
     if spec.working_folder.is_empty() && relative_paths(spec).next().is_some() {
-        spec.working_folder = std::env::current_dir().map_err(Error::input)?.to_string_lossy().into_owned();
+        spec.working_folder =
+            std::env::current_dir().map_err(|error| Error::input(error.to_string()))?.to_string_lossy().into_owned();
     }
     Ok(())
 }
@@ -133,7 +134,8 @@ impl TypedPaths {
         let mut paths = Vec::new();
         for url in relative_paths(spec) {
             let typed = url.fixed_part().trim_end_matches(std::path::is_separator).to_owned();
-            let absolute = std::path::absolute(folder.join(&*url.text)).map_err(Error::input)?;
+            let absolute =
+                std::path::absolute(folder.join(&*url.text)).map_err(|error| Error::input(error.to_string()))?;
             *url.text = absolute.to_string_lossy().into_owned();
             let shown = url.location()?.to_string();
             // The root gives nothing away, and every other path starts with it.

@@ -7,7 +7,7 @@ use unskew_core::message::quoted;
 use unskew_core::metrics::{Evaluation, Family};
 use unskew_core::{Attributes, Column, Method, Session, methods};
 
-use crate::errors::from_core;
+use crate::errors::raised;
 
 /// A name, a code for each row, and the text of each code.
 type Coded<'py> = (String, PyReadonlyArray1<'py, i32>, Vec<String>);
@@ -29,10 +29,6 @@ pub struct Labels<'py> {
 }
 
 impl Labels<'_> {
-    pub fn has_split(&self) -> bool {
-        self.split.is_some()
-    }
-
     pub fn parse(self, settings: &Settings) -> Attributes {
         let of_classes = self.attributes.into_iter().map(column).fold(Attributes::default(), Attributes::labels);
         let mut attributes = self.numbers.into_iter().map(column).fold(of_classes, Attributes::number);
@@ -55,8 +51,7 @@ impl Labels<'_> {
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Settings {
-    rounds: Option<u32>,
-    rank: Option<usize>,
+    of_methods: methods::Settings,
     normalize: bool,
     within_task: bool,
     pub refit: bool,
@@ -66,41 +61,20 @@ pub struct Settings {
 
 impl Settings {
     pub fn session(&self) -> PyResult<Session> {
-        let mut session = Session::new(self.threads).map_err(from_core)?;
+        let mut session = Session::new(self.threads).map_err(raised)?;
         session.seed = self.seed;
         session.normalize = self.normalize;
         Ok(session)
     }
 
-    /// The methods of these names, each once. Fails if a setting is for none of them.
+    /// The methods of these names, each once.
     pub fn methods(&self, names: &[String]) -> PyResult<Vec<Method>> {
-        let settings = methods::Settings { rounds: self.rounds, rank: self.rank, ..methods::Settings::default() };
-        let mut chosen = Vec::new();
-        for name in names {
-            let method = Method::named(name, &settings).ok_or_else(|| unknown_method(name))?;
-            if matches!(method, Method::Hard { .. }) {
-                return Err(PyValueError::new_err("the method hard needs words, which an array lacks; use unskew.run"));
-            } else if !chosen.contains(&method) {
-                chosen.push(method);
-            }
-        }
-        for (setting, is_given) in [("rounds", self.rounds.is_some()), ("rank", self.rank.is_some())] {
-            if is_given && !chosen.iter().any(|method| method.has_setting(setting)) {
-                let users = method_list(|method| method.has_setting(setting));
-                return Err(PyValueError::new_err(format!("{setting}= is for the method {users}")));
-            }
+        let chosen = Method::chosen(names, &self.of_methods).map_err(raised)?;
+        if chosen.iter().any(|method| matches!(method, Method::Hard { .. })) {
+            return Err(PyValueError::new_err("the method hard needs words, which an array lacks; use unskew.run"));
         }
         Ok(chosen)
     }
-}
-
-fn method_list(is_listed: impl Fn(&Method) -> bool) -> String {
-    Method::all().into_iter().filter(is_listed).map(|method| method.name()).collect::<Vec<_>>().join(", ")
-}
-
-fn unknown_method(name: &str) -> PyErr {
-    let known = method_list(|method| !matches!(method, Method::Hard { .. }));
-    PyValueError::new_err(format!("the method {} is not known; use {known}", quoted(name)))
 }
 
 /// With no names, every family.

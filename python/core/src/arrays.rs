@@ -5,15 +5,15 @@ use prost::Message;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use unskew::v1::SourceSummary;
-use unskew_core::advice::advise;
 use unskew_core::labels::Split;
+use unskew_core::methods::Fit;
 use unskew_core::metrics::Evaluation;
 use unskew_core::{Eraser, Row, Rows, Session};
 use unskew_math::vector::{Real, is_zero};
 use unskew_pipeline::reporting;
 
 use crate::arguments::{Labels, Settings, evaluation};
-use crate::errors::{from_core, wording};
+use crate::errors::{raised, wording};
 use crate::watch::Watch;
 
 /// An array's values row by row, and the length of a row.
@@ -30,9 +30,7 @@ fn watched<'py, T: Send>(
     on_progress: Option<Bound<'py, PyAny>>,
     work: impl FnOnce() -> unskew_core::Result<T> + Send,
 ) -> PyResult<T> {
-    Watch { py, on_progress, progress: &|| session.progress(), cancel: &|| session.cancel() }
-        .run(work)?
-        .map_err(from_core)
+    Watch { py, on_progress, progress: &|| session.progress(), cancel: &|| session.cancel() }.run(work)?.map_err(raised)
 }
 
 /// An encoded eraser, and warnings.
@@ -46,14 +44,14 @@ pub fn fit<'py>(
     on_progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<(Vec<u8>, Vec<String>)> {
     let (values, dim) = values(&rows)?;
-    let attributes = if labels.has_split() { labels.parse(&settings) } else { labels.parse(&settings).all_train() };
+    let attributes = labels.parse(&settings).for_fitting();
     let methods = settings.methods(&[method])?;
     let session = settings.session()?;
     watched(py, &session, on_progress, || {
         let study = session.study(&Rows::new(values, dim)?, &attributes)?;
-        let eraser = study.fit(&methods[0])?;
+        let Fit { eraser, summary } = study.fit_with_summary(&methods[0])?;
         let mut notes = study.warnings(&[Split::Train]);
-        notes.extend(eraser.summary.notes.clone());
+        notes.extend(summary.notes);
         Ok((eraser.to_bytes()?, notes.warnings.iter().map(|warning| warning.worded(wording)).collect()))
     })
 }
@@ -76,13 +74,11 @@ pub fn measure<'py>(
     let methods = settings.methods(&methods)?;
     let mut evaluation = evaluation(&metrics)?;
     evaluation.queries = queries.as_ref().map(query_rows).transpose()?.unwrap_or_default();
-    let mut session = settings.session()?;
-    session.with_diagnostics = true;
+    let session = settings.session()?;
     watched(py, &session, on_progress, || {
         let rows = Rows::new(values, dim)?;
         let study = session.study(&rows, &attributes)?;
-        let mut erasers = methods.iter().map(|method| study.fit(method)).collect::<Result<Vec<_>, _>>()?;
-        let findings = study.measure(&erasers, &evaluation)?;
+        let results = study.run(&methods, &evaluation, settings.refit)?;
         let mut report = reporting::empty_report();
         report.source = Some(SourceSummary {
             format: "array".to_owned(),
@@ -91,17 +87,8 @@ pub fn measure<'py>(
             number_type: "f32".to_owned(),
             ..SourceSummary::default()
         });
-        reporting::add_labels(&mut report, &study.censuses());
-        reporting::add_findings(&mut report, &findings, &erasers, wording);
-        reporting::add_advice(&mut report, &advise(&findings, &erasers, &study.censuses()), wording);
-        if settings.refit {
-            let whole = session.study(&rows, &attributes.all_train())?;
-            for (index, method) in methods.iter().enumerate().filter(|(_, method)| method.needs_labels()) {
-                erasers[index] = whole.fit(&method.as_fitted(&erasers[index]))?;
-                reporting::mark_refitted(&mut report, index);
-            }
-        }
-        Ok((report.encode_to_vec(), erasers.iter().map(Eraser::to_bytes).collect::<Result<_, _>>()?))
+        reporting::add_results(&mut report, &study, &results, wording);
+        Ok((report.encode_to_vec(), results.erasers().map(Eraser::to_bytes).collect::<Result<_, _>>()?))
     })
 }
 
@@ -110,7 +97,7 @@ fn query_rows(queries: &PyReadonlyArray2<f32>) -> PyResult<Vec<Row>> {
     let (values, dim) = values(queries)?;
     let rows = Rows::new(values, dim)
         .map_err(|error| PyValueError::new_err(format!("queries=: {}", error.worded(wording))))?;
-    Evaluation::check_query_count(rows.count() as u64).map_err(from_core)?;
+    Evaluation::check_query_count(rows.count() as u64).map_err(raised)?;
     let nonzero = values.chunks(dim).enumerate().filter(|(_, vector)| !is_zero(vector));
     Ok(nonzero.map(|(index, vector)| Row::outside(index.to_string(), vector.to_vec())).collect())
 }
@@ -129,7 +116,7 @@ pub fn apply<'py>(
     rows: Floats<'py>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let eraser = Eraser::from_bytes(eraser).map_err(from_core)?;
+    let eraser = Eraser::from_bytes(eraser).map_err(raised)?;
     match rows {
         Floats::Single(rows) => erase(py, &eraser, &rows, threads),
         Floats::Double(rows) => erase(py, &eraser, &rows, threads),
@@ -145,14 +132,14 @@ fn erase<'py, T: Element + Real + Send + Sync>(
     /// A few queries are erased in less time than threads take to start.
     const FEW_VALUES: usize = 1 << 16;
     let (values, dim) = values(rows)?;
-    eraser.check_dim(dim).map_err(from_core)?;
+    eraser.check_dim(dim).map_err(raised)?;
     let erased = PyArray2::<T>::zeros(py, [rows.shape()[0], dim], false);
     let mut writable = erased.readwrite();
     let target = writable.as_slice_mut()?;
     if values.len() <= FEW_VALUES {
-        target.copy_from_slice(&eraser.apply(values).map_err(from_core)?);
+        target.copy_from_slice(&eraser.apply(values).map_err(raised)?);
     } else {
-        let session = Session::new(threads).map_err(from_core)?;
+        let session = Session::new(threads).map_err(raised)?;
         watched(py, &session, None, || session.apply(eraser, values, target))?;
     }
     Ok(erased.into_any())

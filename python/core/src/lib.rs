@@ -20,5 +20,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(jobs::run, module)?)?;
     module.add_function(wrap_pyfunction!(jobs::page, module)?)?;
     module.add_function(wrap_pyfunction!(jobs::main, module)?)?;
+    let settings = unskew_core::Method::all().into_iter().flat_map(|method| method.settings());
+    module.add("SETTINGS", settings.map(|setting| setting.name).collect::<Vec<_>>())?;
     module.add("METHODS", unskew_pipeline::method_names().collect::<Vec<_>>())
 }

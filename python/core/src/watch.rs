@@ -42,7 +42,7 @@ impl Watch<'_, '_> {
     fn look_in(&self) -> PyResult<()> {
         self.py.check_signals()?;
         if let Some(on_progress) = &self.on_progress {
-            let Progress { step, done, total } = (self.progress)();
+            let Progress { step, done, total, .. } = (self.progress)();
             on_progress.call1((step, done, total))?;
         }
         Ok(())

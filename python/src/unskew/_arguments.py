@@ -1,7 +1,7 @@
-"""The keywords of `fit` and `measure`, checked and put as the compiled part takes them. A new one is added here."""
+"""The keywords of `fit` and `measure`, checked and put as the compiled part takes them."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,9 +29,8 @@ def columns(labels: object, *, numbers: object, task: object, group: object, spl
 
 
 def settings(
+    of_methods: Mapping[str, object],
     *,
-    rounds: object,
-    rank: object,
     normalize: object,
     within_task: object,
     refit: object = False,
@@ -39,14 +38,24 @@ def settings(
     threads: object,
 ) -> "Settings":
     return {
-        "rounds": count("rounds", rounds),
-        "rank": count("rank", rank),
+        "of_methods": method_settings(of_methods),
         "normalize": _switch("normalize", normalize),
         "within_task": _switch("within_task", within_task),
         "refit": _switch("refit", refit),
         "seed": _whole_number("seed", seed, 0, _MOST_64_BIT),
         "threads": count("threads", threads),
     }
+
+
+def method_settings(given: Mapping[str, object]) -> dict[str, float]:
+    """Those that are not `None`. Each method checks its own."""
+    values = {}
+    for argument, value in given.items():
+        if isinstance(value, Real) and not isinstance(value, bool):
+            values[argument] = float(value)
+        elif value is not None:
+            raise ValueError(f"{argument} must be a number, not {value!r}")
+    return values
 
 
 def count(argument: str, value: object) -> int | None:

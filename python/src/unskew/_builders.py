@@ -41,10 +41,12 @@ def debias(
     seed: int = 0,
     overwrite: bool = False,
     verbatim: bool = False,
+    **method_settings: float,
 ) -> JobSpec:
     """Fits an eraser for each method, rewrites every row, and reports before and after.
 
     With a sentence `model`, the source is a table of texts, or `None` for built-in ones, and the model is written too.
+    Any other keyword is a setting of a method, such as `rank`.
     """
     job = Debias(
         source=_source(source or ""),
@@ -53,6 +55,7 @@ def debias(
         swap=os.fspath(swap or ""),
         out=os.fspath(out),
         methods=_names(methods),
+        settings=method_settings,
         labels=labels,
         within_task=within_task,
         refit=refit,

@@ -14,7 +14,7 @@ from unskew._channel import headers, open_channel
 from unskew._errors import JobCancelled, JobFailed, Unavailable
 from unskew._report import Report
 from unskew._status import typed
-from unskew._wording import reworded
+from unskew._text import worded
 from unskew.v1.jobs_pb2 import (
     CancelJobRequest,
     DeleteJobRequest,
@@ -115,7 +115,7 @@ class Client:
                 if on_change:
                     on_change(job)
                 if job.state == JobState.JOB_STATE_FAILED:
-                    raise JobFailed(reworded(job.error.message), job.error.bad_input)
+                    raise JobFailed(worded(job.error.parts) or job.error.message, job.error.bad_input)
                 if job.state == JobState.JOB_STATE_CANCELLED:
                     raise JobCancelled("the job was cancelled")
                 if job.state == JobState.JOB_STATE_SUCCEEDED:

@@ -15,3 +15,12 @@ def require(feature: str) -> None:
             "or run `pip install ./python/core` in a checkout of unskew, which needs Rust",
             name="unskew_core",
         )
+
+
+def setting_names() -> list[str]:
+    """The settings that any method declares."""
+    if not is_installed():
+        return []
+    from unskew_core import _native
+
+    return _native.SETTINGS

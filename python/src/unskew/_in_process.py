@@ -8,8 +8,9 @@ from unskew._builders import Names
 from unskew._eraser import Eraser
 from unskew._progress import Progress, shown
 from unskew._report import Report
+from unskew._text import worded
 from unskew._vectors import as_rows
-from unskew._wording import reworded
+from unskew.v1.jobs_pb2 import JobError
 from unskew.v1.report_pb2 import Report as ReportMessage
 from unskew.v1.spec_pb2 import JobSpec
 
@@ -25,12 +26,11 @@ def fit(
     split: Any = None,
     unit: Any = None,
     within_task: bool = False,
-    rounds: int | None = None,
-    rank: int | None = None,
     normalize: bool = False,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = True,
+    **method_settings: float | None,
 ) -> Eraser:
     """Fits an eraser of `labels` on every labelled row of `X`, or with `split` on the train rows.
 
@@ -42,8 +42,9 @@ def fit(
     name. With `within_task`, the classes are contrasted within each value of `task`: use it where the task goes with
     the attribute.
 
-    `rounds` is for `inlp`, and `rank` for `spread`, `transport`, `counterfactual` and `random`. With `normalize`, the
-    eraser gives vectors of unit length. The result does not depend on `threads`. `progress` is whether to show long
+    Any other keyword is a setting of the method, such as `rounds` for `inlp`, or `rank` for `spread`, `transport`,
+    `counterfactual` and `random`. With `normalize`, the eraser gives vectors of unit length.
+    The result does not depend on `threads`. `progress` is whether to show long
     work on a terminal or in a notebook, or a function of the step, the shards done and their total.
 
     Bad input is a `ValueError`, and what may make the eraser misleading is a `UserWarning`.
@@ -53,7 +54,7 @@ def fit(
 
     method = _arguments.name("method", method)
     settings = _arguments.settings(
-        rounds=rounds, rank=rank, normalize=normalize, within_task=within_task, seed=seed, threads=threads
+        method_settings, normalize=normalize, within_task=within_task, seed=seed, threads=threads
     )
     columns = _arguments.columns(labels, numbers=numbers, task=task, group=group, split=split, unit=unit)
     with shown(progress) as on_progress:
@@ -77,12 +78,11 @@ def measure(
     metrics: Names = (),
     within_task: bool = False,
     refit: bool = False,
-    rounds: int | None = None,
-    rank: int | None = None,
     normalize: bool = False,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = True,
+    **method_settings: float | None,
 ) -> Report:
     """Splits the labelled rows, fits each method on the train rows, and measures `X` before and after.
 
@@ -100,7 +100,7 @@ def measure(
     methods = _arguments.names("methods", methods)
     metrics = _arguments.names("metrics", metrics)
     settings = _arguments.settings(
-        rounds=rounds, rank=rank, normalize=normalize, within_task=within_task, refit=refit, seed=seed, threads=threads
+        method_settings, normalize=normalize, within_task=within_task, refit=refit, seed=seed, threads=threads
     )
     columns = _arguments.columns(labels, numbers=numbers, task=task, group=group, split=split, unit=unit)
     rows = as_rows("X", X)
@@ -125,10 +125,8 @@ def run(spec: JobSpec, *, threads: int | None = None, memory: int | None = None,
     threads = _arguments.count("threads", threads)
     memory = _arguments.size("memory", memory)
     with shown(progress) as on_progress:
-        try:
-            encoded = _native.run(spec.SerializeToString(), threads, memory, on_progress)
-        except (ValueError, RuntimeError) as error:
-            # In place, because the error may be of the caller's own type, from their `progress`.
-            error.args = tuple(reworded(part) if isinstance(part, str) else part for part in error.args)
-            raise
+        encoded, failure = _native.run(spec.SerializeToString(), threads, memory, on_progress)
+    if encoded is None:
+        error = JobError.FromString(failure)
+        raise (ValueError if error.bad_input else RuntimeError)(worded(error.parts))
     return Report(ReportMessage.FromString(encoded))

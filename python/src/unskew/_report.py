@@ -11,7 +11,7 @@ from google.protobuf import json_format
 
 from unskew import _core
 from unskew._eraser import Eraser
-from unskew._wording import reworded
+from unskew._text import worded
 from unskew.v1.report_pb2 import Advice, Gate, Metric
 from unskew.v1.report_pb2 import Report as Message
 
@@ -44,7 +44,7 @@ class Report:
     @property
     def advice(self) -> list[Advice]:
         """What the figures mean and what to do, harm first. Each has a `code`, a `space` or "", and a `text`."""
-        return [Advice(code=each.code, space=each.space, text=reworded(each.text)) for each in self.proto.advice]
+        return [Advice(code=each.code, space=each.space, text=self._worded(each.text)) for each in self.proto.advice]
 
     @property
     def gate_tripped(self) -> bool:
@@ -94,8 +94,11 @@ class Report:
             *([f"{source.rows:,} rows of {source.dimensions} dimensions"] if source.rows else []),
             *map(_advice_line, self.advice),
             *(_gate_line(gate) for gate in self.proto.gates if gate.tripped),
-            *(f"warning: {reworded(warning)}" for warning in self.proto.warnings if warning not in advised),
+            *(f"warning: {self._worded(warning)}" for warning in self.proto.warnings if warning not in advised),
         ]
+
+    def _worded(self, text: str) -> str:
+        return next((worded(each.parts) for each in self.proto.texts if each.text == text), text)
 
     def __repr__(self) -> str:
         grid = self._grid()

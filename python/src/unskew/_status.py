@@ -7,7 +7,8 @@ from google.rpc.status_pb2 import Status
 from grpc import StatusCode
 
 from unskew._errors import Conflict, Denied, Error, InvalidSpec, NotFound, QueueFull, Unauthenticated, Unavailable
-from unskew._wording import reworded
+from unskew._text import worded
+from unskew.v1.jobs_pb2 import JobError
 
 _REFUSALS = {
     StatusCode.UNAUTHENTICATED: Unauthenticated,
@@ -27,14 +28,8 @@ def typed(call: Any) -> Error:
     if code in _LOST:
         return Unavailable(f"cannot reach the coordinator: {message}")
     if code in (StatusCode.INVALID_ARGUMENT, StatusCode.OUT_OF_RANGE):
-        return InvalidSpec(reworded(message), _field(call))
+        bad, error = BadRequest(), JobError()
+        for detail in Status.FromString(dict(call.trailing_metadata() or ()).get("grpc-status-details-bin", b"")).details:
+            detail.Unpack(bad if detail.Is(bad.DESCRIPTOR) else error)
+        return InvalidSpec(worded(error.parts) or message, next((each.field for each in bad.field_violations), None))
     return _REFUSALS.get(code, Error)(message)
-
-
-def _field(call: Any) -> str | None:
-    encoded = dict(call.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
-    for detail in Status.FromString(encoded).details:
-        bad = BadRequest()
-        if detail.Unpack(bad) and bad.field_violations:
-            return str(bad.field_violations[0].field)
-    return None

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from unskew import _core
 from unskew._in_process import fit
 from unskew._progress import Progress
 from unskew._vectors import as_array, is_column_of_vectors
@@ -43,21 +44,24 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         method: str = "mp",
         *,
         within_task: bool = False,
-        rounds: int | None = None,
-        rank: int | None = None,
         normalize: bool = False,
         seed: int = 0,
         threads: int | None = None,
         progress: Progress = True,
+        **method_settings: float | None,
     ) -> None:
         self.method = method
         self.within_task = within_task
-        self.rounds = rounds
-        self.rank = rank
         self.normalize = normalize
         self.seed = seed
         self.threads = threads
         self.progress = progress
+        vars(self).update(dict.fromkeys(_core.setting_names()) | method_settings)
+        self._setting_names = sorted({*_core.setting_names(), *method_settings})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Those of the signature, and every setting that a method declares."""
+        return {**super().get_params(deep), **{name: getattr(self, name) for name in self._setting_names}}
 
     def fit(
         self,
@@ -83,22 +87,7 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
                 stacklevel=2,
             )
             labels = y
-        self.eraser_ = fit(
-            rows,
-            labels,
-            self.method,
-            numbers=numbers,
-            unit=unit,
-            task=task,
-            group=group,
-            within_task=self.within_task,
-            rounds=self.rounds,
-            rank=self.rank,
-            normalize=self.normalize,
-            seed=self.seed,
-            threads=self.threads,
-            progress=self.progress,
-        )
+        self.eraser_ = fit(rows, labels, numbers=numbers, unit=unit, task=task, group=group, **self.get_params())
         return self
 
     def transform(self, X: Any) -> NDArray[np.floating[Any]]:

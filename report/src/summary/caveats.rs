@@ -38,13 +38,13 @@ pub fn caveats(report: &Report) -> Vec<String> {
         let evidence = if report.space("retrained").is_some() {
             "The retrained model, and its tests that were not fitted, are"
         } else {
-            "--retrain gives"
+            "Retraining gives"
         };
         caveats.push(format!(
             "In sc-glove only the fitted tests' own words move, so a lower score on them is nearly guaranteed and analogies can hardly change. {evidence} the evidence that is not circular."
         ));
         caveats.push(
-            "Effect sizes vary widely with the training seed, so one trial proves little; --trials gives an interval."
+            "Effect sizes vary widely with the training seed, so one trial proves little; several trials give an interval."
                 .to_owned(),
         );
     }

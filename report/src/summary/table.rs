@@ -40,8 +40,6 @@ fn weat_label(report: &Report, id: &str) -> String {
 fn describe(report: &Report, metric: &str) -> (String, bool, bool) {
     let attribute = attribute(report);
     let task = task(report);
-    // The attackers include the older probes, which lead only where there are none.
-    let probes_lead = report.metric("original", "leakage/strongest").is_none();
     // A column's name may have slashes of its own.
     if let Some((name, measure)) = metric.strip_prefix("leakage/").and_then(|rest| rest.rsplit_once('/')) {
         let is_new = named_labels(report).any(|labels| labels.attribute == name);
@@ -65,10 +63,10 @@ fn describe(report: &Report, metric: &str) -> (String, bool, bool) {
         ["queries", "skew"] => ("Skew of the queries' results".to_owned(), false),
         ["queries", "overlap"] => ("Queries' results kept".to_owned(), true),
         ["association", id, name] => return (format!("{id}: {}", name.to_uppercase()), false, false),
-        ["linear_probe", "fresh_accuracy"] => return ("Fresh linear probe".to_owned(), true, probes_lead),
-        ["linear_probe", "majority"] => return ("Chance (largest class)".to_owned(), true, probes_lead),
+        ["linear_probe", "fresh_accuracy"] => return ("Fresh linear probe".to_owned(), true, false),
+        ["linear_probe", "majority"] => return ("Chance (largest class)".to_owned(), true, false),
         ["linear_probe", "accuracy"] => return ("Linear probe fitted on the train rows".to_owned(), true, false),
-        ["mlp_probe", "accuracy"] => return ("MLP probe".to_owned(), true, probes_lead),
+        ["mlp_probe", "accuracy"] => return ("MLP probe".to_owned(), true, false),
         ["clustering", "v_measure"] => (format!("Clustering by {attribute} (V-measure)"), false),
         ["change", "rank"] => ("Directions removed".to_owned(), false),
         ["change", "variance_removed"] => ("Change in variance".to_owned(), true),

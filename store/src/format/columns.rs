@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use unskew_core::message::{Message, argument, message};
 
 use super::Asked;
 use super::inner::{self, Inner, is_float_list};
@@ -42,7 +43,7 @@ pub struct Choice {
     token: Option<Column>,
     words: bool,
     number: Number,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 /// Finds the vectors that only a look at the first row shows.
@@ -138,7 +139,7 @@ pub fn typed_layout(
     schema: &SchemaRef,
     asked: Asked,
     first_row: &dyn Fn() -> Result<Vec<ArrayRef>>,
-) -> Result<(Layout, Vec<String>)> {
+) -> Result<(Layout, Vec<Message>)> {
     let choice = Choice::new(schema, asked, &|| inner::in_columns(schema.fields(), &first_row()?))?;
     let layout = choice.layout(schema, |place| first_length(&reach(&first_row()?[place.position], &place.path.0)?))?;
     Ok((layout, choice.warnings))
@@ -197,7 +198,8 @@ fn named_vector(fields: &[&Field], free: &[usize], name: &str, look: Look) -> Re
 }
 
 fn ambiguous(candidates: String) -> Error {
-    Error::input(format!("several columns could be the vector: {candidates}")).fix("name one with --vector-column")
+    Error::input(format!("several columns could be the vector: {candidates}"))
+        .fix(message!["name one with ", argument("vector_column")])
 }
 
 fn only_one(mut found: Vec<Inner>) -> Result<Option<Vector>> {
@@ -212,7 +214,7 @@ fn is_spark_vector(field: &Field) -> bool {
     parts.iter().map(|part| part.name()).eq(["type", "size", "indices", "values"])
 }
 
-fn likeliest_vector(fields: &[&Field], free: &[usize], look: Look, warnings: &mut Vec<String>) -> Result<Vector> {
+fn likeliest_vector(fields: &[&Field], free: &[usize], look: Look, warnings: &mut Vec<Message>) -> Result<Vector> {
     let lists = having(fields, free, is_float_list);
     let floats = having(fields, free, DataType::is_floating);
     let mut families = numbered_families(fields, &floats);
@@ -231,8 +233,9 @@ fn likeliest_vector(fields: &[&Field], free: &[usize], look: Look, warnings: &mu
     if let Some((_, family)) = families.pop_first() {
         let left: Vec<usize> = plain.into_iter().filter(|column| !family.contains(column)).collect();
         if !left.is_empty() {
-            warnings
-                .push(format!("these columns of numbers are not taken as part of the vector: {}", names(fields, left)));
+            warnings.push(
+                format!("these columns of numbers are not taken as part of the vector: {}", names(fields, left)).into(),
+            );
         }
         return Ok(Vector::Columns(family));
     } else if let Some(vector) = only_one(look()?)? {
@@ -253,11 +256,10 @@ fn likeliest_vector(fields: &[&Field], free: &[usize], look: Look, warnings: &mu
             Err(Error::input(problem).fix("put each vector in one list of floats"))
         }
         _ => {
-            warnings.push(format!(
-                "the vector is taken to be the {} columns {}",
-                plain.len(),
-                names(fields, plain.clone())
-            ));
+            warnings.push(
+                format!("the vector is taken to be the {} columns {}", plain.len(), names(fields, plain.clone()))
+                    .into(),
+            );
             Ok(Vector::Columns(plain))
         }
     }
@@ -290,7 +292,7 @@ fn token_column(
     fields: &[&Field],
     vector: &[usize],
     rest: &[usize],
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Message>,
 ) -> (Option<usize>, bool) {
     let usable = || rest.iter().copied().filter(|&column| !fields[column].data_type().is_nested());
     // A column that is named as a token stays one when it has another use too, as an id that is also the unit.
@@ -316,8 +318,10 @@ fn token_column(
     }
     if texts.len() > 1 {
         let candidates = names(fields, texts.drain(..));
-        warnings
-            .push(format!("rows go by number, since any of {candidates} could name them; choose with --token-column"));
+        warnings.push(message![
+            format!("rows go by number, since any of {candidates} could name them; choose with "),
+            argument("token_column")
+        ]);
     }
     let is_id = |&column: &usize| fields[column].name().to_lowercase().ends_with("_id");
     (texts.first().copied(), texts.first().is_some_and(|column| !is_id(column)))

@@ -8,14 +8,15 @@ use arrow_array::types::UInt8Type;
 use arrow_array::{ArrayRef, RecordBatch, StringArray, UInt8Array};
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
+use unskew_core::message::{argument, message};
 
 use super::{Extent, Format, Options, Table};
 use crate::limits::rows_per_shard;
 use crate::number_type::values;
 use crate::vocabulary::Vocabulary;
-use crate::{Error, Kind, Layout, Number, Object, Result, Rows, Store, limits, scratch};
+use crate::{Error, Layout, Number, Object, Result, RowKind, Rows, Store, limits, scratch};
 
-const KINDS: [Kind; 3] = [Kind::Word, Kind::Piece, Kind::Frozen];
+const KINDS: [RowKind; 3] = [RowKind::Word, RowKind::Piece, RowKind::Frozen];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Matrix {
@@ -72,7 +73,7 @@ impl Matrix {
         Ok(Table {
             spelling,
             tokenizer,
-            ..Table::new(format, layout, shards, warnings.into_iter().flatten().collect())
+            ..Table::new(format, layout, shards, warnings.into_iter().flatten().map(Into::into).collect())
         })
     }
 
@@ -87,7 +88,8 @@ impl Matrix {
             )))
         } else {
             let problem = format!("the vocabulary size is {tokens}, but the matrix has {rows} rows");
-            Err(Error::input(problem).fix("give the vocabulary that was saved with it, as --vocab"))
+            Err(Error::input(problem)
+                .fix(message!["give the vocabulary that was saved with it, as ", argument("vocab")]))
         }
     }
 }
@@ -96,7 +98,7 @@ fn write_names(store: &Store, vocabulary: &Vocabulary, rows: Range<u64>) -> Resu
     let entries = || rows.clone().map(|row| vocabulary.entries.get(row as usize).and_then(Option::as_ref));
     let tokens: StringArray = entries().map(|entry| entry.map(|(token, _)| token)).collect();
     let kinds =
-        UInt8Array::from_iter_values(entries().map(|entry| entry.map_or(Kind::Frozen, |&(_, kind)| kind) as u8));
+        UInt8Array::from_iter_values(entries().map(|entry| entry.map_or(RowKind::Frozen, |&(_, kind)| kind) as u8));
     scratch::write_batch(
         store,
         &RecordBatch::try_from_iter([("token", Arc::new(tokens) as ArrayRef), ("kind", Arc::new(kinds))])?,

@@ -1,5 +1,7 @@
 //! Tells formats apart by their first bytes, and names the files that only look like embeddings.
 
+use unskew_core::message::{argument_with, message};
+
 use super::text;
 use crate::encoding::BOM;
 use crate::{Error, Place, Result};
@@ -28,7 +30,7 @@ pub fn content(head: &[u8], size: u64) -> Result<Content> {
         [b'P', b'A', b'R', b'1', next, ..] if next.is_ascii_control() && *next != b'\t' => Ok(Content::Parquet),
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(Content::Npy),
         [_, _, _, _, _, _, 0, 0, b'{', ..] => Ok(Content::Safetensors),
-        [0x80, 2..=5, ..] => Err(Error::pickle()),
+        [0x80, 2..=5, ..] => Err(crate::error::pickle()),
         [0xba, 0x16, 0x4f, 0x2f, ..] => {
             Err(Error::input("this is a fastText model, not its vectors").fix("use the .vec file that goes with it"))
         }
@@ -70,7 +72,7 @@ pub fn refuse_bare_numbers(head: &[u8], size: u64) -> Result<()> {
             .fix("give the vectors.txt beside it, or save them with np.save")
     } else {
         Error::input("this is binary data of no format that is read, or text in UTF-16 without its mark")
-            .fix("save the vectors with np.save, or give --encoding utf-16le")
+            .fix(message!["save the vectors with np.save, or give ", argument_with("encoding", "utf-16le")])
     })
 }
 

@@ -18,6 +18,7 @@ pub mod text;
 pub mod word2vec;
 
 use serde::{Deserialize, Serialize};
+use unskew_core::message::Message;
 
 use crate::rows::Origin;
 use crate::spelling::Spelling;
@@ -120,7 +121,7 @@ pub struct Table {
     pub format: Format,
     pub layout: Layout,
     pub extents: Vec<Extent>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
     /// The row count in a word2vec header.
     pub claimed_rows: Option<u64>,
     pub spelling: Spelling,
@@ -131,7 +132,7 @@ pub struct Table {
 }
 
 impl Table {
-    fn new(format: Format, layout: Layout, extents: Vec<Extent>, warnings: Vec<String>) -> Self {
+    fn new(format: Format, layout: Layout, extents: Vec<Extent>, warnings: Vec<Message>) -> Self {
         let spelling = Spelling::default();
         Self {
             format,

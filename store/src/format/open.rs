@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use unskew_core::message::{argument, message};
+
 use super::detect::{self, Content};
 use super::lines::Sample;
 use super::{Asked, Format, Table, arrow, csv, json_lines, model, npy, parquet, text, word2vec};
@@ -27,10 +29,11 @@ pub fn open(store: &Store, packed: &Object, asked: Asked) -> Result<Table> {
         };
         match table.format {
             Format::Csv(_) => Ok(table),
-            _ if options.vocab.is_some() => {
-                Err(Error::input("--vocab is only for a matrix without tokens: .npy, safetensors, CSV or TSV")
-                    .fix("leave it out"))
-            }
+            _ if options.vocab.is_some() => Err(Error::input(message![
+                argument("vocab"),
+                " is only for a matrix without tokens: .npy, safetensors, CSV or TSV"
+            ])
+            .fix("leave it out")),
             _ => Ok(table),
         }
     };

@@ -1,6 +1,7 @@
 //! Rows that cannot be read where they lie go to scratch, an extent at a time.
 
 use arrow_array::ArrayRef;
+use unskew_core::message::Message;
 
 use super::{Extent, Format, Table};
 use crate::rows::Origin;
@@ -40,7 +41,7 @@ impl<'a> Spill<'a> {
         Ok(())
     }
 
-    pub(super) fn into_table(self, format: Format, warnings: Vec<String>) -> Table {
+    pub(super) fn into_table(self, format: Format, warnings: Vec<Message>) -> Table {
         Table::new(format, self.layout, self.extents, warnings)
     }
 }

@@ -58,7 +58,7 @@ pub fn open(store: &Store, object: &Object, sample: &Sample, options: &Options) 
     let titles = lines.iter().take_while(|(_, line)| is_title(line, dim)).count();
     let mut warnings = Vec::new();
     if titles > 0 {
-        warnings.push(format!("skipped {titles} line(s) of titles above the first vector"));
+        warnings.push(format!("skipped {titles} line(s) of titles above the first vector").into());
     }
     let claim = lines.get(titles).and_then(|(_, line)| header(line)).filter(|&(_, claimed)| dim > 1 || claimed == 1);
     let rows = lines.get(titles + usize::from(claim.is_some())..).unwrap_or_default();
@@ -73,7 +73,7 @@ pub fn open(store: &Store, object: &Object, sample: &Sample, options: &Options) 
     };
     let dim = limits::check_dim(dim)?;
     if rows.iter().any(|(_, line)| fields(line).rev().take(dim).any(|field| field.contains(&b','))) {
-        warnings.push("the values have a decimal comma, which was read as a decimal point".to_owned());
+        warnings.push("the values have a decimal comma, which was read as a decimal point".into());
     }
     let separator = first.trim_ascii_end().iter().copied().rfind(is_blank).unwrap_or(b' ');
     let starts = shard_starts(store, object, start as u64, options.shard_rows)?;
@@ -129,7 +129,7 @@ pub fn decode(lines: &Lines, store: &Store, dim: usize) -> Result<Rows> {
         if token.len() > limits::TOKEN_BYTES {
             return Err(limits::long_token());
         }
-        tokens.append_value(std::str::from_utf8(token).map_err(|_| Error::not_utf8())?);
+        tokens.append_value(std::str::from_utf8(token).map_err(|_| crate::error::not_utf8())?);
         Ok(())
     })?;
     Ok(Rows::new(dim, values, vec![Arc::new(tokens.finish())]))

@@ -45,7 +45,7 @@ pub fn open(store: &Store, object: &Object, options: &Options) -> Result<Table> 
     }
     shards.write(values, vec![Arc::new(tokens.finish())])?;
     let warning = (damaged > 0).then(|| format!("{damaged} token(s) have invalid UTF-8, which now reads as U+FFFD"));
-    let table = shards.into_table(Format::Word2vecBinary, warning.into_iter().collect());
+    let table = shards.into_table(Format::Word2vecBinary, warning.into_iter().map(Into::into).collect());
     Ok(Table { claimed_rows: Some(claimed_rows), ..table })
 }
 

@@ -12,6 +12,8 @@
 
 use std::cell::Cell;
 
+use unskew_core::message::{argument, message};
+
 use crate::names::{CLAIM, INCOMPLETE};
 use crate::storage::local;
 use crate::{Error, Lease, Location, Result, Store};
@@ -65,7 +67,7 @@ impl<'a> Claim<'a> {
         let busy = || {
             Error::input("another job is writing this output, or died doing so")
                 .about(at)
-                .fix("wait, or give --overwrite")
+                .fix(message!["wait, or give ", argument("overwrite")])
         };
         if work.resolved() != folder.resolved().join(&work_name)? {
             return Err(Error::input("this is a link, where unskew needs a folder").about(work).fix("remove it"));

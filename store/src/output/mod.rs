@@ -1,4 +1,4 @@
-//! Writing: a [`Plan`] says which files there will be, [`Encoder`]s turn shards into parts on any core or worker,
+//! Writing: a [`FilePlan`] says which files there will be, [`Encoder`]s turn shards into parts on any core or worker,
 //! and an [`Output`] makes the files appear whole or not at all.
 
 mod body;
@@ -19,7 +19,7 @@ pub use body::{Delegate, File, Frame, Parts};
 pub use claim::Fence;
 pub use encode::{Encoder, Part};
 pub use order::Order;
-pub use plan::Plan;
+pub use plan::FilePlan;
 pub use publish::Output;
 pub use target::Target;
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use unskew_core::message::{argument, message};
+
 use super::body::{Body, Delegate, Parts};
 use super::compression::Compression;
 use super::encode::{Content, Encoder};
@@ -16,7 +18,7 @@ use crate::source::{Arrangement, Files, Source};
 use crate::{Error, Location, Number, Object, Result, quoted};
 
 /// The files that one space of a source is written as.
-pub struct Plan {
+pub struct FilePlan {
     bodies: Vec<Body>,
     /// The name of the file or folder, relative to the output.
     pub name: String,
@@ -39,7 +41,7 @@ fn unpacked(name: &str) -> &str {
     name.rsplit_once('.').filter(|(_, ending)| is_packed(ending)).map_or(name, |(stem, _)| unpacked(stem))
 }
 
-impl Plan {
+impl FilePlan {
     /// Inside `folder`, in the `target` format or else the source's own.
     pub fn in_folder(source: &Source, folder: &str, target: Option<&Target>) -> Result<Self> {
         match (target, &source.arrangement) {
@@ -82,7 +84,7 @@ impl Plan {
             }
             other => {
                 return Err(Error::input(format!("a folder of {} parts is not written", other.name()))
-                    .fix("give --output-format"));
+                    .fix(message!["give ", argument("output_format")]));
             }
         };
         let file = |(part, shards): &&(String, usize)| {

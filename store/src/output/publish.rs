@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 
+use unskew_core::message::{argument, message};
+
 use super::claim::{Claim, Fence};
 use super::commit::{self, Commit, Record};
 use super::order::Order;
@@ -24,7 +26,7 @@ pub struct Output<'a> {
 }
 
 fn exists(location: &Location) -> Error {
-    Error::input("the output exists").about(location).fix("choose another, or give --overwrite")
+    Error::input("the output exists").about(location).fix(message!["choose another, or give ", argument("overwrite")])
 }
 
 impl<'a> Output<'a> {

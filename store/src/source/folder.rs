@@ -1,8 +1,10 @@
 //! Which files of a folder are the parts of its table.
 
+use unskew_core::message::Message;
+
 use super::Files;
 use crate::names::{self, has_ending, is_hidden, is_note};
-use crate::{Error, Fault, Location, Object, Result, Store, manifest, quoted};
+use crate::{Error, ErrorKind, Location, Object, Result, Store, manifest, quoted};
 
 const TABLE_ENDINGS: [&str; 6] = ["parquet", "pq", "arrow", "arrows", "feather", "ipc"];
 /// A file with one of these is not opened to see whether it is a table.
@@ -44,7 +46,7 @@ fn lake_of(name: &str) -> Option<&'static str> {
 fn enclosing_lake(store: &Store, folder: &Location) -> Result<Option<&'static str>> {
     // A job may have the right to read a folder, and not the one above.
     let children = |folder: &Location| match store.children(folder) {
-        Err(error) if matches!(error.fault, Fault::Input | Fault::Denied) => Ok(Vec::new()),
+        Err(error) if matches!(error.kind, ErrorKind::Input | ErrorKind::Denied) => Ok(Vec::new()),
         outcome => outcome,
     };
     let mut folder = folder.resolved();
@@ -71,7 +73,7 @@ pub struct Folder {
     pub parts: Files,
     /// The files that go with them.
     pub descriptions: Files,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 fn is_typed_table(store: &Store, name: &str, object: &Object) -> Result<bool> {
@@ -131,6 +133,10 @@ impl Folder {
         let unnamed = subfolders.find(|folder| !folder.contains('=')).map(|folder| {
             format!("parts lie in subfolders such as {}; only a name like lang=en is read as a column", quoted(folder))
         });
-        Ok(Self { warnings: left_out(&others).into_iter().chain(unnamed).collect(), parts, descriptions })
+        Ok(Self {
+            warnings: left_out(&others).into_iter().chain(unnamed).map(Into::into).collect(),
+            parts,
+            descriptions,
+        })
     }
 }

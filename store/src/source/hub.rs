@@ -11,7 +11,7 @@ use url::Url;
 use super::{Files, web};
 use crate::format::model::files;
 use crate::storage::Writer;
-use crate::{Error, Fault, Location, Object, Result, Store, sheet};
+use crate::{Error, ErrorKind, Location, Object, Result, Store, sheet};
 
 const DEFAULT_REVISION: &str = "main";
 /// Where version 0.1 noted the commit of `main`.
@@ -75,7 +75,7 @@ fn parse_listing(json: &[u8]) -> Option<Snapshot> {
 
 /// The hub answers a request for a private or gated model as if it were a mistake.
 fn with_token_hint(error: Error, fix: &str) -> Error {
-    let is_from_the_hub = error.fault == Fault::Input && error.subject.is_none();
+    let is_from_the_hub = error.kind == ErrorKind::Input && error.subject.is_none();
     if is_from_the_hub { error.fix(fix) } else { error }
 }
 
@@ -201,9 +201,10 @@ impl<'a> Repository<'a> {
         // A whole copy is better than a wait for a busy hub.
         let is_whole = matches!(cached, Ok(Some(Snapshot { incomplete: None, .. })));
         match self.on_the_hub(if is_whole { Duration::ZERO } else { web::LONGEST_WAIT }) {
-            Err(outage) if outage.fault == Fault::Transient => {
+            Err(outage) if outage.kind == ErrorKind::Transient => {
                 let Some(cached) = cached? else { return Err(outage) };
-                let with_outage = |gap| Error::new(Fault::Transient, format!("{gap}, and the hub failed: {outage}"));
+                let with_outage =
+                    |gap| Error::new(ErrorKind::Transient, format!("{gap}, and the hub failed: {outage}"));
                 Ok(Snapshot { incomplete: cached.incomplete.map(with_outage), ..cached })
             }
             outcome => outcome,

@@ -8,6 +8,7 @@ mod rate_limit;
 mod web;
 
 use serde::{Deserialize, Serialize};
+use unskew_core::message::Message;
 
 use self::folder::Folder;
 pub use self::latest::{finished_folders, resolve_latest};
@@ -86,7 +87,7 @@ pub struct Located {
     /// Set for a cached hub model that may lack some settings. Its token table can be read, but it must not be run.
     pub incomplete: Option<Error>,
     arrangement: Arrangement,
-    warnings: Vec<String>,
+    warnings: Vec<Message>,
 }
 
 /// A source, ready to be read.
@@ -191,7 +192,7 @@ impl Located {
             content.dataset.add_partition_columns(parts).map_err(|error| error.about(&self.location))?;
         }
         content.warnings.extend(self.warnings);
-        content.warnings.extend(self.incomplete.map(|error| error.to_string()));
+        content.warnings.extend(self.incomplete.map(|error| error.message()));
         let vocab = self.vocab.map(|vocab| vocab.location);
         Ok(Source { location: self.location, vocab, arrangement: self.arrangement, content, is_vocabulary: false })
     }

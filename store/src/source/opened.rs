@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use unskew_core::message::{Message, message};
 
 use crate::format::model::Model;
 use crate::format::{Format, Table, parquet};
@@ -13,7 +14,7 @@ use crate::{Dataset, Error, Object, Place, Result};
 pub struct Opened {
     pub format: Format,
     pub dataset: Dataset,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
     /// The row count in a word2vec header.
     pub claimed_rows: Option<u64>,
     pub spelling: Spelling,
@@ -48,7 +49,7 @@ impl From<Table> for Opened {
 }
 
 impl Opened {
-    pub(crate) fn new(format: Format, dataset: Dataset, warnings: Vec<String>) -> Self {
+    pub(crate) fn new(format: Format, dataset: Dataset, warnings: Vec<Message>) -> Self {
         let spelling = Spelling::default();
         Self {
             format,
@@ -74,7 +75,7 @@ impl Opened {
             return Ok(first.1);
         }
         let mut whole = Self { claimed_rows: None, warnings: Vec::new(), ..first.1.clone() };
-        let mut said: Vec<&String> = Vec::new();
+        let mut said: Vec<&Message> = Vec::new();
         let mut shards = 0..0;
         for (position, (file, part)) in [&first].into_iter().chain(&others).enumerate() {
             if part.format.name() != whole.format.name() {
@@ -89,7 +90,11 @@ impl Opened {
             for warning in &part.warnings {
                 if !said.contains(&warning) {
                     said.push(warning);
-                    whole.warnings.push(if position == 0 { warning.clone() } else { format!("{file}: {warning}") });
+                    whole.warnings.push(if position == 0 {
+                        warning.clone()
+                    } else {
+                        message![file, ": ", warning.clone()]
+                    });
                 }
             }
             if let Some((types, own)) = whole.parquet.as_mut().zip(part.parquet.clone()) {
@@ -116,7 +121,7 @@ impl Opened {
                     .fix("the file is truncated, or else correct its header"));
             } else if *claimed < rows {
                 let part = if own.is_some() { String::new() } else { format!("{file}: ") };
-                self.warnings.push(format!("{part}{stale}; all were read"));
+                self.warnings.push(format!("{part}{stale}; all were read").into());
             }
         }
         Ok(())

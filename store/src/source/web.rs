@@ -8,7 +8,7 @@ use reqwest::{StatusCode, redirect};
 
 use super::rate_limit::asked_wait;
 use crate::storage::Writer;
-use crate::{Error, Fault, Location, Object, Result, Store, retrying};
+use crate::{Error, ErrorKind, Location, Object, Result, Store, retrying};
 
 pub const MOST_REDIRECTS: usize = 10;
 /// The hub counts requests in windows of five minutes.
@@ -23,7 +23,7 @@ pub fn client(redirects: redirect::Policy) -> Result<Client> {
 
 /// An error with its causes, and without its URL, which may be signed.
 fn network(error: reqwest::Error) -> Error {
-    let fault = if error.is_redirect() { Fault::Input } else { Fault::Transient };
+    let fault = if error.is_redirect() { ErrorKind::Input } else { ErrorKind::Transient };
     let error = error.without_url();
     let causes = || std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     let refusal = causes().find_map(|cause| cause.downcast_ref::<Error>()).cloned();
@@ -44,14 +44,14 @@ fn try_saving(store: &Store, request: RequestBuilder, create: impl Fn() -> Resul
     if status == StatusCode::TOO_MANY_REQUESTS || (may_pass && wait.is_some()) {
         return Ok(Answer::Busy(status, wait));
     } else if !status.is_success() {
-        let fault = if may_pass { Fault::Transient } else { Fault::Input };
+        let fault = if may_pass { ErrorKind::Transient } else { ErrorKind::Input };
         return Err(Error::new(fault, format!("the server answered {status}")));
     }
     let mut writer = create()?;
     let mut block = vec![0; 1 << 20];
     loop {
         store.proceed()?;
-        match response.read(&mut block).map_err(|_| Error::new(Fault::Transient, "the download broke off"))? {
+        match response.read(&mut block).map_err(|_| Error::new(ErrorKind::Transient, "the download broke off"))? {
             0 => return writer.finish().map(Answer::Saved),
             length => writer.write_all(&block[..length])?,
         }
@@ -85,7 +85,7 @@ pub fn save(
         let wait = asked.unwrap_or(Duration::from_secs(1 << waits));
         if waits == MOST_WAITS || wait > longest_wait {
             let when = asked.map_or("later".to_owned(), |asked| format!("in {} s", asked.as_secs().max(1)));
-            let error = Error::new(Fault::Transient, format!("the server answered {status}"));
+            let error = Error::new(ErrorKind::Transient, format!("the server answered {status}"));
             return Err(error.fix(format!("try again {when}")));
         }
         tracing::warn!(%status, seconds = wait.as_secs(), "the server is busy; waiting before asking again");

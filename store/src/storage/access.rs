@@ -1,8 +1,9 @@
 //! Which locations a job on a cluster may touch.
 
 use serde::{Deserialize, Serialize};
+use unskew_core::message::{argument, message};
 
-use crate::{Error, Fault, Location, Result};
+use crate::{Error, ErrorKind, Location, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Access {
@@ -19,10 +20,17 @@ impl Access {
     pub fn check(&self, location: &Location) -> Result<()> {
         let real = location.resolved();
         if self.state.contains(&real) {
-            return Err(Error::new(Fault::Denied, "this is inside the coordinator's --state").about(location));
+            return Err(Error::new(
+                ErrorKind::Denied,
+                message!["this is inside the coordinator's ", argument("state")],
+            )
+            .about(location));
         }
         if !self.allowed.iter().any(|allowed| allowed.contains(&real)) {
-            let refusal = Error::new(Fault::Denied, "this is not under any --allow of the coordinator");
+            let refusal = Error::new(
+                ErrorKind::Denied,
+                message!["this is not under any ", argument("allow"), " of the coordinator"],
+            );
             return Err(refusal.about(location).fix("move it, or ask for its folder to be allowed"));
         }
         Ok(())

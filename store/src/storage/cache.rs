@@ -7,6 +7,7 @@ use std::time::Duration;
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
+use unskew_core::message::{argument, message};
 
 use crate::{Error, Object, Result, Rows, Store};
 
@@ -31,9 +32,9 @@ pub struct Storage {
     large_tasks: Arc<(Mutex<u64>, Condvar)>,
 }
 
-struct LargeTask<'a>(&'a Storage);
+pub(crate) struct LargeTask(Storage);
 
-impl Drop for LargeTask<'_> {
+impl Drop for LargeTask {
     fn drop(&mut self) {
         let (running, ended) = &*self.0.large_tasks;
         *running.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
@@ -47,19 +48,18 @@ fn model_room(cache_bytes: u64) -> u64 {
 }
 
 impl Store {
-    /// Runs a task that trains on a sample, once memory has room for it. The cache gives way.
-    pub fn with_room<T>(&self, work: impl FnOnce() -> T) -> T {
+    /// Waits until memory has room for a task that trains on a sample. The cache gives way.
+    pub(crate) fn start_large_task(&self) -> LargeTask {
         let storage = &self.storage;
         let most = (2 * storage.cache_bytes / LARGE_TASK_BYTES).max(1);
         let (running, ended) = &*storage.large_tasks;
         let running = running.lock().unwrap_or_else(PoisonError::into_inner);
         let mut running = ended.wait_while(running, |running| *running >= most).unwrap_or_else(PoisonError::into_inner);
         *running += 1;
-        let _task = LargeTask(storage);
         let needed = (*running * LARGE_TASK_BYTES).saturating_sub(storage.cache_bytes);
         drop(running);
         storage.make_room(needed);
-        work()
+        LargeTask(storage.clone())
     }
 
     /// The model of this `key`, which takes about `bytes`. It is loaded once for all of a process's threads.
@@ -72,11 +72,9 @@ impl Store {
         let storage = &self.storage;
         if bytes >= model_room(storage.cache_bytes) {
             let needed = (bytes / 3 * 4 / (64 << 20) + 1) * 64;
-            return Err(Error::input(format!(
-                "the model takes {} MiB, which is over three quarters of --memory",
-                bytes >> 20
-            ))
-            .fix(format!("give each process that runs it {needed}MiB or more")));
+            let problem = format!("the model takes {} MiB, which is over three quarters of ", bytes >> 20);
+            return Err(Error::input(message![problem, argument("memory")])
+                .fix(format!("give each process that runs it {needed}MiB or more")));
         }
         let loaded = storage.models.try_get_with(key, || {
             storage.make_room(bytes);

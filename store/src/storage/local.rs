@@ -1,7 +1,7 @@
 //! Files on this machine. They bypass object_store, which would add a thread hop to every read.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -9,25 +9,27 @@ use std::path::Path;
 
 use super::retry::retrying_if;
 use crate::object::changed;
-use crate::{Error, Fault, Location, Object, Result};
+use crate::{Error, ErrorKind, Location, Object, Result};
 
 /// Deeper than any real layout, and an end to loops of links.
 const DEEPEST_FOLDER: usize = 16;
 
 pub fn fault(path: &Path, error: io::Error) -> Error {
     let fault = match error.kind() {
-        ErrorKind::PermissionDenied | ErrorKind::NotADirectory | ErrorKind::IsADirectory => Fault::Input,
-        ErrorKind::InvalidFilename | ErrorKind::InvalidInput | ErrorKind::AlreadyExists => Fault::Input,
-        ErrorKind::TimedOut | ErrorKind::StaleNetworkFileHandle => Fault::Transient,
-        _ => Fault::System,
+        io::ErrorKind::PermissionDenied | io::ErrorKind::NotADirectory | io::ErrorKind::IsADirectory => {
+            ErrorKind::Input
+        }
+        io::ErrorKind::InvalidFilename | io::ErrorKind::InvalidInput | io::ErrorKind::AlreadyExists => ErrorKind::Input,
+        io::ErrorKind::TimedOut | io::ErrorKind::StaleNetworkFileHandle => ErrorKind::Transient,
+        _ => ErrorKind::System,
     };
-    Error::new(fault, error).about(path.display())
+    Error::new(fault, error.to_string()).about(path.display())
 }
 
 /// `None` for a path that does not exist.
 fn if_present<T>(path: &Path, outcome: io::Result<T>) -> Result<Option<T>> {
     match outcome {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         outcome => outcome.map(Some).map_err(|error| fault(path, error)),
     }
 }
@@ -113,7 +115,7 @@ pub fn put_new(path: &Path, bytes: &[u8], durable: bool) -> Result<bool> {
             file.as_file().sync_all()?;
         }
         match file.persist_noclobber(path) {
-            Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+            Err(refusal) if refusal.error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
             outcome => outcome?,
         };
         path.ancestors().skip(1).take(existing).try_for_each(sync).map(|()| true)
@@ -124,7 +126,7 @@ pub fn put_new(path: &Path, bytes: &[u8], durable: bool) -> Result<bool> {
 /// Makes the folder of `to` only if there is something to move there.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     match fs::rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::NotFound && from.exists() => {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && from.exists() => {
             fs::create_dir_all(to.parent().unwrap_or(to)).and_then(|()| fs::rename(from, to))
         }
         outcome => outcome,
@@ -173,6 +175,6 @@ pub fn remove(path: &Path) -> Result<()> {
 
 pub fn remove_all(path: &Path) -> Result<()> {
     // A worker that has yet to learn that it lost may add a file meanwhile.
-    let is_raced = |error: &io::Error| error.kind() == ErrorKind::DirectoryNotEmpty;
+    let is_raced = |error: &io::Error| error.kind() == io::ErrorKind::DirectoryNotEmpty;
     if_present(path, retrying_if(Some(4), || fs::remove_dir_all(path), is_raced)).map(drop)
 }

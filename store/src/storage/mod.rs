@@ -8,6 +8,7 @@ mod draft;
 mod lease;
 pub(crate) mod local;
 mod retry;
+mod scratch_folder;
 mod store;
 mod stream;
 
@@ -17,5 +18,6 @@ pub use self::draft::Draft;
 pub use self::lease::Lease;
 pub use self::local::{make_private, private_temporary_folder};
 pub use self::retry::retrying;
+pub use self::scratch_folder::Scratch;
 pub use self::store::Store;
 pub use self::stream::{Reader, Window, Writer};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use backon::{BlockingRetryable, ExponentialBuilder};
 
-use crate::{Error, Fault, Result};
+use crate::{Error, ErrorKind, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(150);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -22,5 +22,5 @@ pub fn retrying_if<T, E>(
 
 /// Tries again after a transient error: up to `retries` times, or with `None` for ever.
 pub fn retrying<T>(retries: Option<usize>, attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    retrying_if(retries, attempt, |error: &Error| error.fault == Fault::Transient)
+    retrying_if(retries, attempt, |error: &Error| error.kind == ErrorKind::Transient)
 }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::backend::Backend;
 use super::{Access, Reader, Storage, Writer};
-use crate::{Error, Fault, Location, Object, Result, limits};
+use crate::{Error, Location, Object, Result, limits};
 
 /// One job's view of storage.
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl Store {
 
     /// Fails once the job is cancelled. Long computations call it as they go.
     pub fn proceed(&self) -> Result<()> {
-        if self.cancelled.load(Ordering::Relaxed) { Err(Error::new(Fault::Cancelled, "cancelled")) } else { Ok(()) }
+        if self.cancelled.load(Ordering::Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
     }
 
     /// The same store without the access rules, for files of our own such as the hub's cache.

@@ -4,6 +4,7 @@ mod reader;
 mod shards;
 
 use serde::{Deserialize, Serialize};
+use unskew_core::message::Message;
 
 use self::reader::Reader;
 pub use self::shards::TextShard;
@@ -27,7 +28,7 @@ pub struct Asked<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Texts {
     pub shards: Vec<TextShard>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }
 
 /// Reads texts into shards. With `csv`, a file whose header names `column` is a table.

@@ -4,6 +4,7 @@ use std::io::{BufRead, Read};
 
 use arrow_schema::{Field, Schema};
 use csv::ByteRecord;
+use unskew_core::message::{Message, argument, argument_with, message};
 
 use super::shards::{self, Writer};
 use super::{Asked, Texts};
@@ -25,7 +26,7 @@ pub struct Reader<'a> {
     asked: Asked<'a>,
     verbatim: bool,
     pub out: Writer<'a>,
-    warnings: Vec<String>,
+    warnings: Vec<Message>,
 }
 
 fn fields(schema: &Schema) -> Vec<Field> {
@@ -37,7 +38,8 @@ impl<'a> Reader<'a> {
         Self { store, asked, verbatim, out: Writer::new(store, asked.column, asked.shard_rows), warnings: Vec::new() }
     }
 
-    pub fn warn(&mut self, warning: String) {
+    pub fn warn(&mut self, warning: impl Into<Message>) {
+        let warning = warning.into();
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -75,12 +77,13 @@ impl<'a> Reader<'a> {
             Some((delimiter, header)) if csv => self.csv(object, sample.start() as u64, delimiter, &header),
             None if csv && (column != "text" || has_ending(&object.name(), &["csv", "tsv"])) => {
                 Err(Error::input(format!("no header names a column {column:?}"))
-                    .fix("name the texts' column with --text-column"))
+                    .fix(message!["name the texts' column with ", argument("text_column")]))
             }
             Some(_) if has_ending(&object.name(), &["csv", "tsv"]) => {
-                self.warn(format!(
-                    "each line is read whole, as a document; for one column, give --text-column {column}"
-                ));
+                self.warn(message![
+                    "each line is read whole, as a document; for one column, give ",
+                    argument_with("text_column", column)
+                ]);
                 self.lines(object)
             }
             _ if is_one_document => self.document(&self.store.read_all(object)?),
@@ -89,7 +92,7 @@ impl<'a> Reader<'a> {
     }
 
     fn document(&mut self, text: &[u8]) -> Result<()> {
-        let text = std::str::from_utf8(text.strip_prefix(BOM).unwrap_or(text)).map_err(|_| Error::not_utf8())?;
+        let text = std::str::from_utf8(text.strip_prefix(BOM).unwrap_or(text)).map_err(|_| crate::error::not_utf8())?;
         self.out.document(text.trim_end_matches(['\r', '\n']))
     }
 
@@ -162,7 +165,7 @@ impl<'a> Reader<'a> {
     fn csv(&mut self, object: &Object, start: u64, delimiter: u8, header: &ByteRecord) -> Result<()> {
         let syntax = Syntax { delimiter, escape: Escape::of(self.store.reader(object, 0..object.size), delimiter)? };
         let field = |heading| {
-            let heading = std::str::from_utf8(heading).map_err(|_| Error::not_utf8())?;
+            let heading = std::str::from_utf8(heading).map_err(|_| crate::error::not_utf8())?;
             Ok(raw::cell_field(self.column_name(heading), syntax.escape, self.verbatim))
         };
         let mut cells = Cells::new(header.iter().map(field).collect::<Result<_>>()?);

@@ -17,10 +17,8 @@ use self::class::Class;
 use self::passes::{Occupy, Pull};
 use self::search::{DIRECTIONS, Search};
 use crate::Result;
-use crate::exec::{Dataset, Entry};
+use crate::exec::Dataset;
 use crate::labels::{Cell, Labelled};
-
-pub(super) const WORK: &[Entry] = &[Entry::pass::<Pull>(), Entry::pass::<Occupy>()];
 
 const WEISZFELD_STEPS: usize = 30;
 const SEARCH_STEPS: i32 = 30;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_math::depth::{Frame, Halfspaces, Occupancy};
 
-use crate::exec::{Cancel, Pass, wide_span};
+use crate::exec::{Context, OverShards, Pass, register, wide_span};
 use crate::labels::Cell;
 use crate::{Result, Shard};
 
@@ -17,11 +17,13 @@ fn rows_by_cell<'a>(shard: &'a Shard) -> impl Fn(&Cell) -> &'a [f32] {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Pull(pub Vec<(Cell, Frame)>);
 
+register!(OverShards<Pull>);
+
 impl Pass for Pull {
     const NAME: &'static str = "weiszfeld step";
     type Partial = Matrix;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Matrix> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Matrix> {
         let rows_of = rows_by_cell(shard);
         Ok(Matrix::from_rows(shard.dim + 1, self.0.iter().map(|(cell, frame)| frame.pull(rows_of(cell)))))
     }
@@ -38,11 +40,13 @@ impl Pass for Pull {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Occupy(pub Vec<(Cell, Halfspaces)>);
 
+register!(OverShards<Occupy>);
+
 impl Pass for Occupy {
     const NAME: &'static str = "depth step";
     type Partial = Vec<Occupancy>;
 
-    fn map(&self, shard: &Shard, _: Cancel) -> Result<Self::Partial> {
+    fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Self::Partial> {
         let rows_of = rows_by_cell(shard);
         Ok(self.0.iter().map(|(cell, halfspaces)| halfspaces.occupancy(rows_of(cell))).collect())
     }

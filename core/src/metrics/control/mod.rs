@@ -11,7 +11,7 @@ use unskew_math::{Matrix, Rng, draw, eigen};
 
 use self::panel::Panel;
 use super::{Metric, Subject};
-use crate::exec::{Cancel, Entry, Task, run_each};
+use crate::exec::{Context, Task, register};
 use crate::findings::{ControlCurve, ControlPoint};
 use crate::methods::inlp::Rounds;
 use crate::methods::mp::MeanProjection;
@@ -19,7 +19,7 @@ use crate::passes::{By, Sums, covariance};
 use crate::{Findings, Result, Space};
 
 pub(super) const NAME: &str = "random control";
-pub(super) const METRIC: Metric = Metric { families: &[], measure, work: &[Entry::task::<RandomRuns>()] };
+pub(super) const METRIC: Metric = Metric { families: &[], measure };
 
 const DIRECTIONS_A_ROUND: usize = 3;
 const RUNS_A_TASK: usize = 10;
@@ -51,17 +51,20 @@ impl RandomRuns {
     }
 }
 
+register!(RandomRuns);
+
 impl Task for RandomRuns {
     const NAME: &'static str = NAME;
+    const IS_LARGE: bool = true;
     /// A seed for each run.
     type Input = Vec<u64>;
     /// For each run, a row of figures before any round and after each.
     type Output = Vec<Matrix>;
 
-    fn run(&self, seeds: &Vec<u64>, cancel: Cancel) -> Result<Vec<Matrix>> {
+    fn run(&self, seeds: &Vec<u64>, context: &dyn Context) -> Result<Vec<Matrix>> {
         let start = self.panel.products(&self.words);
         let run = |&seed: &u64| {
-            cancel.check()?;
+            context.proceed()?;
             let mut products = start.clone();
             let mut readings = Matrix::from_rows(self.panel.gauges.len(), [self.panel.read(&products)]);
             for (removed, along) in (1..).zip(self.directions(seed).dots(&self.words).rows()) {
@@ -105,7 +108,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
         let runs = 0..subject.evaluation.random_control_runs;
         let seeds: Vec<u64> = runs.map(|run| draw(subject.seed, arm, run.into())).collect();
         let batches: Vec<Vec<u64>> = seeds.chunks(RUNS_A_TASK).map(<[u64]>::to_vec).collect();
-        findings.control.extend(curves(&panel, arm, done, &run_each(subject.executor, &task, &batches)?.concat()));
+        findings.control.extend(curves(&panel, arm, done, &subject.driver().collect(&task, &batches)?.concat()));
     }
     Ok(findings)
 }

@@ -12,7 +12,7 @@ use unskew_math::{Matrix, Rng, draw};
 
 use super::Samples;
 use super::reading::Reading;
-use crate::exec::{Cancel, Task, aside};
+use crate::exec::{Context, Task, in_background, register};
 use crate::labels::{Label, NO_TASK};
 use crate::linear::Answers;
 use crate::passes::Sampled;
@@ -150,36 +150,42 @@ impl Attacks {
     }
 
     /// The likeliest class of each row, for each classifier whose scores lie side by side. Few scores are held at once.
-    fn likeliest(&self, rows: &[f32], cancel: Cancel, scores: impl Fn(&[f32]) -> Matrix) -> Result<Vec<u32>> {
+    fn likeliest(&self, rows: &[f32], context: &dyn Context, scores: impl Fn(&[f32]) -> Matrix) -> Result<Vec<u32>> {
         const BLOCK_ROWS: usize = 768;
         let mut guesses = Vec::new();
         for rows in rows.chunks(BLOCK_ROWS * self.samples.dim) {
-            cancel.check()?;
+            context.proceed()?;
             guesses.extend(scores(rows).values().chunks_exact(self.classes).map(|scores| argmax(scores) as u32));
         }
         Ok(guesses)
     }
 
-    fn linear(&self, space: &Space, (fitting, test): &Trial, cancel: Cancel) -> Result<Reading> {
+    fn linear(&self, space: &Space, (fitting, test): &Trial, context: &dyn Context) -> Result<Reading> {
         let [rows, test_rows] = self.standardised(space, [&fitting.rows, &test.rows]);
         let targets: Vec<_> = fitting.rows.iter().map(|sampled| (sampled.label.class as usize, 1.0)).collect();
         let (dim, classes, weights) = (self.samples.dim, self.classes, fitting.weights.clone());
-        let model = aside(|| cancel.check(), move || Ridge::fit(&rows, dim, &targets, classes, &weights))??;
-        Ok(test.score(self.likeliest(&test_rows, cancel, |rows| model.predict(rows))?))
+        let model = in_background(|| context.proceed(), move || Ridge::fit(&rows, dim, &targets, classes, &weights))??;
+        Ok(test.score(self.likeliest(&test_rows, context, |rows| model.predict(rows))?))
     }
 
-    fn network(&self, space: &Space, (fitting, test): &Trial, cancel: Cancel) -> Result<Reading> {
+    fn network(&self, space: &Space, (fitting, test): &Trial, context: &dyn Context) -> Result<Reading> {
         let [rows, test_rows] = self.standardised(space, [&fitting.rows, &test.rows]);
         let classes: Vec<u32> = fitting.rows.iter().map(|sampled| sampled.label.class).collect();
         let examples = Examples { rows: &rows, dim: self.samples.dim, classes: &classes, class_count: self.classes };
         let mut rng = Rng::new(self.samples.seed, "attack");
-        let model = Mlp::fit_weighted(examples, &cast(&fitting.weights), &mut rng, || cancel.check())?;
+        let model = Mlp::fit_weighted(examples, &cast(&fitting.weights), &mut rng, || context.proceed())?;
         Ok(Reading { converged: model.converged(), ..test.score(model.predict(&test_rows)) })
     }
 
     /// It nearly interpolates, so weights on its errors would do nothing. Weights as targets estimate each class's
     /// chance over its share, and so every weighting shares one kernel matrix.
-    fn kernel(&self, space: &Space, rows: [&[&Sampled]; 2], trials: &[Trial], cancel: Cancel) -> Result<Vec<Reading>> {
+    fn kernel(
+        &self,
+        space: &Space,
+        rows: [&[&Sampled]; 2],
+        trials: &[Trial],
+        context: &dyn Context,
+    ) -> Result<Vec<Reading>> {
         let mut targets = Matrix::zeros(rows[0].len(), trials.len() * self.classes);
         for (index, (fitting, _)) in trials.iter().enumerate() {
             for (&place, &weight) in fitting.places.iter().zip(&fitting.weights) {
@@ -187,8 +193,8 @@ impl Attacks {
             }
         }
         let [rows, test_rows] = self.standardised(space, rows);
-        let model = KernelRidge::fit(&rows, self.samples.dim, targets, || cancel.check())?;
-        let guesses = self.likeliest(&test_rows, cancel, |rows| model.predict(rows))?;
+        let model = KernelRidge::fit(&rows, self.samples.dim, targets, || context.proceed())?;
+        let guesses = self.likeliest(&test_rows, context, |rows| model.predict(rows))?;
         let score = |(index, (_, test)): (usize, &Trial)| {
             test.score(test.places.iter().map(|place| guesses[place * trials.len() + index]))
         };
@@ -196,13 +202,16 @@ impl Attacks {
     }
 }
 
+register!(Attacks);
+
 impl Task for Attacks {
     const NAME: &'static str = "attack";
+    const IS_LARGE: bool = true;
     type Input = (Space, Attack);
     /// For each weighting that has rows to fit and to score.
     type Output = Vec<(Weighting, Reading)>;
 
-    fn run(&self, (space, attack): &Self::Input, cancel: Cancel) -> Result<Self::Output> {
+    fn run(&self, (space, attack): &Self::Input, context: &dyn Context) -> Result<Self::Output> {
         let rows = self.fitting_rows(*attack);
         let test_rows: Vec<&Sampled> = self.samples.test.iter().collect();
         let trial = |&weighting| {
@@ -212,9 +221,9 @@ impl Task for Attacks {
         let trials: Vec<Trial> = self.weightings.iter().map(trial).filter(is_possible).collect();
         let readings = match attack.attacker {
             _ if trials.is_empty() => Vec::new(),
-            Attacker::Linear => trials.iter().map(|trial| self.linear(space, trial, cancel)).collect::<Result<_>>()?,
-            Attacker::Mlp => trials.iter().map(|trial| self.network(space, trial, cancel)).collect::<Result<_>>()?,
-            Attacker::Kernel => self.kernel(space, [&rows, &test_rows], &trials, cancel)?,
+            Attacker::Linear => trials.iter().map(|trial| self.linear(space, trial, context)).collect::<Result<_>>()?,
+            Attacker::Mlp => trials.iter().map(|trial| self.network(space, trial, context)).collect::<Result<_>>()?,
+            Attacker::Kernel => self.kernel(space, [&rows, &test_rows], &trials, context)?,
         };
         Ok(trials.iter().map(|(fitting, _)| fitting.weighting).zip(readings).collect())
     }

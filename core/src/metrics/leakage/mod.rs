@@ -13,7 +13,6 @@ use self::reading::Reading;
 use self::samples::Samples;
 use super::probes::{self, LINEAR_PROBE, MLP_PROBE, Probed};
 use super::{Family, Metric, Subject, plane};
-use crate::exec::{Entry, run_each};
 use crate::findings::{Figure, FigureId};
 use crate::labels::{AttributeKind, Census, Labelled, Split};
 use crate::linear::Answers;
@@ -22,11 +21,7 @@ use crate::{Findings, Result, Space};
 /// The figures of this module.
 pub const FAMILY: Family = Family { name: "leakage", reads_labels: true };
 /// The older probes are among the attackers, so the three families are measured together.
-pub(super) const METRIC: Metric = Metric {
-    families: &[FAMILY, LINEAR_PROBE, MLP_PROBE],
-    measure,
-    work: &[Entry::task::<Attacks>(), Entry::task::<number::Regressions>(), Entry::task::<probes::MlpProbe>()],
-};
+pub(super) const METRIC: Metric = Metric { families: &[FAMILY, LINEAR_PROBE, MLP_PROBE], measure };
 
 /// The largest of the next three.
 pub const STRONGEST: FigureId = FAMILY.id("strongest");
@@ -156,7 +151,7 @@ fn attack(
     let attacks = attacks.as_flattened();
     let inputs: Vec<_> =
         spaces.iter().flat_map(|space| attacks.iter().map(|&attack| (space.clone(), attack))).collect();
-    let outcomes = run_each(subject.executor, &task, &inputs)?;
+    let outcomes = subject.driver().collect(&task, &inputs)?;
     for (space, outcomes) in outcomes.chunks(attacks.len()).enumerate() {
         let readings = |weighting: Weighting, attacker: Option<Attacker>| -> Vec<Reading> {
             let counted =

@@ -9,7 +9,7 @@ use unskew_math::{Matrix, draw};
 
 use super::attack::{Attacker, FittedOn, MOST_KERNEL_ROWS};
 use super::{FAMILY, Samples};
-use crate::exec::{Cancel, Task, aside, run_each};
+use crate::exec::{Context, Task, in_background, register};
 use crate::findings::{Figure, FigureId};
 use crate::labels::{Census, Labelled, Spread};
 use crate::metrics::Subject;
@@ -33,13 +33,16 @@ impl Regressions {
     }
 }
 
+register!(Regressions);
+
 impl Task for Regressions {
     const NAME: &'static str = "regression";
+    const IS_LARGE: bool = true;
     type Input = (Space, Attacker, FittedOn);
     /// Each test row's squared error.
     type Output = Vec<f64>;
 
-    fn run(&self, (space, attacker, fitted_on): &Self::Input, cancel: Cancel) -> Result<Vec<f64>> {
+    fn run(&self, (space, attacker, fitted_on): &Self::Input, context: &dyn Context) -> Result<Vec<f64>> {
         let Samples { test, dim, seed, .. } = &self.samples;
         let dim = *dim;
         let mut fitting = self.samples.fitting(*fitted_on);
@@ -55,10 +58,11 @@ impl Task for Regressions {
         let weights = vec![1.0; fitting.len()];
         let numbers = self.numbers(fitting);
         let guesses = if *attacker == Attacker::Kernel {
-            KernelRidge::fit(&rows, dim, Matrix::from_values(1, &numbers), || cancel.check())?.predict(&test_rows)
+            KernelRidge::fit(&rows, dim, Matrix::from_values(1, &numbers), || context.proceed())?.predict(&test_rows)
         } else {
             let targets: Vec<_> = numbers.into_iter().map(|number| (0, number)).collect();
-            aside(|| cancel.check(), move || Ridge::fit(&rows, dim, &targets, 1, &weights))??.predict(&test_rows)
+            in_background(|| context.proceed(), move || Ridge::fit(&rows, dim, &targets, 1, &weights))??
+                .predict(&test_rows)
         };
         Ok(self.numbers(test).iter().zip(guesses.values()).map(|(number, guess)| (number - guess).powi(2)).collect())
     }
@@ -81,7 +85,7 @@ pub(super) fn measure(subject: &Subject, labelled: &Labelled) -> Result<Findings
     let attacks = attacks.as_flattened();
     let spaces = subject.written_spaces();
     let inputs = spaces.iter().flat_map(|space| attacks.iter().map(|&(attacker, on)| (space.clone(), attacker, on)));
-    let errors = run_each(subject.executor, &regressions, &inputs.collect::<Vec<_>>())?;
+    let errors = subject.driver().collect(&regressions, &inputs.collect::<Vec<_>>())?;
     let explained = |error: f64| 1.0 - error / variance;
     for (found, errors) in findings.spaces.iter_mut().zip(errors.chunks(attacks.len())) {
         let best = errors.iter().filter(|errors| mean(errors).is_finite()).min_by(|a, b| mean(a).total_cmp(&mean(b)));

@@ -11,14 +11,14 @@ use self::lists::{Lists, seeded_rows};
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, NeighbourList, Notes, WordSet};
 use crate::labels::{Label, NO_TASK};
-use crate::message::{Input, message};
+use crate::message::{argument, message};
 use crate::passes::fetch;
 use crate::{Findings, Result, Row, RowKind, Space};
 
 const NEIGHBOURS: Family = Family { name: "neighbours", reads_labels: false };
 const BIAS: Family = Family { name: "bias_by_neighbours", reads_labels: true };
 pub(super) const RETRIEVAL: Family = Family { name: "retrieval", reads_labels: true };
-pub(super) const METRIC: Metric = Metric { families: &[NEIGHBOURS, BIAS, RETRIEVAL], measure, work: &[] };
+pub(super) const METRIC: Metric = Metric { families: &[NEIGHBOURS, BIAS, RETRIEVAL], measure };
 
 /// How well a profession's place on the axis predicts that of its neighbours.
 pub const BIAS_PEARSON: FigureId = BIAS.id("pearson");
@@ -81,7 +81,7 @@ fn word_sets(subject: &Subject, notes: &mut Notes) -> Result<Vec<(String, Lists)
         let rows = seeded_rows(subject, COMMON_ROWS, 10 * DEFAULT_WORDS)?.filter(is_word).take(DEFAULT_WORDS);
         return Ok(vec![("common_words".to_owned(), Lists::new(rows, SHOWN_NEIGHBOURS))]);
     } else if sets.is_empty() {
-        notes.skip(NEIGHBOURS.name, subject.lacks(Input::Neighbours));
+        notes.skip(NEIGHBOURS.name, subject.lacks(argument("neighbours")));
     }
     let lists = |set: &WordSet| {
         subject.lexicon.note(notes, NEIGHBOURS.set_name(&set.name), &set.words);
@@ -95,10 +95,10 @@ fn professions(subject: &Subject, notes: &mut Notes) -> Vec<Row> {
     if !subject.evaluation.wants(BIAS) {
         return Vec::new();
     } else if sets.is_empty() {
-        notes.skip(BIAS.name, subject.lacks(Input::Professions));
+        notes.skip(BIAS.name, subject.lacks(argument("professions")));
         return Vec::new();
     } else if subject.axis.is_none() {
-        notes.skip(BIAS.name, message!["it needs ", Input::Axis]);
+        notes.skip(BIAS.name, message!["it needs ", argument("axis")]);
         return Vec::new();
     }
     subject.lexicon.note(notes, BIAS.name, sets.iter().flat_map(|set| &set.words));

@@ -3,14 +3,15 @@
 use unskew::v1::GloveDebias;
 use unskew_core::Findings;
 use unskew_core::findings::Figure;
+use unskew_core::message::{argument, message};
 use unskew_core::metrics::weat;
 use unskew_core::words::{Weat, caliskan};
 use unskew_glove::model::{FILES, Model, Settings, Stored};
 use unskew_glove::{Correction, Influence, SMALLEST_EFFECT, correct, train};
 use unskew_math::stats::{mean, mean_interval};
+use unskew_store::Runner;
 use unskew_store::texts::TextShard;
 use unskew_store::{Error, Result};
-use unskew_tasks::{Runner, flag_wording};
 
 use super::{DEFAULT_EPOCHS, Job, documents, evidence, or, read_corpus, write_model};
 use crate::{reporting, spec};
@@ -21,7 +22,10 @@ fn settings(stored: &Stored, asked: &GloveDebias, seed: u64) -> Result<Settings>
     let refuse = |problem: &str, fix: &str| Err(Error::input(problem).about(&stored.location).fix(fix));
     let Some(own) = stored.settings.clone() else {
         if asked.window == 0 || asked.x_max == 0.0 {
-            return refuse("the model does not record how it was trained", "give --window and --x-max as trained");
+            return refuse(
+                "the model does not record how it was trained",
+                message!["give ", argument("window"), " and ", argument("x_max"), " as trained"],
+            );
         }
         return Ok(Settings {
             window: asked.window,
@@ -41,7 +45,7 @@ fn settings(stored: &Stored, asked: &GloveDebias, seed: u64) -> Result<Settings>
     if own.debiased {
         refuse(
             "the model is already debiased, so it no longer fits its corpus",
-            "give the original, with every --weat at once",
+            message!["give the original, with every ", argument("weats"), " at once"],
         )
     } else if !agrees {
         refuse("a flag differs from what the model's model.json records", "leave out the flags of training")
@@ -171,7 +175,7 @@ pub fn run(job: &mut Job, asked: &GloveDebias) -> Result<()> {
         }
         summary.tests.push(documents::influence(test, &correction, column));
     }
-    reporting::add_findings(&mut job.report, &findings, &[], flag_wording);
+    reporting::add_findings(&mut job.report, &findings, unskew::flag);
     job.report.outputs = FILES.iter().chain([&documents::FILE]).map(|&name| name.to_owned()).collect();
     job.publish_with_report(output, job.report.outputs.clone(), |output| {
         write_model(runner, output, corrected)?;

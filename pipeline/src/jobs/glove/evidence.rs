@@ -1,22 +1,23 @@
 //! Measures GloVe models, each as a space of its own.
 
 use unskew_core::findings::Notes;
+use unskew_core::message::{argument, message};
 use unskew_core::metrics::{Evaluation, Metric, Subject, analogy, weat};
 use unskew_core::words::{AnalogySet, Lexicon, Weat};
 use unskew_core::{Findings, Precision};
 use unskew_glove::model::Model;
+use unskew_store::Runner;
 use unskew_store::{Error, Result};
-use unskew_tasks::{Runner, failure};
 
 /// The rows of each test's words.
 pub fn test_rows(runner: &Runner, model: &Model, tests: &[Weat]) -> Result<Vec<[Vec<usize>; 4]>> {
     let source = model.source(runner.store, false)?;
-    let lexicon = Lexicon::new(&runner.table(&source), tests.iter().flat_map(Weat::words)).map_err(failure)?;
+    let lexicon = Lexicon::new(&runner.table(&source)?, tests.iter().flat_map(Weat::words))?;
     let rows = |test: &Weat| match weat::Known::new(test, &lexicon) {
         Ok(known) => Ok(known.rows().map(|set| set.iter().map(|row| row.number as usize).collect())),
-        Err(reason) => {
-            Err(Error::input(reason).about(&test.id).fix("choose another test, or train with a lower --min-count"))
-        }
+        Err(reason) => Err(Error::input(reason)
+            .about(&test.id)
+            .fix(message!["choose another test, or train with a lower ", argument("min_count")])),
     };
     tests.iter().map(rows).collect()
 }
@@ -51,18 +52,17 @@ fn measure_one(
     evaluation: &Evaluation,
 ) -> Result<Findings> {
     let source = model.source(runner.store, summed)?;
-    let table = runner.table(&source);
+    let table = runner.table(&source)?;
     let subject = Subject {
-        executor: runner,
         table: &table,
         attributes: &[],
         axis: None,
-        lexicon: &Lexicon::new(&table, evaluation.words()).map_err(failure)?,
+        lexicon: &Lexicon::new(&table, evaluation.words())?,
         original: &unskew_core::Space::default(),
         erasers: &[],
         evaluation,
         precision: Precision::Full,
         seed: runner.seed,
     };
-    metric.measure(&subject).map_err(failure)
+    metric.measure(&subject)
 }

@@ -8,10 +8,10 @@ mod train;
 use unskew::v1::{Corpus, GloveSummary};
 use unskew_core::Space;
 use unskew_glove::model::{Model, TEXT_FILE};
-use unskew_store::output::{Output, Plan, Target};
+use unskew_store::Runner;
+use unskew_store::output::{FilePlan, Output, Target};
 use unskew_store::texts::{Asked, TextShard};
 use unskew_store::{Location, Result};
-use unskew_tasks::Runner;
 
 pub use self::debias::run as debias;
 pub use self::train::run as train;
@@ -46,6 +46,6 @@ fn read_corpus(job: &mut Job, corpus: &Corpus) -> Result<Vec<TextShard>> {
 fn write_model(runner: &Runner, output: &Output, model: &Model) -> Result<()> {
     model.write(output)?;
     let source = model.source(runner.store, true)?;
-    let plan = Plan::new(&source, TEXT_FILE, &Target::from_name(TEXT_FILE)?)?;
+    let plan = FilePlan::new(&source, TEXT_FILE, &Target::from_name(TEXT_FILE)?)?;
     files::write(runner, output, &source, &Space::default(), &plan)
 }

@@ -1,6 +1,7 @@
 //! `glove train`.
 
 use unskew::v1::GloveTrain;
+use unskew_core::message::{argument, message};
 use unskew_glove::model::{FILES, Settings, read_vocabulary};
 use unskew_store::source::fetch;
 use unskew_store::{Error, Location, Result};
@@ -33,7 +34,9 @@ pub fn run(job: &mut Job, asked: &GloveTrain) -> Result<()> {
         words.retain(|(_, count)| *count >= settings.min_count);
         if words.is_empty() {
             let problem = format!("no word occurs {} times in the documents that are kept", settings.min_count);
-            return Err(Error::input(problem).about(Location::parse(&corpus.url)?).fix("lower --min-count"));
+            return Err(Error::input(problem)
+                .about(Location::parse(&corpus.url)?)
+                .fix(message!["lower ", argument("min_count")]));
         }
         Ok(words)
     })?;

@@ -4,15 +4,16 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use unskew_core::exec;
+use unskew_core::exec::{Context, Task, register};
 use unskew_encoder::{Encoder, Folder};
 use unskew_math::vector::normalize_rows;
+use unskew_store::Runner;
 use unskew_store::texts::TextShard;
 use unskew_store::{Dataset, Layout, Number, Object, Result, Store};
-use unskew_tasks::{Runner, Task, failure};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Model;
-use crate::jobs::embed::{COLUMN, with_vectors};
+use crate::jobs::text_table::{COLUMN, with_vectors};
 
 /// Multiplications: about a second or two on one core.
 const WORK_A_RUN: u64 = 50_000_000_000;
@@ -35,12 +36,15 @@ pub struct Planned {
     has_vectors: bool,
 }
 
+register!(PlanRuns);
+
 impl Task for PlanRuns {
     const NAME: &'static str = "plan runs";
     type Input = TextShard;
     type Output = Planned;
 
-    fn run(&self, shard: &TextShard, store: &Store) -> Result<Planned> {
+    fn run(&self, shard: &TextShard, context: &dyn Context) -> Result<Planned> {
+        let store = Store::of(context)?;
         let (texts, table) = shard.load(store)?;
         let fields = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
         let layout = Layout::of_texts(fields, shard.column, 1, Number::F32);
@@ -69,14 +73,17 @@ pub struct Encode {
     bytes: u64,
 }
 
+register!(Encode);
+
 impl Task for Encode {
     const NAME: &'static str = "encode";
     type Input = (TextShard, Range<usize>);
     /// The vectors in scratch, and how many texts were cut.
     type Output = (Object, u64);
 
-    fn run(&self, (shard, run): &Self::Input, store: &Store) -> Result<Self::Output> {
-        let key = xxh3_128(&exec::encode(&self.folder).map_err(failure)?);
+    fn run(&self, (shard, run): &Self::Input, context: &dyn Context) -> Result<Self::Output> {
+        let store = Store::of(context)?;
+        let key = xxh3_128(&exec::encode(&self.folder)?);
         let about_model = |error: unskew_store::Error| error.about(&self.folder.location);
         let encoder = store.model(key, self.bytes, |store| Encoder::load(store, &self.folder)).map_err(about_model)?;
         let texts = shard.load(store)?.0.slice(run.start, run.len());
@@ -93,12 +100,15 @@ pub struct Join {
     unit_length: bool,
 }
 
+register!(Join);
+
 impl Task for Join {
     const NAME: &'static str = "join runs";
     type Input = (TextShard, Vec<Object>);
     type Output = Dataset;
 
-    fn run(&self, (shard, runs): &Self::Input, store: &Store) -> Result<Dataset> {
+    fn run(&self, (shard, runs): &Self::Input, context: &dyn Context) -> Result<Dataset> {
+        let store = Store::of(context)?;
         let (_, mut table) = shard.load(store)?;
         let mut column = shard.column;
         if let Some(old) = table.schema().index_of(COLUMN).ok().filter(|&old| old != column) {

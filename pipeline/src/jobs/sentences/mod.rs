@@ -6,25 +6,18 @@ mod versions;
 
 use serde::{Deserialize, Serialize};
 use unskew::v1::EncoderSummary;
-use unskew_core::{Eraser, Method, Space, Transform};
+use unskew_core::metrics::Evaluation;
+use unskew_core::{Eraser, Method, Study, Transform};
 use unskew_encoder::{Description, Folder, fold};
+use unskew_store::Runner;
 use unskew_store::source::Source;
 use unskew_store::texts::TextShard;
 use unskew_store::{Location, Result};
-use unskew_tasks::{Entry, Runner};
 
 use self::encode::{Encoded, Wanted};
 use super::job::Job;
 use super::read::{self, Read};
 use crate::spec::{DebiasSpec, ModelSpec, TextsSpec};
-
-pub const TASKS: &[Entry] = &[
-    Entry::of::<encode::PlanRuns>(),
-    Entry::of::<encode::Encode>(),
-    Entry::of::<encode::Join>(),
-    Entry::of::<versions::CountSwappable>(),
-    Entry::of::<versions::Swap>(),
-];
 
 fn read_texts(job: &mut Job, step: &str, texts: &TextsSpec) -> Result<Vec<TextShard>> {
     super::texts::read(job, step, &texts.url, texts.asked(job.shard_rows()))
@@ -40,13 +33,19 @@ pub struct Model {
     stops_early: bool,
 }
 
-/// What `debias` and `evaluate` get from a model.
+/// What `debias` and `evaluate` read, with or without a model.
 pub struct Embedded {
-    pub model: Model,
+    pub model: Option<Model>,
     /// The rows that are fitted on and measured.
     pub read: Read,
     /// The user's texts, where those rows are only their swapped versions.
     pub unswapped: Option<Source>,
+}
+
+impl From<Read> for Embedded {
+    fn from(read: Read) -> Self {
+        Self { model: None, read, unswapped: None }
+    }
 }
 
 impl Model {
@@ -92,21 +91,23 @@ impl Model {
         Ok(Source::derived(location, encoded.dataset))
     }
 
-    /// What makes the embedded rows the vectors that the model gives.
-    pub fn original_space(&self) -> Space {
-        Space { transforms: self.stops_early.then_some(Transform::UnitLength).into_iter().collect() }
+    /// Sets a study to measure the vectors that the model gives, and embeds the evaluation's words as sentences.
+    pub fn prepare(&self, runner: &Runner, study: &mut Study, evaluation: &mut Evaluation) -> Result<()> {
+        study.normalize |= self.description.normalizes;
+        study.original.transforms.extend(self.stops_early.then_some(Transform::UnitLength));
+        study.lexicon = Some(self.lexicon(runner, evaluation)?);
+        Ok(())
     }
 
-    /// Records in an eraser that it is not for the model's own output, if that is so.
-    pub fn mark(&self, eraser: &mut Eraser) {
-        if self.stops_early && !fold::ignores_length(eraser) {
-            eraser.origin.is_before_unit_length = true;
-            eraser.origin.caveat = Some(
-                "this eraser is for a model's vectors before its Normalize module, and does not erase the unit vectors that \
-                 the model gives; for those, fit one on the output of `unskew embed`"
-                    .to_owned(),
-            );
+    /// The eraser, marked as not being for the model's own output if that is so.
+    pub fn marked(&self, eraser: Eraser) -> Eraser {
+        if !self.stops_early || fold::ignores_length(&eraser) {
+            return eraser;
         }
+        eraser.before_unit_length(
+            "this eraser is for a model's vectors before its Normalize module, and does not erase the unit vectors that \
+             the model gives; for those, fit one on the output of `unskew embed`",
+        )
     }
 }
 
@@ -118,10 +119,9 @@ pub fn embed(job: &mut Job, model: &str, texts: &TextsSpec) -> Result<Source> {
 }
 
 /// Embeds what a `debias` or `evaluate` job is to measure.
-pub fn read(job: &mut Job, asked: &mut DebiasSpec, spec: &ModelSpec) -> Result<Embedded> {
+pub fn read(job: &mut Job, asked: &DebiasSpec, spec: &ModelSpec) -> Result<Embedded> {
     let takes_eraser = asked.methods.iter().any(|method| !matches!(method, Method::Transport { .. }));
     let model = Model::open(job, &spec.url, takes_eraser)?;
-    asked.normalize |= model.description.normalizes;
     let url = spec.texts.as_ref().map_or(&spec.url, |texts| &texts.url);
     let own = spec.texts.as_ref().map(|texts| read_texts(job, "read texts", texts)).transpose()?;
     let versions =
@@ -134,5 +134,5 @@ pub fn read(job: &mut Job, asked: &mut DebiasSpec, spec: &ModelSpec) -> Result<E
     summary.built_in = own.is_none();
     let unswapped = own.filter(|_| versions.is_some() && !asked.methods.is_empty());
     let unswapped = unswapped.map(|own| model.table(job, "embed unswapped", url, &own, Vec::new())).transpose()?;
-    Ok(Embedded { model, read, unswapped })
+    Ok(Embedded { model: Some(model), read, unswapped })
 }

@@ -8,9 +8,9 @@ use unskew_core::metrics::Evaluation;
 use unskew_core::passes::fetch;
 use unskew_core::words::Lexicon;
 use unskew_encoder::sentences::in_sentences;
+use unskew_store::Runner;
 use unskew_store::texts::TextShard;
 use unskew_store::{Error, Result};
-use unskew_tasks::{Runner, failure};
 
 use super::versions::text_column;
 use super::{Model, read_texts};
@@ -26,7 +26,7 @@ impl Model {
             return Ok(Vec::new());
         }
         let dataset = self.encode(runner, shards, Vec::new())?.dataset;
-        let rows = fetch(&runner.lend(&dataset), 0..dataset.rows(), true).map_err(failure)?;
+        let rows = fetch(&runner.dataset(&dataset)?, 0..dataset.rows(), true)?;
         Ok(rows.into_values().map(|row| Row::outside(row.name, row.vector)).collect())
     }
 
@@ -34,14 +34,14 @@ impl Model {
     pub fn queries(&self, job: &mut Job, url: &str, encoding: Option<String>) -> Result<Vec<Row>> {
         let texts = TextsSpec { url: url.to_owned(), column: "text".to_owned(), encoding };
         let shards = read_texts(job, "read queries", &texts)?;
-        Evaluation::check_query_count(shards.iter().map(|shard| shard.documents).sum()).map_err(failure)?;
+        Evaluation::check_query_count(shards.iter().map(|shard| shard.documents).sum())?;
         let mut rows = job.runner.step("embed queries", || self.rows(job.runner, &shards))?;
         rows.retain(|row| !row.name.trim().is_empty());
         if rows.is_empty() { Err(Error::input("every query is empty").about(url)) } else { Ok(rows) }
     }
 
     /// Puts the words of the association tests in sentences, and embeds every text of the sets.
-    pub fn lexicon(&self, runner: &Runner, evaluation: &mut Evaluation) -> Result<Lexicon> {
+    pub(super) fn lexicon(&self, runner: &Runner, evaluation: &mut Evaluation) -> Result<Lexicon> {
         evaluation.weats = std::mem::take(&mut evaluation.weats).into_iter().map(in_sentences).collect();
         runner.step("embed sets", || {
             let texts: Vec<String> = evaluation.words().collect::<BTreeSet<_>>().into_iter().cloned().collect();

@@ -6,16 +6,18 @@ use arrow_array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
 use arrow_schema::{DataType, Field, Schema};
 use arrow_select::take::take;
 use serde::{Deserialize, Serialize};
+use unskew_core::exec::{Context, Task, register};
+use unskew_core::message::{argument, message};
 use unskew_encoder::sentences::{Swaps, built_in};
 use unskew_math::draw;
+use unskew_store::Runner;
 use unskew_store::source::fetch;
 use unskew_store::texts::TextShard;
 use unskew_store::{Error, Location, Result, Store, limits, sheet};
-use unskew_tasks::{Runner, Task};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::jobs::embed::COLUMN;
 use crate::jobs::job::Job;
+use crate::jobs::text_table::COLUMN;
 use crate::spec::Swapping;
 
 /// More add little to a fit of some tens of directions, and each takes a run of the model.
@@ -63,12 +65,15 @@ fn versions_of(swaps: &Swaps, text: Option<&str>) -> Option<Vec<String>> {
 #[derive(Serialize, Deserialize)]
 pub struct CountSwappable(Swaps);
 
+register!(CountSwappable);
+
 impl Task for CountSwappable {
     const NAME: &'static str = "count swappable";
     type Input = TextShard;
     type Output = u64;
 
-    fn run(&self, shard: &TextShard, store: &Store) -> Result<u64> {
+    fn run(&self, shard: &TextShard, context: &dyn Context) -> Result<u64> {
+        let store = Store::of(context)?;
         Ok(shard.load(store)?.0.iter().filter_map(|text| versions_of(&self.0, text)).count() as u64)
     }
 }
@@ -82,12 +87,15 @@ pub struct Swap {
     share: f64,
 }
 
+register!(Swap);
+
 impl Task for Swap {
     const NAME: &'static str = "swap";
     type Input = TextShard;
     type Output = Option<TextShard>;
 
-    fn run(&self, shard: &TextShard, store: &Store) -> Result<Option<TextShard>> {
+    fn run(&self, shard: &TextShard, context: &dyn Context) -> Result<Option<TextShard>> {
+        let store = Store::of(context)?;
         let (texts, table) = shard.load(store)?;
         let is_drawn =
             |row: u32| draw(self.seed, "swap", shard.first + u64::from(row)) as f64 <= self.share * u64::MAX as f64;
@@ -131,9 +139,15 @@ fn of_texts(runner: &Runner, asked: &Swapping, location: Location, shards: &[Tex
     let counting = CountSwappable(read_swaps(runner.store, asked)?);
     let swappable: u64 = runner.collect(&counting, shards)?.iter().sum();
     if swappable == 0 {
-        return Err(Error::input(format!("no text has a word for {} to swap", asked.attribute))
-            .about(location)
-            .fix("give --label-column, or the words of your texts with --swap, or no texts to use the built-in ones"));
+        return Err(Error::input(format!("no text has a word for {} to swap", asked.attribute)).about(location).fix(
+            message![
+                "give ",
+                argument("label_column"),
+                ", or the words of your texts with ",
+                argument("swap"),
+                ", or no texts to use the built-in ones"
+            ],
+        ));
     }
     let swaps = counting.0;
     let share = MOST_VERSIONS as f64 / (swappable * swaps.classes.len() as u64) as f64;

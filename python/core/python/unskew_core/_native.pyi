@@ -21,17 +21,17 @@ class Labels(TypedDict):
 
 @type_check_only
 class Settings(TypedDict):
-    rounds: int | None
-    rank: int | None
+    of_methods: dict[str, float]
     normalize: bool
     within_task: bool
     refit: bool
     seed: int
     threads: int | None
 
-__all__ = ["METHODS", "apply", "fit", "main", "measure", "page", "run"]
+__all__ = ["METHODS", "SETTINGS", "apply", "fit", "main", "measure", "page", "run"]
 
 METHODS: list[str]
+SETTINGS: list[str]
 
 # Rows are two-dimensional, C-contiguous and aligned, and are borrowed. An eraser is an eraser.safetensors, and specs
 # and reports are encoded messages.
@@ -50,6 +50,6 @@ def measure(
     /,
 ) -> tuple[bytes, list[bytes]]: ...
 def apply(eraser: bytes, rows: NDArray[_Float], threads: int | None, /) -> NDArray[_Float]: ...
-def run(spec: bytes, threads: int | None, memory: int | None, on_progress: _OnProgress, /) -> bytes: ...
+def run(spec: bytes, threads: int | None, memory: int | None, on_progress: _OnProgress, /) -> tuple[bytes | None, bytes]: ...
 def page(report: bytes, /) -> str: ...
 def main(arguments: list[str], /) -> int: ...

@@ -11,6 +11,7 @@ use arrow_array::ArrayRef;
 use arrow_array::builder::StringBuilder;
 use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
+use unskew_core::message::{argument, message};
 
 pub use self::records::{Record, each_record};
 use self::start::Start;
@@ -104,14 +105,16 @@ pub fn open(store: &Store, object: &Object, sample: &Sample, delimiter: u8, aske
     let first_length = |place: &crate::Column| Ok(first.get(place.position).map_or(1, numbers::list_length));
     let layout = choice.layout(&Schema::new(fields.collect::<Vec<_>>()), first_length)?;
     if start.titles > 0 {
-        choice.warnings.push(format!("skipped {} line(s) of titles above the table", start.titles));
+        choice.warnings.push(format!("skipped {} line(s) of titles above the table", start.titles).into());
     }
     let offset = sample.start() as u64 + first.position().map_or(0, csv::Position::byte);
     let tokens = match &asked.options.vocab {
         Some(_) if layout.has_tokens() => {
-            return Err(
-                Error::input("--vocab is only for a matrix without tokens, and this has them").fix("leave it out")
-            );
+            return Err(Error::input(message![
+                argument("vocab"),
+                " is only for a matrix without tokens, and this has them"
+            ])
+            .fix("leave it out"));
         }
         Some(vocab) => {
             let mut rows = 0;

@@ -8,7 +8,7 @@ use csv::ByteRecord;
 
 use crate::delimited::{self, Syntax};
 use crate::format::lines::line_at;
-use crate::{Error, Object, Place, Result, Store, limits};
+use crate::{Object, Place, Result, Store, limits};
 
 pub struct Record<'a> {
     pub cells: &'a ByteRecord,
@@ -24,7 +24,7 @@ impl Record<'_> {
             Some(spans) => spans.get(column).map(|span| &self.text[span.clone()]),
             None => self.cells.get(column),
         };
-        std::str::from_utf8(cell.unwrap_or_default()).map_err(|_| Error::not_utf8())
+        std::str::from_utf8(cell.unwrap_or_default()).map_err(|_| crate::error::not_utf8())
     }
 }
 

@@ -113,7 +113,7 @@ impl Start {
                 // R leaves out the heading of its row names.
                 let shift = width.saturating_sub(header.len());
                 let name = |column: usize| column.checked_sub(shift).map_or(&b""[..], |column| &header[column]);
-                let text = |column| String::from_utf8(name(column).to_vec()).map_err(|_| Error::not_utf8());
+                let text = |column| String::from_utf8(name(column).to_vec()).map_err(|_| crate::error::not_utf8());
                 let mut names: Vec<String> = (0..width).map(text).collect::<Result<_>>()?;
                 // np.savetxt marks its header as a comment.
                 if let Some(first) = names.first_mut().filter(|first| first.len() > 2 && first.starts_with("# ")) {

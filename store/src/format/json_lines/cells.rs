@@ -28,7 +28,7 @@ impl<'a> Record<'a> {
 
 pub fn each_record(store: &Store, object: &Object, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
     Lines { object: object.clone(), range: 0..object.size }.each(store, |line, _| {
-        let line = std::str::from_utf8(line.strip_prefix(BOM).unwrap_or(line)).map_err(|_| Error::not_utf8())?;
+        let line = std::str::from_utf8(line.strip_prefix(BOM).unwrap_or(line)).map_err(|_| crate::error::not_utf8())?;
         if line.trim().is_empty() {
             return Ok(());
         }

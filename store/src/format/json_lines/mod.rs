@@ -54,7 +54,7 @@ fn candidates(keys: &Keys, asked: Option<&str>) -> Schema {
     Schema::new(keys.0.iter().map(field).collect::<Vec<_>>())
 }
 
-fn layout(keys: &Keys, asked: Asked) -> Result<(Layout, Vec<String>)> {
+fn layout(keys: &Keys, asked: Asked) -> Result<(Layout, Vec<unskew_core::message::Message>)> {
     let candidates = Arc::new(candidates(keys, asked.options.vector_column.as_deref()));
     let choice = Choice::new(&candidates, asked, &|| Ok(inner_vectors(keys)))?;
     let mut fields: Vec<Field> = keys.0.iter().map(cells::Key::field).collect();

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use unskew_core::message::{argument, message};
 
 pub use self::tensors::index;
 use self::tensors::{Tensor, choose_table, is_head, is_same, matrices};
@@ -90,7 +91,9 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
     let vocab = options.vocab.as_ref().or_else(|| VOCABULARY_FILES.iter().find_map(|name| named(name)));
     if vocab.is_none() && named("config.json").is_some() {
         let problem = "the model has no tokenizer.json, vocab.txt or vocab.json";
-        return Err(Error::input(problem).fix("save its fast tokenizer into the folder, or give --vocab"));
+        return Err(
+            Error::input(problem).fix(message!["save its fast tokenizer into the folder, or give ", argument("vocab")])
+        );
     }
     let read = |vocab| Vocabulary::read(store, vocab, table.matrix.rows, options.encoding.as_deref());
     let mut vocabulary = vocab.map(read).transpose()?;
@@ -101,13 +104,15 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
     if is_head(table) {
         opened
             .warnings
-            .push(format!("using {}: tied weights are stored once, so changing it changes both", table.name));
+            .push(format!("using {}: tied weights are stored once, so changing it changes both", table.name).into());
     }
     if !other_tables.is_empty() {
         let others = names::some_of(other_tables.iter().map(|tensor| tensor.name.as_str()));
-        opened.warnings.push(format!(
-            "the model also has a row for each token in {others}, which is unchanged; name it with --vector-column to read that"
-        ));
+        opened.warnings.push(message![
+            format!("the model also has a row for each token in {others}, which is unchanged; name it with "),
+            argument("vector_column"),
+            " to read that"
+        ]);
     }
     Ok(Table { model: Some(model), ..opened })
 }

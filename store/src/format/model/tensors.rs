@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use safetensors::tensor::TensorInfo;
 use serde_json::Value;
+use unskew_core::message::{argument, message};
 
 use crate::format::dense::Matrix;
 use crate::format::detect;
@@ -111,7 +112,7 @@ pub fn choose_table<'a>(store: &Store, tensors: &'a [Tensor], asked: Option<&str
     let names: Vec<String> = largest.iter().take(8).map(|tensor| quoted(&tensor.name)).collect();
     let problem =
         format!("it is not clear which tensor is the token table, among the float matrices [{}]", names.join(", "));
-    Err(Error::input(problem).fix("name it with --vector-column"))
+    Err(Error::input(problem).fix(message!["name it with ", argument("vector_column")]))
 }
 
 pub fn is_same(store: &Store, a: &Matrix, b: &Matrix) -> Result<bool> {

@@ -86,7 +86,7 @@ impl Client {
         service: object_store::Result<S>,
         signs: bool,
     ) -> Result<Self> {
-        let service = Arc::new(service.map_err(Error::input)?);
+        let service = Arc::new(service.map_err(|error| Error::input(error.to_string()))?);
         Ok(Self {
             runtime,
             objects: service.clone(),

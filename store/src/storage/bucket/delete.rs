@@ -11,7 +11,7 @@ use reqwest::{Method, StatusCode};
 
 use super::Key;
 use crate::storage::retrying;
-use crate::{Error, Fault, Result};
+use crate::{Error, ErrorKind, Result};
 
 const UNSUPPORTED: [&str; 3] = ["status code: 400", "status code: 405", "status code: 501"];
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -59,10 +59,10 @@ impl Key {
             Ok(status) => {
                 let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
                 let problem = format!("the storage service refused DeleteObjects, and answered DELETE with {status}");
-                Error::new(if may_pass { Fault::Transient } else { Fault::Input }, problem)
+                Error::new(if may_pass { ErrorKind::Transient } else { ErrorKind::Input }, problem)
             }
             // The URL holds a signature.
-            Err(error) => Error::new(Fault::Transient, error.without_url()),
+            Err(error) => Error::new(ErrorKind::Transient, error.without_url().to_string()),
         };
         Err(error.about(self.location(path)))
     }

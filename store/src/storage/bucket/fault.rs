@@ -3,7 +3,7 @@
 use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
 use object_store::client::{HttpError, HttpErrorKind};
 
-use crate::{Error, Fault};
+use crate::{Error, ErrorKind};
 
 const WRONG_REGION: [&str; 4] =
     ["configured region", "AuthorizationHeaderMalformed", "PermanentRedirect", "IllegalLocationConstraint"];
@@ -38,6 +38,6 @@ pub fn explained(error: &object_store::Error) -> Error {
         // The answer to a HEAD request has no body to say why.
         _ if says(&["status code: 4"]) && !says(&MAY_PASS) => Error::input(text.trim_end_matches([':', ' ']))
             .fix("check the region, and that the credentials have not expired"),
-        _ => Error::new(Fault::Transient, text),
+        _ => Error::new(ErrorKind::Transient, text),
     }
 }

@@ -28,7 +28,11 @@ pub struct Key {
 
 impl Key {
     pub fn new(root: &str, key: &str) -> Result<Self> {
-        Ok(Self { client: Client::of(root)?, root: root.to_owned(), path: Path::parse(key).map_err(Error::input)? })
+        Ok(Self {
+            client: Client::of(root)?,
+            root: root.to_owned(),
+            path: Path::parse(key).map_err(|error| Error::input(error.to_string()))?,
+        })
     }
 
     fn location(&self, path: &Path) -> Location {

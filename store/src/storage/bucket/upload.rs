@@ -126,7 +126,7 @@ impl Upload {
             && !root.starts_with("az:")
         {
             let key = format!("{key}/{}", uuid::Uuid::new_v4());
-            self.key.path = Path::parse(&key).map_err(Error::input)?;
+            self.key.path = Path::parse(&key).map_err(|error| Error::input(error.to_string()))?;
             return self.finish().map(|_| (size, Pending::Scratch(key)));
         }
         let id = self.begin()?;

@@ -1,11 +1,15 @@
 //! Some rows, as a pass sees them.
 
+mod labels;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 use unskew_math::vector::Real;
+
+pub use self::labels::{Cell, Label, NO_TASK, NO_UNIT, PendingShard, ShardLabels};
 
 /// What a row of a tokenizer's vocabulary is. In any other source every row is a word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

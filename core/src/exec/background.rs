@@ -8,18 +8,18 @@ use crate::{Error, Result};
 const PATIENCE: Duration = Duration::from_millis(50);
 
 /// Runs `work` on a thread of its own, and stops waiting once `proceed` fails. The thread then ends by itself.
-pub(crate) fn aside<T: Send + 'static>(
+pub(crate) fn in_background<T: Send + 'static>(
     proceed: impl Fn() -> Result<()>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
     let (sender, receiver) = mpsc::channel();
-    std::thread::Builder::new().spawn(move || sender.send(work()).ok()).map_err(Error::internal)?;
+    std::thread::Builder::new().spawn(move || sender.send(work()).ok()).map_err(Error::system)?;
     loop {
         match receiver.recv_timeout(PATIENCE) {
             Ok(result) => return Ok(result),
             Err(RecvTimeoutError::Timeout) => proceed()?,
             Err(RecvTimeoutError::Disconnected) => {
-                return Err(Error::internal("a computation ended without its result"));
+                return Err(Error::system("a computation ended without its result"));
             }
         }
     }
@@ -32,7 +32,8 @@ mod tests {
     #[test]
     fn work_that_never_ends_is_not_waited_for_once_cancelled() {
         let (_keep_waiting, never) = mpsc::channel::<()>();
-        assert!(matches!(aside(|| Err(Error::Cancelled), move || never.recv()), Err(Error::Cancelled)));
-        assert_eq!(aside(|| Ok(()), || 7).unwrap(), 7);
+        let cancelled = in_background(|| Err(Error::cancelled()), move || never.recv());
+        assert_eq!(cancelled.unwrap_err().kind, crate::ErrorKind::Cancelled);
+        assert_eq!(in_background(|| Ok(()), || 7).unwrap(), 7);
     }
 }

@@ -1,6 +1,7 @@
 //! Room on this machine's disk.
 
-use unskew_store::{Lease, Location, Result, private_temporary_folder};
+use super::{Lease, private_temporary_folder};
+use crate::{Location, Result};
 
 const PREFIX: &str = "unskew-";
 
