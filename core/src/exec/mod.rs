@@ -9,6 +9,7 @@ mod dataset;
 mod driver;
 mod pass;
 mod registry;
+mod shards;
 mod task;
 mod threads;
 
@@ -19,12 +20,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::background::in_background;
-pub use self::dataset::{Dataset, ShardHandle, ShardList};
+pub use self::dataset::Dataset;
 pub use self::driver::{Activity, Driver, Journal, Observer, Progress};
 pub(crate) use self::pass::{GroupOffsets, OverShards, Pass, wide_span};
 pub use self::registry::{Received, receive, register};
 #[doc(hidden)]
 pub use self::registry::{Registration, inventory};
+pub use self::shards::{ShardHandle, ShardList};
 pub use self::task::{Batch, Context, Executor, Task};
 pub use self::threads::Threads;
 use crate::{Error, Result};

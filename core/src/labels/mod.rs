@@ -19,7 +19,7 @@ pub use self::marks::{Marks, Overlaps};
 pub(crate) use self::names::whole_number;
 pub use self::names::{Names, folded};
 pub use self::number::Spread;
-pub use self::splitter::{BlockLabels, Known, LabelTexts, MOST_ATTRIBUTES, Splitter, Splitting};
+pub use self::splitter::{BlockLabels, Known, MOST_ATTRIBUTES, Splitter, Splitting};
 use crate::exec::{Dataset, GroupOffsets};
 use crate::message::quoted;
 pub use crate::shard::{Cell, Label, NO_TASK, NO_UNIT};
@@ -45,6 +45,19 @@ pub enum AttributeKind {
     Axis,
     /// Measurements, such as ages.
     Number,
+}
+
+/// What a user wrote about one row, besides its attributes. What is not given is empty.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct LabelTexts<'a> {
+    /// Train, dev or test.
+    pub split: &'a str,
+    /// The group within which classes are contrasted.
+    pub group: &'a str,
+    /// The value of the task.
+    pub task: &'a str,
+    /// What the row belongs to, such as a person. Unlike a label, it is compared as it is written.
+    pub unit: &'a str,
 }
 
 /// What a labelled row is used for.

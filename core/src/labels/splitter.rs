@@ -12,25 +12,12 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::marks::{HASH_BITS, Marks, mark};
 use super::roll::{FirstTrain, Roll};
 use super::tally::{Counter, Tally};
-use super::{Attribute, AttributeKind, Label, Split};
+use super::{Attribute, AttributeKind, Label, LabelTexts, Split};
 use crate::message::quoted;
 use crate::{Error, Result};
 
 /// The most attributes of one eraser. Each has its own copy of the rows, and its own attackers.
 pub const MOST_ATTRIBUTES: usize = 32;
-
-/// What a user wrote about one row, besides its attributes. What is not given is empty.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct LabelTexts<'a> {
-    /// Train, dev or test.
-    pub split: &'a str,
-    /// The group within which classes are contrasted.
-    pub group: &'a str,
-    /// The value of the task.
-    pub task: &'a str,
-    /// What the row belongs to, such as a person. Unlike a label, it is compared as it is written.
-    pub unit: &'a str,
-}
 
 /// How rows are split and contrasted, and what the user calls things.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

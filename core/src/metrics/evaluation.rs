@@ -53,11 +53,6 @@ impl Evaluation {
         Ok(())
     }
 
-    /// Whether anything that was asked for reads association tests.
-    pub fn reads_weats(&self) -> bool {
-        self.wants(super::weat::FAMILY) || self.wants(super::association::FAMILY) || self.random_control_runs > 0
-    }
-
     /// Whether this family was asked for.
     pub fn wants(&self, family: Family) -> bool {
         self.families.contains(&family)

@@ -78,6 +78,13 @@ impl Family {
     }
 }
 
+impl Evaluation {
+    /// Whether anything that was asked for reads association tests.
+    pub fn reads_weats(&self) -> bool {
+        self.wants(weat::FAMILY) || self.wants(association::FAMILY) || self.random_control_runs > 0
+    }
+}
+
 /// Families that share their work, and so are measured together.
 pub struct Metric {
     families: &'static [Family],

@@ -11,8 +11,9 @@ use unskew_core::metrics::Family;
 use unskew_store::output::Target;
 use unskew_store::{Error, Result, formats, limits, quoted};
 
+use super::given;
 use super::model::names_attribute;
-use super::parse::{self, DebiasSpec, Planned, Reading, given};
+use super::parse::{self, DebiasSpec, Planned, Reading};
 use crate::gates::Gate;
 
 const MOST_SETS: usize = 100;

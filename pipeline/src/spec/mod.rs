@@ -13,11 +13,16 @@ use unskew_store::{Error, Location, Result};
 
 pub(crate) use self::check::is_name_letter;
 pub(crate) use self::model::{ModelSpec, Swapping, TextsSpec};
-pub(crate) use self::parse::{DebiasSpec, LabelSource, Labelling, Planned, Poles, Reading, analogies, given, weat};
+pub(crate) use self::parse::{DebiasSpec, LabelSource, Labelling, Planned, Poles, Reading, analogies, weat};
 use self::urls::TypedPaths;
 pub use self::urls::{Url, abridged, each_url, set_working_folder};
 
 const LONGEST_URL: usize = 8192;
+
+/// `None` for protobuf's empty string.
+pub(crate) fn given(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
 
 /// A spec that has passed its checks, as typed values. Only a plan can be run, and nothing changes it.
 #[derive(Debug, Clone)]

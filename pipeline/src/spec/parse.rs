@@ -10,13 +10,10 @@ use unskew_store::Result;
 use unskew_store::output::Target;
 use unskew_store::source::Source;
 
+use super::given;
 use super::model::ModelSpec;
 
 const DEFAULT_POLES: [&str; 2] = ["he", "she"];
-
-pub fn given(text: &str) -> Option<&str> {
-    Some(text).filter(|text| !text.is_empty())
-}
 
 fn owned(text: &str) -> Option<String> {
     given(text).map(str::to_owned)

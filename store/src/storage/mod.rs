@@ -3,21 +3,17 @@
 mod access;
 mod backend;
 mod bucket;
-mod cache;
 mod draft;
 mod lease;
 pub(crate) mod local;
 mod retry;
 mod scratch_folder;
 mod store;
-mod stream;
 
 pub use self::access::Access;
-pub use self::cache::Storage;
 pub use self::draft::Draft;
 pub use self::lease::Lease;
 pub use self::local::{make_private, private_temporary_folder};
 pub use self::retry::retrying;
 pub use self::scratch_folder::Scratch;
-pub use self::store::Store;
-pub use self::stream::{Reader, Window, Writer};
+pub use self::store::{Reader, Storage, Store, Window, Writer};

@@ -10,7 +10,7 @@ use unskew_math::ridge::Ridge;
 use unskew_math::vector::{argmax, cast};
 use unskew_math::{Matrix, Rng, draw};
 
-use super::Samples;
+use super::samples::{FittedOn, Samples};
 use super::reading::Reading;
 use crate::exec::{Context, Task, in_background, register};
 use crate::labels::{Label, NO_TASK};
@@ -28,19 +28,6 @@ pub(super) enum Attacker {
     Linear,
     Mlp,
     Kernel,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) enum FittedOn {
-    /// Rows that no eraser has seen.
-    Dev,
-    /// More rows, though the equal means of the train rows can mislead.
-    TrainAndDev,
-}
-
-impl FittedOn {
-    /// The slower first.
-    pub const ALL: [Self; 2] = [Self::TrainAndDev, Self::Dev];
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

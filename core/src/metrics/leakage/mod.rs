@@ -7,10 +7,10 @@ mod number;
 mod reading;
 mod samples;
 
-use self::attack::{Attack, Attacker, Attacks, FittedOn, Weighting};
+use self::attack::{Attack, Attacker, Attacks, Weighting};
 pub use self::number::r_squared;
 use self::reading::Reading;
-use self::samples::Samples;
+use self::samples::{FittedOn, Samples};
 use super::probes::{self, LINEAR_PROBE, MLP_PROBE, Probed};
 use super::{Family, Metric, Subject, plane};
 use crate::findings::{Figure, FigureId};

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use unskew_math::draw;
 
-use super::attack::FittedOn;
 use crate::Result;
 use crate::findings::Notes;
 use crate::labels::{Labelled, Split};
@@ -12,6 +11,19 @@ use crate::passes::{Sampled, sample_evenly};
 
 /// Of each split. It fixes a figure within about half a point.
 const MOST_ROWS: usize = 20_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum FittedOn {
+    /// Rows that no eraser has seen.
+    Dev,
+    /// More rows, though the equal means of the train rows can mislead.
+    TrainAndDev,
+}
+
+impl FittedOn {
+    /// The slower first.
+    pub const ALL: [Self; 2] = [Self::TrainAndDev, Self::Dev];
+}
 
 /// As they are in the source.
 #[derive(Serialize, Deserialize)]

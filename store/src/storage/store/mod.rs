@@ -1,5 +1,8 @@
 //! A job's way to storage: each request is held against its access rules, and fails once the job is cancelled.
 
+mod cache;
+mod stream;
+
 use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,8 +10,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 
+pub use self::cache::Storage;
+pub use self::stream::{Reader, Window, Writer};
+use super::Access;
 use super::backend::Backend;
-use super::{Access, Reader, Storage, Writer};
 use crate::{Error, Location, Object, Result, limits};
 
 /// One job's view of storage.

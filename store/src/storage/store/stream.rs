@@ -8,9 +8,10 @@ use bytes::{Buf, Bytes};
 use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::bucket::{Key, Upload};
-use super::draft::Place;
-use super::{Draft, Store, local};
+use super::Store;
+use crate::storage::bucket::{Key, Upload};
+use crate::storage::draft::Place;
+use crate::storage::{Draft, local};
 use crate::{Error, Location, Object, Result};
 
 /// Requests double between these sizes, so that a header costs little and a stream few round trips.
