@@ -8,7 +8,7 @@ use unskew_store::{Error, Result, Store, limits};
 
 use crate::Folder;
 use crate::folder::inside;
-use crate::layers::{Hidden, Linear};
+use crate::layers::Linear;
 use crate::modules::{DENSE, DenseConfig, LIST, Module, NORMALIZE, POOLING, Settings, TRANSFORMER};
 use crate::network::{Config, Network, unsupported};
 use crate::pooling::Pooling;
@@ -193,7 +193,7 @@ impl Encoder {
                 size += tokens.len().max(1);
                 batch.push(tokens);
             }
-            self.finished(self.pooled(&batch, store)?)?.read(|values| embedded.values.extend(values))?;
+            embedded.values.extend(self.finished(self.pooled(&batch, store)?));
         }
         if embedded.values.iter().any(|value| !value.is_finite()) {
             return Err(Error::input("the model gives a value that is not finite").fix("check its weights"));
@@ -206,29 +206,28 @@ impl Encoder {
         if batch.iter().all(Vec::is_empty) {
             return Ok(vec![0.0; batch.len() * self.pooling.dim(self.width)]);
         }
-        self.network.apply(batch, store)?.read(|mut rows| {
-            let mut pooled = Vec::new();
-            for text in batch {
-                let (own, rest) = rows.split_at(text.len() * self.width);
-                self.pooling.apply(own, self.width, self.unpooled, &mut pooled);
-                rows = rest;
-            }
-            pooled
-        })
+        let hidden = self.network.apply(batch, store)?;
+        let mut rows = hidden.as_slice();
+        let mut pooled = Vec::new();
+        for text in batch {
+            let (own, rest) = rows.split_at(text.len() * self.width);
+            self.pooling.apply(own, self.width, self.unpooled, &mut pooled);
+            rows = rest;
+        }
+        Ok(pooled)
     }
 
-    fn finished(&self, pooled: Vec<f32>) -> Result<Hidden> {
+    fn finished(&self, mut vectors: Vec<f32>) -> Vec<f32> {
         let mut dim = self.pooling.dim(self.width);
-        let mut vectors = Hidden::new(pooled, dim)?;
         for step in &self.steps {
-            vectors = match step {
-                Step::Normalize => vectors.changed(|rows| normalize_rows(rows, dim))?,
+            match step {
+                Step::Normalize => normalize_rows(&mut vectors, dim),
                 Step::Dense(linear) => {
                     dim = linear.outputs();
-                    linear.apply(&vectors)?
+                    vectors = linear.apply(&vectors);
                 }
-            };
+            }
         }
-        Ok(vectors)
+        vectors
     }
 }

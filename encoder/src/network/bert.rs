@@ -5,7 +5,7 @@ use unskew_math::vector::add_scaled;
 use unskew_store::{Error, Result, Store};
 
 use super::config::{Config, Family};
-use crate::layers::{Hidden, Linear, layer_norm, look_up};
+use crate::layers::{Linear, attended, layer_norm, look_up, normed, plus};
 use crate::weights::Weights;
 
 const WORDS: &str = "embeddings.word_embeddings.weight";
@@ -76,10 +76,10 @@ impl Layer {
         })
     }
 
-    fn apply(&self, input: &Hidden, attention: Attention, lengths: &[usize]) -> Result<Hidden> {
-        let attended = self.projections.apply(input)?.attended(attention, lengths)?;
-        let mixed = self.mix.apply(&attended)?.plus(input)?.normed(&self.first_norm)?;
-        self.down.apply(&self.up.apply(&mixed)?)?.plus(&mixed)?.normed(&self.second_norm)
+    fn apply(&self, input: &[f32], attention: Attention, lengths: &[usize]) -> Vec<f32> {
+        let attended = attended(&self.projections.apply(input), attention, lengths);
+        let mixed = normed(plus(self.mix.apply(&attended), input), &self.first_norm);
+        normed(plus(self.down.apply(&self.up.apply(&mixed)), &mixed), &self.second_norm)
     }
 }
 
@@ -147,7 +147,7 @@ impl Bert {
         text.iter().map(position).collect()
     }
 
-    pub fn apply(&self, texts: &[Vec<u32>], lengths: &[usize], store: &Store) -> Result<Hidden> {
+    pub fn apply(&self, texts: &[Vec<u32>], lengths: &[usize], store: &Store) -> Result<Vec<f32>> {
         let mut words = Vec::new();
         let mut positions = Vec::new();
         for text in texts {
@@ -155,13 +155,13 @@ impl Bert {
             look_up(&self.positions, self.width, &self.positions_of(text), &mut positions)?;
         }
         add_scaled(&mut words, 1.0, &positions);
-        let mut hidden = Hidden::new(words, self.width)?.normed(&self.norm)?;
+        let mut hidden = normed(words, &self.norm);
         let offset_biases = self.offset_biases.as_deref();
         let attention =
             Attention { heads: self.heads, head_width: self.width / self.heads, offset_biases, reach: None };
         for layer in &self.layers {
             store.proceed()?;
-            hidden = layer.apply(&hidden, attention, lengths)?;
+            hidden = layer.apply(&hidden, attention, lengths);
         }
         Ok(hidden)
     }

@@ -8,7 +8,6 @@ use unskew_store::{Result, Store};
 
 use self::config::Family;
 pub use self::config::{Config, unsupported};
-use crate::layers::Hidden;
 use crate::weights::Weights;
 
 pub enum Network {
@@ -26,7 +25,7 @@ impl Network {
     }
 
     /// A vector for each token of some texts, of which one at least has a token. It stops if the job is cancelled.
-    pub fn apply(&self, texts: &[Vec<u32>], store: &Store) -> Result<Hidden> {
+    pub fn apply(&self, texts: &[Vec<u32>], store: &Store) -> Result<Vec<f32>> {
         let lengths: Vec<usize> = texts.iter().map(Vec::len).filter(|&length| length > 0).collect();
         match self {
             Self::Bert(network) => network.apply(texts, &lengths, store),

@@ -4,7 +4,7 @@ use unskew_math::transformer::{Activation, Attention, LayerNorm, Rotation};
 use unskew_store::{Result, Store};
 
 use super::config::{Config, unsupported};
-use crate::layers::{Hidden, Linear, layer_norm, look_up};
+use crate::layers::{Linear, attended, layer_norm, look_up, normed, plus};
 use crate::weights::Weights;
 
 const WORDS: &str = "embeddings.tok_embeddings.weight";
@@ -86,45 +86,42 @@ impl Modern {
         })
     }
 
-    fn attend(&self, layer: &Layer, input: &Hidden, lengths: &[usize]) -> Result<Hidden> {
-        let normed = layer.first_norm.as_ref().map(|norm| input.to_normed(norm)).transpose()?;
+    fn attend(&self, layer: &Layer, input: &[f32], lengths: &[usize]) -> Vec<f32> {
+        let normed = layer.first_norm.as_ref().map(|norm| normed(input.to_vec(), norm));
         let rotation = if layer.is_global { &self.global_rotation } else { &self.local_rotation };
-        let packed = layer.projections.apply(normed.as_ref().unwrap_or(input))?.changed(|packed| {
-            let mut start = 0;
-            for length in lengths {
-                let end = start + length * 3 * self.width;
-                rotation.apply(&mut packed[start..end], self.width);
-                start = end;
-            }
-        })?;
+        let mut packed = layer.projections.apply(normed.as_deref().unwrap_or(input));
+        let mut start = 0;
+        for length in lengths {
+            let end = start + length * 3 * self.width;
+            rotation.apply(&mut packed[start..end], self.width);
+            start = end;
+        }
         let reach = (!layer.is_global).then_some(self.local_reach);
         let attention =
             Attention { heads: self.heads, head_width: self.width / self.heads, offset_biases: None, reach };
-        layer.mix.apply(&packed.attended(attention, lengths)?)?.plus(input)
+        plus(layer.mix.apply(&attended(&packed, attention, lengths)), input)
     }
 
-    fn feed(&self, layer: &Layer, input: &Hidden) -> Result<Hidden> {
+    fn feed(&self, layer: &Layer, input: &[f32]) -> Vec<f32> {
         let inner = layer.up.outputs() / 2;
-        let gated = layer.up.apply(&input.to_normed(&layer.second_norm)?)?.read(|halves| {
-            let rows = halves.chunks_exact(2 * inner);
-            let mut values = rows.clone().map(|row| &row[..inner]).collect::<Vec<_>>().concat();
-            self.activation.apply(&mut values, &vec![0.0; inner]);
-            for (values, row) in values.chunks_exact_mut(inner).zip(rows) {
-                values.iter_mut().zip(&row[inner..]).for_each(|(value, gate)| *value *= gate);
-            }
-            values
-        })?;
-        layer.down.apply(&Hidden::new(gated, inner)?)?.plus(input)
+        let halves = layer.up.apply(&normed(input.to_vec(), &layer.second_norm));
+        let rows = halves.chunks_exact(2 * inner);
+        let mut gated = rows.clone().map(|row| &row[..inner]).collect::<Vec<_>>().concat();
+        self.activation.apply(&mut gated, &vec![0.0; inner]);
+        for (values, row) in gated.chunks_exact_mut(inner).zip(rows) {
+            values.iter_mut().zip(&row[inner..]).for_each(|(value, gate)| *value *= gate);
+        }
+        plus(layer.down.apply(&gated), input)
     }
 
-    pub fn apply(&self, texts: &[Vec<u32>], lengths: &[usize], store: &Store) -> Result<Hidden> {
+    pub fn apply(&self, texts: &[Vec<u32>], lengths: &[usize], store: &Store) -> Result<Vec<f32>> {
         let mut words = Vec::new();
         look_up(&self.words, self.width, &texts.concat(), &mut words)?;
-        let mut hidden = Hidden::new(words, self.width)?.normed(&self.first_norm)?;
+        let mut hidden = normed(words, &self.first_norm);
         for layer in &self.layers {
             store.proceed()?;
-            hidden = self.feed(layer, &self.attend(layer, &hidden, lengths)?)?;
+            hidden = self.feed(layer, &self.attend(layer, &hidden, lengths));
         }
-        hidden.normed(&self.last_norm)
+        Ok(normed(hidden, &self.last_norm))
     }
 }
