@@ -22,7 +22,7 @@ _AFFINE_VERSION = 1
 _TRANSPORT_VERSION = 2
 # Rows are converted a block at a time, so a large array costs little more than its result.
 _BLOCK_VALUES = 1 << 20
-# As in math/src/eraser.rs: a value this far below the largest of its direction is rounding.
+# As in crates/math/src/eraser.rs: a value this far below the largest of its direction is rounding.
 _NOISE_RATIO = 1e-9
 
 

@@ -111,7 +111,7 @@ proptest! {
 
     #[test]
     fn damage_is_the_files_fault_and_never_a_panic(cut: prop::sample::Index, changes in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4)) {
-        let (folder, inputs) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/inputs"));
+        let (folder, inputs) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/inputs"));
         let (store, damaged) = (store(folder.path()), folder.path().join("damaged"));
         let expected: serde_json::Value = serde_json::from_slice(&std::fs::read(inputs.join("expected.json")).unwrap()).unwrap();
         for (name, case) in expected.as_object().unwrap().iter().filter(|(name, _)| *name != "empty.txt") {
@@ -138,7 +138,7 @@ proptest! {
 #[test]
 fn words_are_found_under_their_tokenizers_spelling() {
     let (folder, inputs) =
-        (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/inputs"));
+        (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/inputs"));
     let expected: serde_json::Value =
         serde_json::from_slice(&std::fs::read(inputs.join("expected.json")).unwrap()).unwrap();
     let (store, mut checked) = (store(folder.path()), 0);

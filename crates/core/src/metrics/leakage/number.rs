@@ -7,8 +7,8 @@ use unskew_math::ridge::Ridge;
 use unskew_math::stats::{mean, mean_interval};
 use unskew_math::{Matrix, draw};
 
-use super::attack::{Attacker, MOST_KERNEL_ROWS};
 use super::FAMILY;
+use super::attack::{Attacker, MOST_KERNEL_ROWS};
 use super::samples::{FittedOn, Samples};
 use crate::exec::{Context, Task, in_background, register};
 use crate::findings::{Figure, FigureId};

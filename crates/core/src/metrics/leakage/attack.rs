@@ -10,8 +10,8 @@ use unskew_math::ridge::Ridge;
 use unskew_math::vector::{argmax, cast};
 use unskew_math::{Matrix, Rng, draw};
 
-use super::samples::{FittedOn, Samples};
 use super::reading::Reading;
+use super::samples::{FittedOn, Samples};
 use crate::exec::{Context, Task, in_background, register};
 use crate::labels::{Label, NO_TASK};
 use crate::linear::Answers;

@@ -3,17 +3,16 @@
 use std::hash::Hasher;
 use std::path::Path;
 
-const SOURCES: [&str; 10] = [
-    "Cargo.lock",
+const SOURCES: [&str; 9] = [
+    "../Cargo.lock",
+    "../proto",
     "core/src",
     "encoder/src",
     "engine/src",
     "glove/src",
     "math/src",
     "pipeline/src",
-    "proto",
     "store/src",
-    "tasks/src",
 ];
 
 fn add(hash: &mut impl Hasher, path: &Path) -> std::io::Result<()> {
