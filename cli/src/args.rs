@@ -56,25 +56,25 @@ pub enum JobCommand {
         /// An eraser.safetensors from `unskew debias`
         eraser: String,
         #[command(flatten)]
-        source: Source,
+        source: SourceFlags,
         /// Where to write. Its ending picks the format; DEST/ is a folder of Arrow shards
         dest: String,
     },
     /// Write embeddings in another format
     Convert {
         #[command(flatten)]
-        source: Source,
+        source: SourceFlags,
         /// Ends in .txt, .vec, .bin, .csv, .tsv, .jsonl, .npy, .safetensors, .arrow, .arrows or .parquet;
         /// DEST/ is a folder of Arrow shards
         dest: String,
     },
     /// Check every row, and show the format, shape, type, warnings and first tokens
-    Inspect(Source),
+    Inspect(SourceFlags),
     /// Find exact nearest neighbours by cosine
     #[command(alias = "neighbors")]
     Neighbours {
         #[command(flatten)]
-        source: Source,
+        source: SourceFlags,
         /// A word on each line, or embeddings in any format
         #[arg(long, value_name = "FILE")]
         queries: String,
@@ -101,7 +101,7 @@ pub enum JobCommand {
     },
     /// Train GloVe, or correct a model by reweighting its documents
     #[command(subcommand)]
-    Glove(crate::glove::Command),
+    Glove(crate::glove::GloveCommand),
     /// Run a job from the JSON that --print-job shows and grpcurl takes
     Run {
         /// The file, or - for standard input
@@ -170,12 +170,12 @@ pub struct Running {
     #[arg(long, global = true)]
     pub print_job: bool,
     #[command(flatten)]
-    pub cluster: Cluster,
+    pub cluster: ClusterFlags,
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Cluster")]
-pub struct Cluster {
+pub struct ClusterFlags {
     /// Send the job to a coordinator, such as http://127.0.0.1:50051
     #[arg(long, global = true, value_name = "URL", env = "UNSKEW_COORDINATOR")]
     pub coordinator: Option<String>,
@@ -194,15 +194,15 @@ pub struct Cluster {
 }
 
 #[derive(Debug, Args)]
-pub struct Source {
+pub struct SourceFlags {
     /// The embeddings: a file, a folder, hf://OWNER/MODEL or a URL
     pub source: String,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadingFlags,
 }
 
 #[derive(Debug, Args)]
-pub struct Reading {
+pub struct ReadingFlags {
     /// The column that names the rows, where a table is ambiguous
     #[arg(long, value_name = "NAME", help_heading = "Reading")]
     pub token_column: Option<String>,
@@ -228,11 +228,11 @@ pub struct Measured {
     #[command(flatten)]
     pub sentences: Sentences,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadingFlags,
     #[command(flatten)]
-    pub labels: Labels,
+    pub labels: LabelFlags,
     #[command(flatten)]
-    pub evaluation: Evaluation,
+    pub evaluation: EvaluationFlags,
 }
 
 #[derive(Debug, Args)]
@@ -251,7 +251,7 @@ pub struct Sentences {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Labels")]
-pub struct Labels {
+pub struct LabelFlags {
     /// Label the rows nearest each of two words, and a neutral class [default: he,she]
     #[arg(long, value_name = "WORD,WORD", value_delimiter = ',')]
     pub axis: Vec<String>,
@@ -314,7 +314,7 @@ pub struct Erasing {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Evaluation")]
-pub struct Evaluation {
+pub struct EvaluationFlags {
     #[arg(long, value_name = "FAMILY,...", value_delimiter = ',')]
     #[arg(help = format!("none, or any of {} [default: all that the inputs allow]", listed(family_names())))]
     pub metrics: Vec<String>,
@@ -367,5 +367,5 @@ pub struct Embed {
     #[arg(long, value_name = "NAME")]
     pub text_column: Option<String>,
     #[command(flatten)]
-    pub reading: Reading,
+    pub reading: ReadingFlags,
 }

@@ -5,7 +5,7 @@ use unskew::v1::{self, JobSpec};
 use unskew_pipeline::{Result, sets};
 
 #[derive(Debug, Subcommand)]
-pub enum Command {
+pub enum GloveCommand {
     /// Train GloVe vectors on a corpus
     Train(Train),
     /// Trace a bias to documents, and re-embed words as if those had counted for less (SC-GloVe)
@@ -113,7 +113,7 @@ impl From<Corpus> for Option<v1::Corpus> {
     }
 }
 
-impl Command {
+impl GloveCommand {
     pub fn spec(self) -> Result<JobSpec> {
         Ok(match self {
             Self::Train(Train { corpus, out, dim, window, x_max, min_count, epochs, vocab }) => v1::GloveTrain {

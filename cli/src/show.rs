@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use comfy_table::{CellAlignment, ContentArrangement, Table};
 use unskew::v1::job_spec::Kind;
 use unskew::v1::{Job, Report, SourceSummary};
-use unskew_report::summary::{self, Cell, Counsel, one_line};
+use unskew_report::summary::{self, AdviceLine, TableCell, one_line};
 
 use crate::failure::{Failure, GATE_TRIPPED};
 
@@ -61,7 +61,7 @@ fn table(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> Ta
     table
 }
 
-fn cell(cell: &Cell) -> String {
+fn cell(cell: &TableCell) -> String {
     let verdict = cell.verdict.as_deref().map(|verdict| match verdict {
         "reversed" => "REVERSED ".to_owned(),
         "not significant before" => "n.s. ".to_owned(),
@@ -89,17 +89,17 @@ fn comparison(report: &Report) {
     }
 }
 
-fn advise(counsel: &Counsel) {
-    let about = if counsel.about.is_empty() { String::new() } else { format!(" ({})", counsel.about) };
-    paragraph(&format!("{}{about}: {}", if counsel.is_harm { "HARM" } else { "Advice" }, counsel.text));
+fn advise(line: &AdviceLine) {
+    let about = if line.about.is_empty() { String::new() } else { format!(" ({})", line.about) };
+    paragraph(&format!("{}{about}: {}", if line.is_harm { "HARM" } else { "Advice" }, line.text));
 }
 
 /// Harm, what each space shows, the other advice, and last what to do, where the eye ends.
 fn verdict(report: &Report) {
     summary::training(report).iter().for_each(|sentence| out(sentence));
-    let mut counsel = summary::counsel(report);
-    counsel.retain(|counsel| report.warnings.iter().all(|warning| *warning != counsel.text));
-    let (harms, others): (Vec<_>, Vec<_>) = counsel.into_iter().partition(|counsel| counsel.is_harm);
+    let mut advice_lines = summary::advice_lines(report);
+    advice_lines.retain(|line| report.warnings.iter().all(|warning| *warning != line.text));
+    let (harms, others): (Vec<_>, Vec<_>) = advice_lines.into_iter().partition(|line| line.is_harm);
     harms.iter().for_each(advise);
     for space in summary::judged(report) {
         let notes = space.eraser.iter().flat_map(|eraser| &eraser.notes).map(|note| format!("Note: {note}."));

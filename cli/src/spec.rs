@@ -5,14 +5,16 @@ use std::path::Path;
 use unskew::v1::{self, JobSpec, SubmitJobRequest};
 use unskew_pipeline::{Error, Result, set_working_folder, sets};
 
-use crate::args::{Embed, Erasing, Evaluation, JobCommand, Labels, Measured, Reading, Running, Source};
+use crate::args::{
+    Embed, Erasing, EvaluationFlags, JobCommand, LabelFlags, Measured, ReadingFlags, Running, SourceFlags,
+};
 
 fn or_empty<T: Default>(flag: Option<T>) -> T {
     flag.unwrap_or_default()
 }
 
-fn source(url: String, reading: Reading) -> v1::Source {
-    let Reading { token_column, vector_column, vocab, encoding } = reading;
+fn source(url: String, reading: ReadingFlags) -> v1::Source {
+    let ReadingFlags { token_column, vector_column, vocab, encoding } = reading;
     v1::Source {
         url,
         token_column: or_empty(token_column),
@@ -22,13 +24,13 @@ fn source(url: String, reading: Reading) -> v1::Source {
     }
 }
 
-impl From<Source> for Option<v1::Source> {
-    fn from(flags: Source) -> Self {
+impl From<SourceFlags> for Option<v1::Source> {
+    fn from(flags: SourceFlags) -> Self {
         Some(source(flags.source, flags.reading))
     }
 }
 
-fn labels(flags: Labels) -> v1::Labels {
+fn labels(flags: LabelFlags) -> v1::Labels {
     let mut label_columns = flags.label_column.into_iter();
     v1::Labels {
         axis: flags.axis,
@@ -44,7 +46,7 @@ fn labels(flags: Labels) -> v1::Labels {
     }
 }
 
-fn evaluation(flags: Evaluation, encoding: Option<&str>) -> Result<v1::Evaluation> {
+fn evaluation(flags: EvaluationFlags, encoding: Option<&str>) -> Result<v1::Evaluation> {
     Ok(v1::Evaluation {
         metrics: flags.metrics,
         weats: sets::read_all(&flags.weat, encoding, sets::weats)?.concat(),

@@ -24,7 +24,7 @@ use unskew_telemetry::{Telemetry, interruption};
 use crate::flags::Flags;
 use crate::queue::{Limits, Queue};
 use crate::records::Records;
-use crate::service::{Service, Tokens};
+use crate::service::{BearerTokens, Service};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -59,7 +59,7 @@ fn server(flags: &Flags) -> Result<Server> {
         .map_err(|_| Error::input("--tls-cert and --tls-key are not a certificate and its key in PEM"))
 }
 
-async fn routes(mut server: Server, queue: Arc<Queue>, tokens: Tokens) -> Result<Router> {
+async fn routes(mut server: Server, queue: Arc<Queue>, tokens: BearerTokens) -> Result<Router> {
     let (reporter, health) = tonic_health::server::health_reporter();
     reporter.set_serving::<JobsServer<Service>>().await;
     let reflection = || {
@@ -79,7 +79,7 @@ async fn routes(mut server: Server, queue: Arc<Queue>, tokens: Tokens) -> Result
 
 fn serve(flags: Flags, runtime: &Runtime) -> Result<()> {
     // All that can be refused comes before the state is taken over, so that a bad flag fences nobody.
-    let (server, tokens) = (server(&flags)?, flags.token_file.as_deref().map(Tokens::read).transpose()?);
+    let (server, tokens) = (server(&flags)?, flags.token_file.as_deref().map(BearerTokens::read).transpose()?);
     flags.engine_tls.server()?;
     let lacking =
         (flags.tls_cert.is_none() || tokens.is_none()).then(|| "--tls-cert, --tls-key and --token-file".into());
@@ -110,5 +110,5 @@ fn serve(flags: Flags, runtime: &Runtime) -> Result<()> {
             () = interruption() => Ok(()),
         }
     })?;
-    queue.pardon_running()
+    queue.record_graceful_stop()
 }

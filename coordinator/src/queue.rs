@@ -15,7 +15,7 @@ use unskew_pipeline::{Host, Plan, abridged};
 use unskew_store::{Access, Error, ErrorKind, Location, Result, Storage, Store};
 use unskew_telemetry::Span;
 
-use crate::records::{Records, Stored};
+use crate::records::{Records, StoredJob};
 use crate::status::refusal;
 
 /// A job that was under way at this many deaths of the coordinator runs alone, so that others do not share the blame.
@@ -110,8 +110,8 @@ impl Queue {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn entry(&self, stored: Stored, runs_alone: bool) -> Result<Entry> {
-        let Stored { submitted, trace_parent, ended, is_cancelled } = stored;
+    fn entry(&self, stored: StoredJob, runs_alone: bool) -> Result<Entry> {
+        let StoredJob { submitted, trace_parent, ended, is_cancelled } = stored;
         let (spec_hash, shown) = (hash(submitted.spec.as_ref()), submitted.spec.as_ref().map(abridged));
         if let Some(ended) = ended {
             return Ok(Entry { job: watch::Sender::new(ended), spec_hash, pending: None });
@@ -137,7 +137,7 @@ impl Queue {
         let (id, create_time) = (uuid::Uuid::now_v7().to_string(), Some(SystemTime::now().into()));
         let submitted =
             Job { id: id.clone(), state: JobState::Queued.into(), spec, request_id, create_time, ..Job::default() };
-        let stored = Stored {
+        let stored = StoredJob {
             submitted: submitted.clone(),
             trace_parent: trace_parent.clone(),
             ended: None,
@@ -330,13 +330,13 @@ impl Queue {
     }
 
     /// Before a stop on request. The jobs resume at the next start.
-    pub fn pardon_running(&self) -> Result<()> {
+    pub fn record_graceful_stop(&self) -> Result<()> {
         let running: Vec<String> = self
             .entries()
             .iter()
             .filter(|(_, entry)| entry.state() == JobState::Running)
             .map(|(id, _)| id.clone())
             .collect();
-        running.iter().try_for_each(|id| self.records.pardon(id))
+        running.iter().try_for_each(|id| self.records.graceful_stop(id))
     }
 }

@@ -8,7 +8,7 @@
 //! jobs/ID/ended.json             the job as it ended
 //! work/ID/VERSION/steps/NAME     a finished step; only the version that wrote it can read it
 //! work/ID/VERSION/tries/NAME.N   a step that was begun in epoch N
-//! work/ID/VERSION/pardons/N      the coordinator of epoch N was asked to stop
+//! work/ID/VERSION/stops/N        the coordinator of epoch N was asked to stop
 //! work/ID/scratch/
 //! ```
 
@@ -26,8 +26,8 @@ const FORMAT_VERSION: u32 = 1;
 const VERSION: &str = unskew_engine::EXCHANGE_VERSION;
 /// A step that was under way at this many deaths of the coordinator is taken to be their cause.
 const MOST_TRIES: usize = 5;
-/// So many stops on request do not count against a step. An eviction that the step caused looks like one.
-const MOST_PARDONS: usize = 5;
+/// Graceful restarts allowed before a step counts as failing. There is a limit, since a step can cause an eviction.
+const MOST_GRACEFUL_RESTARTS: usize = 5;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,7 +39,7 @@ struct Record {
 }
 
 /// A job, as a restart finds it.
-pub struct Stored {
+pub struct StoredJob {
     pub submitted: Job,
     pub trace_parent: Option<String>,
     pub ended: Option<Job>,
@@ -148,11 +148,11 @@ impl Records {
     }
 
     /// `None` for what is left of a job whose removal was cut short.
-    pub fn load(&self, id: &str) -> Result<Option<Stored>> {
+    pub fn load(&self, id: &str) -> Result<Option<StoredJob>> {
         let Some((submitted, trace_parent)) = self.read_job(id, "submitted.json")? else { return Ok(None) };
         let ended = self.read_job(id, "ended.json")?.map(|(job, _)| job);
         let is_cancelled = ended.is_none() && self.store.pin(&self.at(&format!("jobs/{id}/cancelled"))?)?.is_some();
-        Ok(Some(Stored { submitted, trace_parent, ended, is_cancelled }))
+        Ok(Some(StoredJob { submitted, trace_parent, ended, is_cancelled }))
     }
 
     pub fn forget(&self, id: &str) -> Result<()> {
@@ -171,8 +171,8 @@ impl Records {
         self.store.remove_all(&self.at(&format!("work/{id}"))?)
     }
 
-    pub fn pardon(&self, id: &str) -> Result<()> {
-        self.create(&format!("work/{id}/{VERSION}/pardons/{}", self.epoch), &[])
+    pub fn graceful_stop(&self, id: &str) -> Result<()> {
+        self.create(&format!("work/{id}/{VERSION}/stops/{}", self.epoch), &[])
     }
 
     pub fn journal(&self, id: &str) -> Result<Steps<'_>> {
@@ -183,13 +183,13 @@ impl Records {
             )
         };
         let finished: Vec<String> = names("steps")?.collect();
-        let pardons: Vec<String> = names("pardons")?.collect();
-        let mut pardoned = BTreeMap::new();
+        let stops: Vec<String> = names("stops")?.collect();
+        let mut graceful_restarts = BTreeMap::new();
         let mut tries = BTreeMap::new();
         for name in names("tries")? {
             let Some((step, epoch)) = name.rsplit_once('.') else { continue };
-            let used = pardoned.entry(step.to_owned()).or_insert(0);
-            if *used < MOST_PARDONS && pardons.iter().any(|pardon| pardon == epoch) {
+            let used = graceful_restarts.entry(step.to_owned()).or_insert(0);
+            if *used < MOST_GRACEFUL_RESTARTS && stops.iter().any(|graceful_stop| graceful_stop == epoch) {
                 *used += 1;
             } else if !finished.iter().any(|name| name == step) {
                 *tries.entry(step.to_owned()).or_insert(0) += 1;

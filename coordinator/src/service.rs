@@ -116,9 +116,9 @@ impl Jobs for Service {
 
 /// The bearer tokens that are accepted. With none, everyone is.
 #[derive(Clone, Default)]
-pub struct Tokens(Arc<Vec<String>>);
+pub struct BearerTokens(Arc<Vec<String>>);
 
-impl Tokens {
+impl BearerTokens {
     pub fn read(path: &std::path::Path) -> Result<Self> {
         let text = unskew_engine::read_secret(path)?;
         let tokens: Vec<String> = text
@@ -136,7 +136,7 @@ impl Tokens {
     }
 }
 
-impl Interceptor for Tokens {
+impl Interceptor for BearerTokens {
     fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
         let header = request
             .metadata()

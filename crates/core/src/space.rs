@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::transport::{self, Transport};
 use unskew_math::vector::Real;
 
-use crate::transform::Block;
+use crate::transform::RowBlock;
 use crate::{Row, RowKind, Shard, Transform};
 
 /// Rows go through the transforms a block at a time, so that they stay in the CPU's cache.
@@ -21,8 +21,8 @@ pub struct Space {
     pub transforms: Vec<Transform>,
 }
 
-impl From<unskew_math::Eraser> for Space {
-    fn from(eraser: unskew_math::Eraser) -> Self {
+impl From<unskew_math::Projection> for Space {
+    fn from(eraser: unskew_math::Projection) -> Self {
         Self { transforms: vec![Transform::Affine(eraser)] }
     }
 }
@@ -40,7 +40,7 @@ impl Space {
     }
 
     /// Its projection, if it has one.
-    pub fn affine(&self) -> Option<&unskew_math::Eraser> {
+    pub fn affine(&self) -> Option<&unskew_math::Projection> {
         self.transforms.iter().find_map(|transform| match transform {
             Transform::Affine(eraser) => Some(eraser),
             _ => None,
@@ -57,7 +57,7 @@ impl Space {
 
     /// How many directions it removes.
     pub fn rank(&self) -> usize {
-        self.affine().map_or(0, unskew_math::Eraser::rank)
+        self.affine().map_or(0, unskew_math::Projection::rank)
     }
 
     /// Whether it scales rows to length 1.
@@ -109,11 +109,11 @@ impl Space {
         for (index, (original, current)) in before.chunks(rows * dim).zip(after.chunks_mut(rows * dim)).enumerate() {
             current.copy_from_slice(original);
             let number = |row| first + (index * rows + row) as u64;
-            self.apply(&mut Block { dim, original, current, number: &number });
+            self.apply(&mut RowBlock { dim, original, current, number: &number });
         }
     }
 
-    fn apply<T: Real>(&self, block: &mut Block<T>) {
+    fn apply<T: Real>(&self, block: &mut RowBlock<T>) {
         for transform in &self.transforms {
             transform.apply(block);
         }
@@ -132,7 +132,7 @@ impl Space {
             let first = start / dim;
             after.extend_from_slice(original);
             let current = &mut after[start..];
-            self.apply(&mut Block { dim, original, current, number: &|index| number(first + index) });
+            self.apply(&mut RowBlock { dim, original, current, number: &|index| number(first + index) });
             for (index, (original, current)) in
                 original.chunks_exact(dim).zip(current.chunks_exact_mut(dim)).enumerate()
             {
@@ -147,7 +147,7 @@ impl Space {
     fn block_rows(&self, dim: usize) -> usize {
         let rows = (BLOCK_VALUES / dim).max(FEWEST_BLOCK_ROWS);
         // Matrix products have more to set up.
-        if self.transport().is_some() || self.affine().is_some_and(unskew_math::Eraser::is_by_products) {
+        if self.transport().is_some() || self.affine().is_some_and(unskew_math::Projection::is_by_products) {
             4 * rows.next_multiple_of(transport::BLOCK_ROWS)
         } else {
             rows

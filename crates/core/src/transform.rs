@@ -15,7 +15,7 @@ use crate::{Error, Precision, Result};
 #[non_exhaustive]
 pub enum Transform {
     /// x′ = x − ((x − center) · right) leftᵀ.
-    Affine(unskew_math::Eraser),
+    Affine(unskew_math::Projection),
     /// Each row moves along routes, in shares that depend on what it was before any transform.
     Transport(Transport),
     /// Each row gets back the length that it had.
@@ -31,7 +31,7 @@ pub enum Transform {
 }
 
 /// Rows on their way through a space.
-pub(crate) struct Block<'a, T> {
+pub(crate) struct RowBlock<'a, T> {
     pub dim: usize,
     /// As they were before any transform.
     pub original: &'a [T],
@@ -40,14 +40,14 @@ pub(crate) struct Block<'a, T> {
     pub number: &'a dyn Fn(usize) -> u64,
 }
 
-impl<T> Block<'_, T> {
+impl<T> RowBlock<'_, T> {
     fn rows(&mut self) -> impl Iterator<Item = (&[T], &mut [T])> {
         self.original.chunks_exact(self.dim).zip(self.current.chunks_exact_mut(self.dim))
     }
 }
 
 impl Transform {
-    pub(crate) fn apply<T: Real>(&self, block: &mut Block<T>) {
+    pub(crate) fn apply<T: Real>(&self, block: &mut RowBlock<T>) {
         match self {
             Self::Affine(eraser) => eraser.apply(block.current),
             Self::Transport(transport) => transport.apply(block.original, block.current),

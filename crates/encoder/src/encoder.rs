@@ -9,7 +9,7 @@ use unskew_store::{Error, Result, Store, limits};
 use crate::Folder;
 use crate::folder::inside;
 use crate::layers::Linear;
-use crate::modules::{DENSE, DenseConfig, LIST, Module, NORMALIZE, POOLING, Settings, TRANSFORMER};
+use crate::modules::{DENSE, DenseConfig, LIST, ModelSettings, Module, NORMALIZE, POOLING, TRANSFORMER};
 use crate::network::{Config, Network, unsupported};
 use crate::pooling::Pooling;
 use crate::tokens::Tokens;
@@ -113,7 +113,7 @@ impl Parts {
             work: config.work(),
             bytes: bytes + TOKENIZER_GROWTH * tokenizer.size,
         };
-        let prompt = Settings::read(store, folder)?.prompt().unwrap_or_default();
+        let prompt = ModelSettings::read(store, folder)?.prompt().unwrap_or_default();
         if prompt.len() > MOST_PROMPT_BYTES {
             let problem = format!("the model's default prompt has {} bytes, over the limit of 16 KiB", prompt.len());
             return Err(Error::input(problem).fix("shorten it in config_sentence_transformers.json"));
@@ -143,7 +143,7 @@ fn dense(store: &Store, folder: &Folder, module: &Module, config: &DenseConfig) 
 
 /// Some texts' vectors, end to end.
 #[derive(Debug, Default)]
-pub struct Embedded {
+pub struct Embeddings {
     /// As they are before a last Normalize, which is where an eraser goes.
     pub values: Vec<f32>,
     /// How many texts had more tokens than the model takes.
@@ -181,8 +181,8 @@ impl Encoder {
     }
 
     /// Computes on this thread alone, so the same texts give the same bytes. It stops if the job is cancelled.
-    pub fn embed<'a>(&self, texts: impl IntoIterator<Item = &'a str>, store: &Store) -> Result<Embedded> {
-        let mut embedded = Embedded::default();
+    pub fn embed<'a>(&self, texts: impl IntoIterator<Item = &'a str>, store: &Store) -> Result<Embeddings> {
+        let mut embedded = Embeddings::default();
         let mut texts = texts.into_iter().peekable();
         while texts.peek().is_some() {
             let mut batch = Vec::new();

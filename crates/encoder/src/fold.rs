@@ -15,7 +15,7 @@ use unskew_store::{Error, Object, Result, Store};
 
 use crate::Folder;
 use crate::folder::inside;
-use crate::modules::{DENSE, DenseConfig, LIST, Module, NORMALIZE, POOLING, Settings, TRANSFORMER};
+use crate::modules::{DENSE, DenseConfig, LIST, ModelSettings, Module, NORMALIZE, POOLING, TRANSFORMER};
 use crate::pooling::Pooling;
 
 /// The model card, which the caller writes.
@@ -36,7 +36,7 @@ pub struct Folded {
 enum Content {
     Text(String),
     /// The weights of a Dense module that applies this eraser.
-    DenseWeights(unskew_math::Eraser),
+    DenseWeights(unskew_math::Projection),
 }
 
 /// Whether a model can hold it.
@@ -78,7 +78,7 @@ fn dense_header(dim: usize) -> Result<Vec<u8>> {
 }
 
 /// Bias left·rightᵀ·center and weight I − left·rightᵀ, as a safetensors file.
-fn write_dense_weights(map: &unskew_math::Eraser, out: &mut dyn Write) -> Result<()> {
+fn write_dense_weights(map: &unskew_math::Projection, out: &mut dyn Write) -> Result<()> {
     let dim = map.dim();
     out.write_all(&dense_header(dim)?)?;
     let mut write = |matrix: &Matrix| out.write_all(bytemuck::cast_slice(&cast::<f64, f32>(matrix.values())));
@@ -102,7 +102,7 @@ impl Folded {
             Error::input("a transport is not affine, so no model can hold it")
                 .fix("apply it to the model's vectors, or fold the eraser of another method")
         })?;
-        Settings::read(store, folder)?;
+        ModelSettings::read(store, folder)?;
         let mut folded = Self::default();
         let (mut modules, dim) = match folder.optional_json::<Vec<Module>>(store, LIST)? {
             Some(modules) => (modules.clone(), output_dim(store, folder, &modules)?),
@@ -185,7 +185,7 @@ impl Folded {
         Ok((vec![Module::new(TRANSFORMER, ""), pooling], Some(width)))
     }
 
-    fn add_dense(&mut self, module: &Module, map: &unskew_math::Eraser) -> Result<()> {
+    fn add_dense(&mut self, module: &Module, map: &unskew_math::Projection) -> Result<()> {
         let config = DenseConfig {
             in_features: map.dim(),
             out_features: map.dim(),

@@ -12,5 +12,5 @@ pub mod sentences;
 mod tokens;
 mod weights;
 
-pub use self::encoder::{Description, Embedded, Encoder};
+pub use self::encoder::{Description, Embeddings, Encoder};
 pub use self::folder::Folder;

@@ -67,14 +67,14 @@ pub struct DenseConfig {
 
 /// `config_sentence_transformers.json`.
 #[derive(Default, Deserialize)]
-pub struct Settings {
+pub struct ModelSettings {
     prompts: Option<BTreeMap<String, Option<String>>>,
     default_prompt_name: Option<String>,
     truncate_dim: Option<usize>,
     model_type: Option<String>,
 }
 
-impl Settings {
+impl ModelSettings {
     pub fn read(store: &Store, folder: &Folder) -> Result<Self> {
         const NAME: &str = "config_sentence_transformers.json";
         let settings: Self = folder.optional_json(store, NAME)?.unwrap_or_default();

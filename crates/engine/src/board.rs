@@ -62,8 +62,13 @@ pub struct Board {
 /// The job of each attempt that each worker is computing.
 type Loads<'a> = HashMap<&'a str, Vec<u64>>;
 
-/// How ill a worker suits an attempt: whether it lags, whether it must share a thread, and whether it lacks the cache.
-type Misfit = (bool, bool, bool);
+/// Reasons not to give an attempt to a worker, the strongest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Penalty {
+    is_lagging: bool,
+    is_busy: bool,
+    lacks_cache: bool,
+}
 
 impl Member {
     fn is_prompt(&self, now: Instant) -> bool {
@@ -87,13 +92,18 @@ impl Board {
     }
 
     /// The workers that have room for an attempt.
-    fn takers<'a>(&'a self, entry: &'a Entry, loads: &Loads, now: Instant) -> impl Iterator<Item = (Misfit, &'a str)> {
+    fn candidates<'a>(
+        &'a self,
+        entry: &'a Entry,
+        loads: &Loads,
+        now: Instant,
+    ) -> impl Iterator<Item = (Penalty, &'a str)> {
         self.members.iter().filter_map(move |(worker, member)| {
             let jobs = loads.get(worker.as_str()).map_or(&[][..], Vec::as_slice);
             let is_busy = jobs.len() >= member.threads;
             let has_room = !is_busy || (!jobs.contains(&entry.job) && jobs.len() < member.threads + SPARE_LANES);
-            let misfit = (!member.is_prompt(now), is_busy, *worker != entry.owner);
-            (has_room && !member.is_draining && now <= member.due).then_some((misfit, worker.as_str()))
+            let penalty = Penalty { is_lagging: !member.is_prompt(now), is_busy, lacks_cache: *worker != entry.owner };
+            (has_room && !member.is_draining && now <= member.due).then_some((penalty, worker.as_str()))
         })
     }
 
@@ -109,8 +119,9 @@ impl Board {
         let mut ready: Vec<_> = self.waiting().filter(|(id, _)| is_ready(id)).collect();
         ready.sort_by_key(|(_, entry)| (shares.get(&entry.job).copied(), entry.owner != worker));
         let suits = |entry: &Entry| {
-            let best = self.takers(entry, &loads, now).min_by_key(|&(misfit, taker)| (misfit, taker != worker));
-            best.is_some_and(|(_, taker)| taker == worker)
+            let best =
+                self.candidates(entry, &loads, now).min_by_key(|&(penalty, candidate)| (penalty, candidate != worker));
+            best.is_some_and(|(_, candidate)| candidate == worker)
         };
         ready.into_iter().find(|(_, entry)| suits(entry)).map(|(id, _)| id.clone())
     }
@@ -122,10 +133,10 @@ impl Board {
     }
 
     /// Wakes a worker for each attempt that one could take.
-    pub fn stir(&self, now: Instant) {
+    pub fn wake_workers(&self, now: Instant) {
         let mut loads = self.loads();
         for (_, entry) in self.waiting() {
-            let best = self.takers(entry, &loads, now).min();
+            let best = self.candidates(entry, &loads, now).min();
             if let Some((_, worker)) = best {
                 self.members[worker].wake.notify_one();
                 loads.entry(worker).or_default().push(entry.job);
@@ -134,19 +145,19 @@ impl Board {
     }
 
     /// A worker that could overtake an attempt, if that is on a lagging one or has run for over `usual`.
-    pub fn rival_for(&self, id: &str, usual: Option<Duration>, now: Instant) -> Option<String> {
+    pub fn speculation_target(&self, id: &str, usual: Option<Duration>, now: Instant) -> Option<String> {
         let entry = self.attempts.get(id)?;
         let holder = entry.holder.as_ref()?;
         let member = self.members.get(&holder.worker)?;
         let loads = self.loads();
-        let rivals = self.takers(entry, &loads, now).filter(|&(_, worker)| worker != holder.worker);
-        let ((_, is_busy, _), rival) = rivals.min().filter(|&((lags, _, _), _)| !lags)?;
+        let others = self.candidates(entry, &loads, now).filter(|&(_, worker)| worker != holder.worker);
+        let (Penalty { is_busy, .. }, other) = others.min().filter(|(penalty, _)| !penalty.is_lagging)?;
         let age = now - holder.since;
         if now - member.called.max(holder.since) > (age / 2).max(GRACE / 3) {
             // A stopped worker shows by not calling again.
             member.wake.notify_one();
         }
-        (!member.is_prompt(now) || (!is_busy && usual.is_some_and(|usual| age > usual))).then(|| rival.to_owned())
+        (!member.is_prompt(now) || (!is_busy && usual.is_some_and(|usual| age > usual))).then(|| other.to_owned())
     }
 
     /// Each thread that shards may be dealt to, as its worker and its number there.

@@ -46,11 +46,11 @@ impl Cluster {
     /// Starts the scheduler, and serves workers on `incoming`.
     pub async fn start(incoming: TcpIncoming, settings: ClusterSettings) -> Result<Arc<Self>> {
         let board = SharedBoard::default();
-        let stirred = board.clone();
+        let woken = board.clone();
         let config = SchedulerConfig {
             scheduling_policy: TaskSchedulingPolicy::PullStaged,
             task_distribution: TaskDistributionPolicy::Custom(Arc::new(board.clone())),
-            on_work_available: Some(Arc::new(move |_| stirred.lock().stir(Instant::now()))),
+            on_work_available: Some(Arc::new(move |_| woken.lock().wake_workers(Instant::now()))),
             executor_timeout_seconds: settings.worker_timeout.as_secs(),
             expire_dead_executor_interval_seconds: 1,
             executor_termination_grace_period: 0,

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use unskew_core::exec::{Batch, Outcome};
 use unskew_core::message::{argument, message};
-use unskew_store::{Error, ErrorKind, Parcel, Result, Store};
+use unskew_store::{Error, ErrorKind, Payload, Result, Store};
 
+use crate::affinity::assign_shards;
 use crate::attempt::{Attempt, Ballista, Ending};
 use crate::board::{Entry, Loss};
-use crate::dealing::deal;
-use crate::messages::{Inputs, Ticket, to_plan};
+use crate::messages::{Inputs, TaskHeader, to_plan};
 
 /// How long a cancel or a lagging worker may go unnoticed: the longer, the longer the tasks are.
 const SHORTEST_WAIT: Duration = Duration::from_millis(20);
@@ -35,21 +35,21 @@ pub const CAUSES: [Cause; 3] = [STORAGE, WORKER_LOST, RESULTS_LOST];
 struct Task {
     inputs: Vec<usize>,
     attempts: Vec<Attempt>,
-    may_have_rival: bool,
+    may_speculate: bool,
 }
 
 pub struct Flow<'a> {
     ballista: &'a Arc<Ballista>,
     work: &'a dyn Batch,
     store: &'a Store,
-    ticket: Ticket,
+    header: TaskHeader,
     endings: (mpsc::Sender<Ending>, mpsc::Receiver<Ending>),
     /// Inputs that are in no task.
     waiting: BTreeSet<usize>,
     tasks: Vec<Task>,
-    outcomes: BTreeMap<usize, Result<Parcel>>,
+    outcomes: BTreeMap<usize, Result<Payload>>,
     delivered: usize,
-    setbacks: HashMap<(usize, Cause), u32>,
+    retries: HashMap<(usize, Cause), u32>,
     inputs_a_task: usize,
     /// Twice the longest that a task has taken.
     usual: Option<Duration>,
@@ -66,29 +66,29 @@ fn hash(value: impl Hash) -> u64 {
 impl Drop for Flow<'_> {
     fn drop(&mut self) {
         self.count_pending(0);
-        self.ticket.request.discard(self.store);
+        self.header.request.discard(self.store);
     }
 }
 
 impl<'a> Flow<'a> {
     pub fn new(ballista: &'a Arc<Ballista>, work: &'a dyn Batch, store: &'a Store) -> Result<Self> {
-        let ticket = Ticket {
+        let header = TaskHeader {
             scratch: store.scratch().clone(),
             access: store.access().cloned(),
-            request: Parcel::for_message(work.request()?, store)?,
+            request: Payload::for_message(work.request()?, store)?,
             trace_parent: unskew_telemetry::trace_parent(),
         };
         Ok(Self {
             ballista,
             work,
             store,
-            ticket,
+            header,
             endings: mpsc::channel(),
             waiting: (0..work.count()).collect(),
             tasks: Vec::new(),
             outcomes: BTreeMap::new(),
             delivered: 0,
-            setbacks: HashMap::new(),
+            retries: HashMap::new(),
             inputs_a_task: MOST_INPUTS_A_TASK / 4,
             usual: None,
             pending: 0,
@@ -103,8 +103,9 @@ impl<'a> Flow<'a> {
             self.count_pending(self.work.count() - self.delivered - self.outcomes.len());
             self.take_losses();
             let slots = self.ballista.board.lock().slots(Instant::now());
-            if std::mem::replace(&mut was_stalled, slots.is_empty()) != slots.is_empty() {
-                waiting(slots.is_empty());
+            if slots.is_empty() != was_stalled {
+                was_stalled = slots.is_empty();
+                waiting(was_stalled);
             }
             self.send_tasks(&slots)?;
             match self.endings.1.recv_timeout((last_ending.elapsed() / 2).clamp(SHORTEST_WAIT, LONGEST_WAIT)) {
@@ -112,12 +113,12 @@ impl<'a> Flow<'a> {
                     self.take_ending(ending);
                     last_ending = Instant::now();
                 }
-                Err(_) => self.ballista.board.lock().stir(Instant::now()),
+                Err(_) => self.ballista.board.lock().wake_workers(Instant::now()),
             }
             while let Some(outcome) = self.outcomes.remove(&self.delivered) {
-                let parcel = outcome?;
-                deliver(Outcome::Encoded(parcel.read(self.store)?))?;
-                parcel.discard(self.store);
+                let payload = outcome?;
+                deliver(Outcome::Encoded(payload.read(self.store)?))?;
+                payload.discard(self.store);
                 self.delivered += 1;
             }
         }
@@ -135,12 +136,12 @@ impl<'a> Flow<'a> {
 
     fn attempt(&self, inputs: &[usize], owner: String) -> Result<Attempt> {
         let inputs = inputs.iter().map(|&input| Ok((input, self.work.input(input)?.into())));
-        let plan = to_plan(&(&self.ticket, inputs.collect::<Result<Inputs>>()?))?;
-        let entry = Entry { job: hash(&self.ticket.scratch), owner, holder: None, loss: None };
+        let plan = to_plan(&(&self.header, inputs.collect::<Result<Inputs>>()?))?;
+        let entry = Entry { job: hash(&self.header.scratch), owner, holder: None, loss: None };
         self.ballista.submit(plan, entry, self.endings.0.clone())
     }
 
-    /// Keeps about a task waiting for each slot. When none is left to wait, late ones get a rival.
+    /// Keeps about a task waiting for each slot. When none is left to wait, late ones get a speculative attempt.
     fn send_tasks(&mut self, slots: &[(String, usize)]) -> Result<()> {
         let round = slots.len() * self.inputs_a_task;
         let inputs: Vec<usize> =
@@ -156,14 +157,16 @@ impl<'a> Flow<'a> {
             return Ok(());
         }
         // Each job deals differently, or all work on a first shard would go to one worker.
-        let keys: Vec<u64> = inputs.iter().map(|&input| hash((&self.ticket.scratch, self.work.key(input)))).collect();
-        for (hand, (owner, _)) in deal(&keys, &slots.iter().map(hash).collect::<Vec<_>>()).into_iter().zip(slots) {
+        let keys: Vec<u64> = inputs.iter().map(|&input| hash((&self.header.scratch, self.work.key(input)))).collect();
+        for (hand, (owner, _)) in
+            assign_shards(&keys, &slots.iter().map(hash).collect::<Vec<_>>()).into_iter().zip(slots)
+        {
             let hand: Vec<usize> = hand.into_iter().map(|position| inputs[position]).collect();
             let is_suspect =
-                hand.iter().any(|&input| self.setbacks.get(&(input, WORKER_LOST)) >= Some(&DEATHS_TO_SUSPECT));
+                hand.iter().any(|&input| self.retries.get(&(input, WORKER_LOST)) >= Some(&DEATHS_TO_SUSPECT));
             for inputs in hand.chunks(if is_suspect { 1 } else { MOST_INPUTS_A_TASK }) {
                 let attempts = vec![self.attempt(inputs, owner.clone())?];
-                self.tasks.push(Task { inputs: inputs.to_vec(), attempts, may_have_rival: !is_suspect });
+                self.tasks.push(Task { inputs: inputs.to_vec(), attempts, may_speculate: !is_suspect });
             }
         }
         for input in &inputs {
@@ -173,13 +176,14 @@ impl<'a> Flow<'a> {
     }
 
     fn send_rival(&mut self) -> Result<()> {
-        let rival =
-            |task: &Task| self.ballista.board.lock().rival_for(&task.attempts[0].id, self.usual, Instant::now());
-        let mut open = self.tasks.iter().enumerate().filter(|(_, task)| task.may_have_rival);
-        if let Some((index, worker)) = open.find_map(|(index, task)| Some((index, rival(task)?))) {
+        let target = |task: &Task| {
+            self.ballista.board.lock().speculation_target(&task.attempts[0].id, self.usual, Instant::now())
+        };
+        let mut open = self.tasks.iter().enumerate().filter(|(_, task)| task.may_speculate);
+        if let Some((index, worker)) = open.find_map(|(index, task)| Some((index, target(task)?))) {
             let attempt = self.attempt(&self.tasks[index].inputs, worker)?;
             self.tasks[index].attempts.push(attempt);
-            self.tasks[index].may_have_rival = false;
+            self.tasks[index].may_speculate = false;
         }
         Ok(())
     }
@@ -245,12 +249,12 @@ impl<'a> Flow<'a> {
     }
 
     fn may_repeat(&mut self, input: usize, cause: Cause) -> bool {
-        let setbacks = self.setbacks.entry((input, cause)).or_default();
-        *setbacks += 1;
-        *setbacks < cause.1
+        let retries = self.retries.entry((input, cause)).or_default();
+        *retries += 1;
+        *retries < cause.1
     }
 
-    /// Drops an attempt that has no outcomes. Unless it has a rival, its inputs go again.
+    /// Drops an attempt that has no outcomes. Unless the task has another, its inputs go again.
     fn fail(&mut self, id: &str, cause: Cause, trouble: &str) {
         let Some((index, attempt)) = self.find(id) else { return };
         tracing::warn!(pass = self.work.name(), trouble, "submitting shards again");

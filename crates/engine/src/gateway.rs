@@ -121,7 +121,7 @@ impl Gateway {
             let reply = self.ballista.scheduler.poll_work(Request::new(poll)).await?.into_inner();
             if !reply.tasks.is_empty() {
                 // What waited for this worker may now be anyone's.
-                self.ballista.board.lock().stir(Instant::now());
+                self.ballista.board.lock().wake_workers(Instant::now());
             }
             Ok(reply)
         });

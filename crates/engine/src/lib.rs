@@ -3,10 +3,10 @@
 //! Each attempt at a task is a Ballista job of one partition. Ballista carries it to a worker, runs it, serves its
 //! result and notices lost workers. Each module here says what Ballista lacks that makes it necessary.
 
+mod affinity;
 mod attempt;
 mod board;
 mod cluster;
-mod dealing;
 mod flow;
 mod gateway;
 mod messages;

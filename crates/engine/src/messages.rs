@@ -8,21 +8,21 @@ use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::physical_plan::ExecutionPlan;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use unskew_store::{Access, Error, Location, Parcel, Result};
+use unskew_store::{Access, Error, Location, Payload, Result};
 
 /// What all the tasks of one pass share.
 #[derive(Serialize, Deserialize)]
-pub struct Ticket {
+pub struct TaskHeader {
     pub scratch: Location,
     pub access: Option<Access>,
-    pub request: Parcel,
+    pub request: Payload,
     pub trace_parent: Option<String>,
 }
 
 /// Positions in a pass, each with its encoded input.
 pub type Inputs = Vec<(usize, Bytes)>;
 /// Those of a task's first inputs. Errors travel here too, since Ballista keeps one only as text inside its own.
-pub type Outcomes = Vec<Result<Parcel>>;
+pub type Outcomes = Vec<Result<Payload>>;
 
 /// A plan that yields one cell, with the value in it.
 pub fn to_plan(value: &impl Serialize) -> Result<Arc<dyn ExecutionPlan>> {

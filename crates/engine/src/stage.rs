@@ -17,16 +17,16 @@ use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::prelude::SessionConfig;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
-use unskew_store::{Error, Parcel, Result, Storage, Store};
+use unskew_store::{Error, Payload, Result, Storage, Store};
 use unskew_telemetry::Span;
 
-use crate::messages::{Inputs, Outcomes, Ticket, from_batches, to_plan};
+use crate::messages::{Inputs, Outcomes, TaskHeader, from_batches, to_plan};
 
 /// A task starts no more inputs once it has taken this long, or has this much to send.
 const LONGEST_TASK: Duration = Duration::from_secs(2);
 const MOST_OUTCOME_BYTES: usize = 4 << 20;
 
-pub struct Desk {
+pub struct WorkerState {
     pub storage: Storage,
     pub runtime: Handle,
     /// By attempt: the store that cancels it, or `None` once it has finished.
@@ -34,23 +34,23 @@ pub struct Desk {
     pub poll_now: Arc<Notify>,
 }
 
-impl Desk {
+impl WorkerState {
     pub fn attempts(&self) -> MutexGuard<'_, HashMap<String, Option<Store>>> {
         self.attempts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn compute(ticket: &Ticket, inputs: Inputs, store: &Store) -> Result<Outcomes> {
-    let task = unskew_core::exec::receive(&ticket.request.read(store)?)?;
+fn compute(header: &TaskHeader, inputs: Inputs, store: &Store) -> Result<Outcomes> {
+    let task = unskew_core::exec::receive(&header.request.read(store)?)?;
     let start = Instant::now();
     let mut outcomes = Vec::new();
     let mut bytes = 0;
     for (position, input) in inputs {
-        let span = Span::enter_under(ticket.trace_parent.as_deref(), &format!("shard {}", task.name))
+        let span = Span::enter_under(header.trace_parent.as_deref(), &format!("shard {}", task.name))
             .with("unskew.shard", position as i64);
         tracing::debug!(pass = task.name, shard = position, "computing a shard");
         let outcome = (task.run)(&input, store).inspect(|outcome| bytes += outcome.len());
-        outcomes.push(span.end(outcome.and_then(|outcome| Parcel::for_message(outcome, store))));
+        outcomes.push(span.end(outcome.and_then(|outcome| Payload::for_message(outcome, store))));
         if outcomes.last().is_some_and(Result::is_err) || start.elapsed() > LONGEST_TASK || bytes > MOST_OUTCOME_BYTES {
             break;
         }
@@ -58,7 +58,7 @@ fn compute(ticket: &Ticket, inputs: Inputs, store: &Store) -> Result<Outcomes> {
     Ok(outcomes)
 }
 
-pub struct Stages(pub Arc<Desk>);
+pub struct Stages(pub Arc<WorkerState>);
 
 impl ExecutionEngine for Stages {
     fn create_query_stage_exec(
@@ -71,17 +71,17 @@ impl ExecutionEngine for Stages {
         folder: &str,
         _: &SessionConfig,
     ) -> EngineResult<Arc<dyn QueryStageExecutor>> {
-        let stage = Stage { desk: self.0.clone(), job, number, partitions, writer, folder: folder.to_owned() };
+        let stage = Stage { state: self.0.clone(), job, number, partitions, writer, folder: folder.to_owned() };
         Ok(Arc::new(Running(Arc::new(stage))))
     }
 }
 
 struct Stage {
-    desk: Arc<Desk>,
+    state: Arc<WorkerState>,
     job: JobId,
     number: usize,
     partitions: Vec<usize>,
-    /// Ballista's writer of results, over our ticket and inputs.
+    /// Ballista's writer of results, over our header and inputs.
     writer: Arc<dyn ExecutionPlan>,
     folder: String,
 }
@@ -91,11 +91,11 @@ impl Stage {
         let failure = |error: Error| DataFusionError::External(error.into());
         let source =
             self.writer.children().pop().ok_or_else(|| failure(Error::system("a task has no inputs")))?.clone();
-        let (ticket, inputs): (Ticket, Inputs) =
+        let (header, inputs): (TaskHeader, Inputs) =
             from_batches(&collect(source, context.clone()).await?).map_err(failure)?;
-        let store = self.desk.storage.shared(ticket.scratch.clone(), ticket.access.clone());
-        self.desk.attempts().insert(self.job.to_string(), Some(store.clone()));
-        let computed = tokio::task::spawn_blocking(move || compute(&ticket, inputs, &store)).await;
+        let store = self.state.storage.shared(header.scratch.clone(), header.access.clone());
+        self.state.attempts().insert(self.job.to_string(), Some(store.clone()));
+        let computed = tokio::task::spawn_blocking(move || compute(&header, inputs, &store)).await;
         let outcomes = computed.map_err(Error::system).flatten().unwrap_or_else(|error| vec![Err(error)]);
         let writer = replace_children_if_necessary(self.writer.clone(), vec![to_plan(&outcomes).map_err(failure)?])?;
         let stock = DefaultExecutionEngine::new().create_query_stage_exec(
@@ -120,7 +120,7 @@ impl QueryStageExecutor for Running {
         task: usize,
         context: Arc<TaskContext>,
     ) -> EngineResult<Vec<ShuffleWritePartition>> {
-        let written = self.0.desk.runtime.spawn(self.0.clone().run(task, context)).await;
+        let written = self.0.state.runtime.spawn(self.0.clone().run(task, context)).await;
         written.map_err(|error| DataFusionError::External(error.into()))?
     }
 
@@ -132,8 +132,8 @@ impl QueryStageExecutor for Running {
 /// Ballista lets go of it once the task's status is queued for the next poll.
 impl Drop for Running {
     fn drop(&mut self) {
-        self.0.desk.attempts().insert(self.0.job.to_string(), None);
-        self.0.desk.poll_now.notify_one();
+        self.0.state.attempts().insert(self.0.job.to_string(), None);
+        self.0.state.poll_now.notify_one();
     }
 }
 

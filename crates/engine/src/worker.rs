@@ -26,7 +26,7 @@ use unskew_core::message::{argument, message};
 use unskew_store::{Error, ErrorKind, Location, Result, Storage, Store, retrying};
 
 use crate::messages::{CHECK_IN_PATH, CheckIn, Orders};
-use crate::stage::{Desk, Stages};
+use crate::stage::{Stages, WorkerState};
 use crate::{EXCHANGE_VERSION, EngineTls, LARGEST_MESSAGE_BYTES, SPARE_LANES, bind};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -47,7 +47,7 @@ pub struct WorkerSettings {
 }
 
 struct Worker {
-    desk: Arc<Desk>,
+    state: Arc<WorkerState>,
     channel: Channel,
     results: TempDir,
 }
@@ -60,7 +60,7 @@ impl Worker {
     /// Reads the coordinator's probe, and writes beside it.
     fn prove(&self, probe: &str) -> Result<Vec<u8>> {
         let probe = Location::parse(probe)?;
-        let store = self.desk.storage.shared(probe.split().map_or_else(|| probe.clone(), |(folder, _)| folder), None);
+        let store = self.state.storage.shared(probe.split().map_or_else(|| probe.clone(), |(folder, _)| folder), None);
         let proof = store.get(&probe)?.ok_or_else(|| {
             Error::input("there is no such file here").about(&probe).fix(message![
                 "put ",
@@ -101,7 +101,7 @@ impl Worker {
         let mut is_joining = false;
         loop {
             (message.running, message.finished) = {
-                let attempts = self.desk.attempts();
+                let attempts = self.state.attempts();
                 attempts.keys().cloned().partition(|id| attempts[id].is_some())
             };
             let orders = self.orders(message).await?;
@@ -113,7 +113,7 @@ impl Worker {
                     tracing::info!(worker = message.worker, "joined the coordinator");
                 }
                 if std::mem::take(&mut is_joining) || orders.has_work {
-                    self.desk.poll_now.notify_one();
+                    self.state.poll_now.notify_one();
                 }
                 continue;
             }
@@ -135,7 +135,7 @@ impl Worker {
     }
 
     fn abandon(&self, id: &str) {
-        let mut attempts = self.desk.attempts();
+        let mut attempts = self.state.attempts();
         match attempts.get(id) {
             Some(Some(store)) => store.cancel(),
             Some(None) => {
@@ -187,7 +187,7 @@ fn connect(url: &str, tls: &EngineTls) -> Result<Channel> {
     Ok(tls.into_iter().try_fold(endpoint, Endpoint::tls_config).map_err(invalid)?.connect_lazy())
 }
 
-fn executor(config: ExecutorProcessConfig, lanes: usize, folder: &str, desk: Arc<Desk>) -> Arc<Executor> {
+fn executor(config: ExecutorProcessConfig, lanes: usize, folder: &str, state: Arc<WorkerState>) -> Arc<Executor> {
     // Each task copies the registry, and none calls a function of DataFusion's.
     let mut functions = BallistaFunctionRegistry::default();
     functions.scalar_functions.clear();
@@ -204,7 +204,7 @@ fn executor(config: ExecutorProcessConfig, lanes: usize, folder: &str, desk: Arc
         Arc::new(functions),
         Arc::new(LoggingMetricsCollector::default()),
         lanes,
-        Arc::new(Stages(desk)),
+        Arc::new(Stages(state)),
     ))
 }
 
@@ -234,25 +234,25 @@ pub async fn work(settings: WorkerSettings, stop: impl Future<Output = ()>) -> R
         grpc_port: 0,
         ..Default::default()
     };
-    let desk = Arc::new(Desk {
+    let state = Arc::new(WorkerState {
         storage: settings.storage,
         runtime: Handle::current(),
         attempts: Mutex::default(),
         poll_now: Arc::default(),
     });
     let slots = settings.slots;
-    let executor = executor(config, slots + SPARE_LANES, &folder, desk.clone());
+    let executor = executor(config, slots + SPARE_LANES, &folder, state.clone());
     let scheduler = SchedulerGrpcClient::new(channel.clone()).max_decoding_message_size(LARGEST_MESSAGE_BYTES);
     let codec: BallistaCodec = BallistaCodec::default();
-    let polls = poll_loop(scheduler, executor, codec, Some(desk.poll_now.clone()), None, ExecutorHealth::new());
+    let polls = poll_loop(scheduler, executor, codec, Some(state.poll_now.clone()), None, ExecutorHealth::new());
     let message =
         CheckIn { version: EXCHANGE_VERSION.to_owned(), worker: id, threads: slots as u32, ..CheckIn::default() };
-    let worker = Arc::new(Worker { desk, channel, results });
+    let worker = Arc::new(Worker { state, channel, results });
     tracing::info!(%address, slots, "listening");
     let outcome = tokio::select! {
         outcome = worker.serve(message, stop) => outcome,
         outcome = polls => outcome.map_err(Error::system),
     };
-    worker.desk.attempts().values().flatten().for_each(Store::cancel);
+    worker.state.attempts().values().flatten().for_each(Store::cancel);
     outcome
 }

@@ -7,22 +7,22 @@ use serde::{Deserialize, Serialize};
 use unskew_store::texts::TextShard;
 use unskew_store::{Result, Store};
 
-use crate::model::Settings;
+use crate::model::TrainingSettings;
 
 /// Counts are whole multiples of this, so they add up alike in any order, and removing a document leaves exactly 0.
 pub const COUNT_UNIT: f64 = 1.0 / (1u64 << 28) as f64;
 
 /// Turns documents into the numbers of their words.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Reader {
-    settings: Settings,
+pub struct CorpusReader {
+    settings: TrainingSettings,
     words: Vec<String>,
     #[serde(skip)]
     numbers: OnceLock<HashMap<String, u32>>,
 }
 
-impl Reader {
-    pub fn new(settings: &Settings, vocabulary: &[(String, u64)]) -> Self {
+impl CorpusReader {
+    pub fn new(settings: &TrainingSettings, vocabulary: &[(String, u64)]) -> Self {
         Self {
             settings: settings.clone(),
             words: vocabulary.iter().map(|(word, _)| word.clone()).collect(),

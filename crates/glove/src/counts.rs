@@ -9,8 +9,8 @@ use unskew_math::{draw, glove};
 use unskew_store::texts::TextShard;
 use unskew_store::{Error, Object, Result, Store};
 
-use crate::corpus::{COUNT_UNIT, Reader, add_up, key, reduce, unkey};
-use crate::model::Settings;
+use crate::corpus::{COUNT_UNIT, CorpusReader, add_up, key, reduce, unkey};
+use crate::model::TrainingSettings;
 use unskew_core::exec::{Context, Task, register};
 use unskew_store::Runner;
 
@@ -41,7 +41,7 @@ impl Sections {
 
 /// Counts a shard's pairs into sorted runs, with a section for each row of the grid.
 #[derive(Serialize, Deserialize)]
-pub struct CountPairs(Reader);
+pub struct CountPairs(CorpusReader);
 
 register!(CountPairs);
 
@@ -146,8 +146,8 @@ impl Grid {
     pub fn count(
         runner: &Runner,
         shards: &[TextShard],
-        reader: Reader,
-        settings: &Settings,
+        reader: CorpusReader,
+        settings: &TrainingSettings,
         weights: &[f64],
     ) -> Result<Self> {
         let weighted = |shard: &TextShard| {

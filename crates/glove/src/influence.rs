@@ -11,8 +11,8 @@ use unskew_math::{Cholesky, Matrix};
 use unskew_store::texts::TextShard;
 use unskew_store::{Error, Object, Result, Store, quoted};
 
-use crate::corpus::{COUNT_UNIT, Reader, add_up, key, reduce, unkey};
-use crate::model::Model;
+use crate::corpus::{COUNT_UNIT, CorpusReader, add_up, key, reduce, unkey};
+use crate::model::GloveModel;
 use unskew_core::exec::{Context, Task, register};
 use unskew_store::Runner;
 
@@ -51,7 +51,7 @@ impl Extract {
 
 #[derive(Serialize, Deserialize)]
 pub struct ExtractCounts {
-    reader: Reader,
+    reader: CorpusReader,
     /// For each word of the vocabulary, its slot if it is a test word.
     slots: Vec<Option<u32>>,
 }
@@ -209,7 +209,7 @@ impl Task for Reweigh {
 pub struct Reembed(Arc<Problem>);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Embedded {
+pub struct Reembedded {
     pub vectors: Vec<Vec<f64>>,
     pub effect_sizes: Vec<f64>,
 }
@@ -219,9 +219,9 @@ register!(Reembed);
 impl Task for Reembed {
     const NAME: &'static str = "re-embed";
     type Input = Vec<f64>;
-    type Output = Embedded;
+    type Output = Reembedded;
 
-    fn run(&self, counts: &Vec<f64>, _: &dyn Context) -> Result<Embedded> {
+    fn run(&self, counts: &Vec<f64>, _: &dyn Context) -> Result<Reembedded> {
         let Problem { losses, contexts, .. } = &*self.0;
         let mut rest = &counts[..];
         let mut vectors = Vec::new();
@@ -229,7 +229,7 @@ impl Task for Reembed {
             let own = rest.split_off(..loss.counts.len()).unwrap_or_default();
             vectors.push(loss.moved(contexts, &loss.hessian(contexts, own)?, own.iter().copied().enumerate()));
         }
-        Ok(Embedded {
+        Ok(Reembedded {
             effect_sizes: self.0.effect_sizes(&vectors.iter().map(|vector| unit(vector)).collect::<Vec<_>>()),
             vectors,
         })
@@ -247,7 +247,12 @@ pub struct Influence<'a> {
 
 impl<'a> Influence<'a> {
     /// `tests` are the words of X, Y, A and B, as rows of the model.
-    pub fn new(runner: &'a Runner, shards: &[TextShard], model: &Model, tests: &[[Vec<usize>; 4]]) -> Result<Self> {
+    pub fn new(
+        runner: &'a Runner,
+        shards: &[TextShard],
+        model: &GloveModel,
+        tests: &[[Vec<usize>; 4]],
+    ) -> Result<Self> {
         let words: Vec<usize> =
             tests.iter().flatten().flatten().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
         let slot: BTreeMap<usize, usize> = words.iter().copied().zip(0..).collect();
@@ -255,7 +260,7 @@ impl<'a> Influence<'a> {
         let mut extracts = Vec::new();
         let mut totals = Vec::new();
         runner.each(
-            &ExtractCounts { reader: Reader::new(&model.settings, &model.vocabulary), slots },
+            &ExtractCounts { reader: CorpusReader::new(&model.settings, &model.vocabulary), slots },
             shards,
             |(extract, counts)| {
                 extracts.push(extract);
@@ -287,9 +292,9 @@ impl<'a> Influence<'a> {
     }
 
     /// The model as it is.
-    pub fn unchanged(&self) -> Embedded {
+    pub fn unchanged(&self) -> Reembedded {
         let vectors = self.problem.losses.iter().map(|loss| loss.vector.clone()).collect();
-        Embedded { vectors, effect_sizes: self.problem.effect_sizes(&self.problem.units()) }
+        Reembedded { vectors, effect_sizes: self.problem.effect_sizes(&self.problem.units()) }
     }
 
     /// For each document and test, the effect size now less that without the document.
@@ -301,7 +306,7 @@ impl<'a> Influence<'a> {
     }
 
     /// The outcome of each weighting of the documents. All are applied at once, so their order cannot matter.
-    pub fn reembed(&self, weightings: &[Vec<f64>]) -> Result<Vec<Embedded>> {
+    pub fn reembed(&self, weightings: &[Vec<f64>]) -> Result<Vec<Reembedded>> {
         let weighted = |extract: &Extract| {
             (
                 extract.clone(),

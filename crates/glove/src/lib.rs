@@ -8,6 +8,6 @@ mod search;
 mod train;
 pub mod words;
 
-pub use self::influence::{Embedded, Influence};
+pub use self::influence::{Influence, Reembedded};
 pub use self::search::{Correction, SMALLEST_EFFECT, correct};
 pub use self::train::{Trained, train};

@@ -20,12 +20,12 @@ pub const FILES: [&str; 4] = ["vocab.txt", "vectors.bin", TEXT_FILE, "model.json
 const SHARD_WORDS: usize = 8192;
 
 /// Each word and its count, in order of row.
-pub type Vocabulary = Vec<(String, u64)>;
+pub type WordCounts = Vec<(String, u64)>;
 
 /// `model.json`. A model that was trained elsewhere has 0 epochs, since its seed and epochs are not known.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Settings {
+pub struct TrainingSettings {
     pub format_version: u32,
     pub dim: u32,
     pub window: u32,
@@ -41,7 +41,7 @@ pub struct Settings {
     pub debiased: bool,
 }
 
-impl Settings {
+impl TrainingSettings {
     pub fn new() -> Self {
         Self { format_version: FORMAT_VERSION, ..Self::default() }
     }
@@ -56,16 +56,16 @@ impl Settings {
 }
 
 #[derive(Clone)]
-pub struct Model {
-    pub vocabulary: Vocabulary,
-    pub settings: Settings,
+pub struct GloveModel {
+    pub vocabulary: WordCounts,
+    pub settings: TrainingSettings,
     /// Each w with its b.
     pub words: Matrix,
     /// Each u with its c.
     pub contexts: Matrix,
 }
 
-pub fn read_vocabulary(store: &Store, object: &Object) -> Result<Vocabulary> {
+pub fn read_vocabulary(store: &Store, object: &Object) -> Result<WordCounts> {
     let text = sheet::read_text(store, object, None)?;
     let entry = |(line, text): (u64, &str)| {
         let entry = text
@@ -79,14 +79,14 @@ pub fn read_vocabulary(store: &Store, object: &Object) -> Result<Vocabulary> {
 
 /// A model's files, pinned.
 #[derive(Serialize, Deserialize)]
-pub struct Stored {
+pub struct StoredModel {
     pub location: Location,
     vocabulary: Object,
     vectors: Object,
-    pub settings: Option<Settings>,
+    pub settings: Option<TrainingSettings>,
 }
 
-impl Stored {
+impl StoredModel {
     pub fn find(store: &Store, url: &str) -> Result<Self> {
         let location = Location::parse(&resolve_latest(store, url)?)?;
         let pin = |name: &str| pin_verified(store, &location.join(name)?);
@@ -101,7 +101,8 @@ impl Stored {
         };
         let vocabulary =
             pin("vocab.txt")?.ok_or_else(|| Error::input("there is no vocab.txt here").about(&location))?;
-        let read_settings = |object: Object| match serde_json::from_slice::<Settings>(&store.read_all(&object)?) {
+        let read_settings = |object: Object| match serde_json::from_slice::<TrainingSettings>(&store.read_all(&object)?)
+        {
             Ok(settings)
                 if settings.format_version == FORMAT_VERSION
                     && (1..=1000).contains(&settings.window)
@@ -117,7 +118,7 @@ impl Stored {
         Ok(Self { location, vocabulary, vectors, settings })
     }
 
-    pub fn load(&self, store: &Store, settings: Settings) -> Result<Model> {
+    pub fn load(&self, store: &Store, settings: TrainingSettings) -> Result<GloveModel> {
         let vocabulary = read_vocabulary(store, &self.vocabulary)?;
         let size = self.vectors.size as usize;
         let width = size
@@ -138,8 +139,8 @@ impl Stored {
             return Err(refusal("a value is NaN or huge, so these are not GloVe's parameters".to_owned()));
         }
         let (words, contexts) = values.split_at(values.len() / 2);
-        let settings = Settings { dim: width as u32 - 1, ..settings };
-        Ok(Model {
+        let settings = TrainingSettings { dim: width as u32 - 1, ..settings };
+        Ok(GloveModel {
             vocabulary,
             settings,
             words: Matrix::from_values(width, words),
@@ -148,7 +149,7 @@ impl Stored {
     }
 }
 
-impl Model {
+impl GloveModel {
     /// The word vectors alone, or with `summed` w + u, as a source.
     pub fn source(&self, store: &Store, summed: bool) -> Result<Source> {
         let dim = self.settings.dim as usize;

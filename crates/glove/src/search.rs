@@ -5,7 +5,7 @@ use unskew_math::Matrix;
 use unskew_math::vector::dot;
 use unskew_store::Result;
 
-use crate::influence::{Embedded, Influence};
+use crate::influence::{Influence, Reembedded};
 
 /// A test with a smaller effect size has nothing to correct, and dividing by it would be wild.
 pub const SMALLEST_EFFECT: f64 = 0.05;
@@ -25,7 +25,7 @@ pub struct Correction {
     pub weights: Vec<f64>,
     /// The test words' rows in the model, and their new vectors.
     pub words: Vec<usize>,
-    pub after: Embedded,
+    pub after: Reembedded,
 }
 
 /// 1 − βₖ, with βₖ = min(1, Σₜ sₜδₖₜ/Bₜ).
@@ -47,12 +47,12 @@ pub fn correct(influence: Influence) -> Result<Correction> {
     let mut after = influence.unchanged();
     let before = after.effect_sizes.clone();
     let fitted: Vec<usize> = (0..before.len()).filter(|&test| before[test].abs() >= SMALLEST_EFFECT).collect();
-    let badness = |outcome: &Embedded| fitted.iter().map(|&test| outcome.effect_sizes[test].powi(2)).sum::<f64>();
+    let badness = |outcome: &Reembedded| fitted.iter().map(|&test| outcome.effect_sizes[test].powi(2)).sum::<f64>();
     let mut scales = vec![0.0; before.len()];
     for &test in
         fitted.iter().cycle().take(if fitted.len() > 1 { SWEEPS_OVER_TESTS * fitted.len() } else { fitted.len() })
     {
-        let try_powers = |powers: &[f64]| -> Result<Vec<(f64, Embedded)>> {
+        let try_powers = |powers: &[f64]| -> Result<Vec<(f64, Reembedded)>> {
             let with = |power: &f64| {
                 weights(&biases, &before, &[&scales[..test], &[power.exp2()], &scales[test + 1..]].concat())
             };
@@ -61,7 +61,7 @@ pub fn correct(influence: Influence) -> Result<Correction> {
         let mut tried = Vec::new();
         let expected = expected_power(&biases, test, before[test]);
         let first_least =
-            |tried: &[(f64, Embedded)]| tried.windows(2).position(|pair| badness(&pair[1].1) > badness(&pair[0].1));
+            |tried: &[(f64, Reembedded)]| tried.windows(2).position(|pair| badness(&pair[1].1) > badness(&pair[0].1));
         for powers in POWERS {
             if first_least(&tried).is_none() {
                 tried.extend(try_powers(&powers.map(|power| expected + power))?);

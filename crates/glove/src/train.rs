@@ -6,14 +6,14 @@ use std::io::Write;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use unskew_core::message::{argument, message};
-use unskew_math::glove::{self, Block, Side};
+use unskew_math::glove::{self, GloveBlock, Side};
 use unskew_math::{Matrix, Rng, draw};
 use unskew_store::texts::TextShard;
 use unskew_store::{Error, Location, Object, Result, Storage, Store};
 
-use crate::corpus::Reader;
+use crate::corpus::CorpusReader;
 use crate::counts::{GRID, Grid};
-use crate::model::{Model, Settings, Vocabulary};
+use crate::model::{GloveModel, TrainingSettings, WordCounts};
 use unskew_core::exec::{Context, Task, register};
 use unskew_store::{Runner, Scratch};
 
@@ -30,15 +30,15 @@ pub struct Epochs {
 
 impl Epochs {
     /// The blocks of words and then those of contexts, from a checkpoint or as they start.
-    fn blocks(&self, store: &Store, checkpoint: Option<&Object>) -> Result<Vec<Block>> {
+    fn blocks(&self, store: &Store, checkpoint: Option<&Object>) -> Result<Vec<GloveBlock>> {
         let mut blocks = Vec::new();
         let mut offset = 0;
         for (side, first) in
             [Side::Word, Side::Context].into_iter().flat_map(|side| (0..GRID).map(move |first| (side, first)))
         {
-            let mut block = Block::from_values(self.dim, side, Vec::new());
+            let mut block = GloveBlock::from_values(self.dim, side, Vec::new());
             let rows = (first..self.words).step_by(GRID);
-            let size = (4 * rows.len() * Block::stride(self.dim)) as u64;
+            let size = (4 * rows.len() * GloveBlock::stride(self.dim)) as u64;
             match checkpoint {
                 Some(object) => {
                     block.values = bytemuck::pod_collect_to_vec(&store.read(object, offset..offset + size)?)
@@ -92,7 +92,7 @@ impl Task for Epochs {
                 store.proceed()?;
                 contexts.rotate_left(diagonal);
                 // Pairs are read as they are needed, so memory does not grow with them. The system caches what fits.
-                let train = |(row, (words, contexts)): (usize, (&mut Block, &mut Block))| {
+                let train = |(row, (words, contexts)): (usize, (&mut GloveBlock, &mut GloveBlock))| {
                     let pairs = near.read(&files[row], grid[row].ranges[(row + diagonal) % GRID].clone())?;
                     Ok(glove::train(words, contexts, pairs.as_chunks().0))
                 };
@@ -121,7 +121,7 @@ impl Task for Epochs {
 
 /// A model, and how its training went.
 pub struct Trained {
-    pub model: Model,
+    pub model: GloveModel,
     pub pairs: u64,
     pub losses: Vec<f64>,
 }
@@ -131,13 +131,13 @@ pub fn train(
     runner: &Runner,
     name: &str,
     shards: &[TextShard],
-    vocabulary: &Vocabulary,
-    settings: &Settings,
+    vocabulary: &WordCounts,
+    settings: &TrainingSettings,
     weights: &[f64],
 ) -> Result<Trained> {
     let store = runner.store;
     let dim = settings.dim as usize;
-    let count = || Grid::count(runner, shards, Reader::new(settings, vocabulary), settings, weights);
+    let count = || Grid::count(runner, shards, CorpusReader::new(settings, vocabulary), settings, weights);
     let grid = runner.step(&format!("{name} counts"), count)?;
     let task = Epochs { grid, words: vocabulary.len(), dim, seed: settings.seed };
     let mut checkpoint = None;
@@ -165,6 +165,6 @@ pub fn train(
         )
     };
     let model =
-        Model { vocabulary: vocabulary.clone(), settings: settings.clone(), words: side(0), contexts: side(GRID) };
+        GloveModel { vocabulary: vocabulary.clone(), settings: settings.clone(), words: side(0), contexts: side(GRID) };
     Ok(Trained { model, pairs: task.grid.pairs(), losses })
 }

@@ -11,12 +11,12 @@ const BLOCK_ROWS: usize = 192;
 
 /// A point, and the scale of each column around it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Frame {
+pub struct Coordinates {
     pub origin: Vec<f32>,
     pub inverse_scale: Vec<f32>,
 }
 
-impl Frame {
+impl Coordinates {
     /// Writes the rows as seen from this frame.
     #[inline(always)]
     fn place(&self, rows: &[f32], placed: &mut [f32]) {
@@ -69,7 +69,7 @@ impl Frame {
 /// Halfspaces through the origin of a frame.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Halfspaces {
-    pub frame: Frame,
+    pub frame: Coordinates,
     /// Unit normals, end to end.
     pub normals: Vec<f32>,
     /// The width of each one's sigmoid.
@@ -151,7 +151,7 @@ mod tests {
 
     fn halfspaces() -> Halfspaces {
         Halfspaces {
-            frame: Frame { origin: vec![1.0, -2.0, 0.0], inverse_scale: vec![0.5, 2.0, 1.0] },
+            frame: Coordinates { origin: vec![1.0, -2.0, 0.0], inverse_scale: vec![0.5, 2.0, 1.0] },
             normals: vec![1.0, 0.0, 0.0, 0.0, -0.6, 0.8],
             widths: vec![0.5, 2.0],
         }
@@ -216,7 +216,7 @@ mod tests {
     fn weiszfeld_steps_from_a_corner_reach_the_crossing_of_the_diagonals() {
         // That crossing is the geometric median of a convex quadrilateral. Starting on a row tests a distance of zero.
         let corners = [-1.0, 0.0, 0.0, 2.0, 9.0, 0.0, 0.0, -3.0];
-        let mut frame = Frame { origin: vec![9.0, 0.0], inverse_scale: vec![1.0; 2] };
+        let mut frame = Coordinates { origin: vec![9.0, 0.0], inverse_scale: vec![1.0; 2] };
         for _ in 0..200 {
             let sums = frame.pull(&corners);
             let (toward, weight) = sums.split_at(2);

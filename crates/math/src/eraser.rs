@@ -9,13 +9,13 @@ use crate::{Error, Matrix, basis};
 
 /// x′ = x − Σⱼ ((x − center) · rightⱼ) leftⱼ, over the rows j of `left` and `right`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Eraser {
+pub struct Projection {
     pub left: Matrix,
     pub right: Matrix,
     pub center: Vec<f64>,
 }
 
-impl Eraser {
+impl Projection {
     /// The orthogonal projection that removes the span of `directions`.
     pub fn orthogonal(directions: &Matrix) -> Result<Self, Error> {
         let basis = basis(directions)?;
@@ -154,7 +154,7 @@ mod tests {
     fn at_a_high_rank_a_row_is_erased_alike_wherever_it_stands() {
         let mut rng = Rng::new(0, "high rank");
         for (rank, dim) in [(8, 9), (19, 101), (60, 300)] {
-            let eraser = Eraser::orthogonal(&normal_matrix(&mut rng, rank, dim)).unwrap();
+            let eraser = Projection::orthogonal(&normal_matrix(&mut rng, rank, dim)).unwrap();
             let rows = normal_rows(&mut rng, 300, dim);
             let mut together = rows.clone();
             eraser.apply(&mut together);

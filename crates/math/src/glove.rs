@@ -55,13 +55,13 @@ pub enum Side {
 ///
 /// A word is (w, b, 1) and a context (u, 1, c), padded with zeros, so one dot product gives w·u + b + c.
 #[derive(Debug, Clone)]
-pub struct Block {
+pub struct GloveBlock {
     dim: usize,
     side: Side,
     pub values: Vec<f32>,
 }
 
-impl Block {
+impl GloveBlock {
     fn width(dim: usize) -> usize {
         (dim + 2).next_multiple_of(LANES)
     }
@@ -126,8 +126,8 @@ fn step(value: &mut Lanes, accumulator: &mut Lanes, other: &Lanes, rates: &Lanes
 }
 
 /// Steps through the pairs in order, and returns the sum of ½·f·error² as they were met.
-pub fn train(words: &mut Block, contexts: &mut Block, pairs: &[Pair]) -> f64 {
-    let chunks = Block::width(words.dim) / LANES;
+pub fn train(words: &mut GloveBlock, contexts: &mut GloveBlock, pairs: &[Pair]) -> f64 {
+    let chunks = GloveBlock::width(words.dim) / LANES;
     let word_rates = words.rates();
     let word_rates = &word_rates.as_chunks::<LANES>().0[..chunks];
     let context_rates = contexts.rates();
@@ -164,15 +164,15 @@ mod tests {
 
     const X_MAX: f64 = 100.0;
 
-    fn block(dim: usize, side: Side, rows: usize, rng: &mut Rng) -> Block {
-        let mut block = Block::from_values(dim, side, Vec::new());
+    fn block(dim: usize, side: Side, rows: usize, rng: &mut Rng) -> GloveBlock {
+        let mut block = GloveBlock::from_values(dim, side, Vec::new());
         for _ in 0..rows {
             block.push(rng);
         }
         block
     }
 
-    fn parameters(block: &Block, index: usize) -> Vec<f64> {
+    fn parameters(block: &GloveBlock, index: usize) -> Vec<f64> {
         block.row(index).collect()
     }
 

@@ -38,26 +38,26 @@ pub fn search<E>(
     tolerance: f64,
     objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
 ) -> Result<Minimum, E> {
-    guided_search(size, tolerance, f64::EPSILON, &<[f64]>::to_vec, objective)
+    preconditioned_search(size, tolerance, f64::EPSILON, &<[f64]>::to_vec, objective)
 }
 
 /// Multiplies by a guess at the inverse of the Hessian.
-pub type Guide<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
+pub type Preconditioner<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
 
-/// As [`search`], in the coordinates that make the guide the identity. A gain under `noise` times the value is none.
-pub fn guided_search<E>(
+/// As [`search`], in the coordinates that make the preconditioner the identity. A gain under `noise` times the value is none.
+pub fn preconditioned_search<E>(
     size: usize,
     tolerance: f64,
     noise: f64,
-    guide: Guide,
+    preconditioner: Preconditioner,
     mut objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
 ) -> Result<Minimum, E> {
     let mut point = vec![0.0; size];
     let (mut value, mut gradient) = objective(&point)?;
-    let mut steepness = guided_length(&gradient, guide);
+    let mut steepness = preconditioned_length(&gradient, preconditioner);
     let goal = tolerance * steepness;
     let mut history = VecDeque::new();
-    let mut direction = descent(&gradient, &history, guide);
+    let mut direction = descent(&gradient, &history, preconditioner);
     let mut length = 1.0;
     for _ in 0..MOST_EVALUATIONS {
         let expected = length * dot(&gradient, &direction);
@@ -82,18 +82,18 @@ pub fn guided_search<E>(
         point = trial;
         value = trial_value;
         gradient = trial_gradient;
-        steepness = guided_length(&gradient, guide);
+        steepness = preconditioned_length(&gradient, preconditioner);
         length = 1.0;
-        direction = descent(&gradient, &history, guide);
+        direction = descent(&gradient, &history, preconditioner);
     }
     Ok(Minimum { point, converged: false })
 }
 
-fn guided_length(vector: &[f64], guide: Guide) -> f64 {
-    dot(vector, &guide(vector)).sqrt()
+fn preconditioned_length(vector: &[f64], preconditioner: Preconditioner) -> f64 {
+    dot(vector, &preconditioner(vector)).sqrt()
 }
 
-fn descent(gradient: &[f64], newest_first: &VecDeque<Step>, guide: Guide) -> Vec<f64> {
+fn descent(gradient: &[f64], newest_first: &VecDeque<Step>, preconditioner: Preconditioner) -> Vec<f64> {
     let mut direction: Vec<f64> = gradient.iter().map(|value| -value).collect();
     let mut shares = Vec::new();
     for step in newest_first {
@@ -102,10 +102,10 @@ fn descent(gradient: &[f64], newest_first: &VecDeque<Step>, guide: Guide) -> Vec
         shares.push(share);
     }
     let scale = match newest_first.front() {
-        Some(step) => step.curvature / dot(&step.gradient_change, &guide(&step.gradient_change)),
-        None => guided_length(gradient, guide).max(1.0).recip(),
+        Some(step) => step.curvature / dot(&step.gradient_change, &preconditioner(&step.gradient_change)),
+        None => preconditioned_length(gradient, preconditioner).max(1.0).recip(),
     };
-    direction = guide(&direction);
+    direction = preconditioner(&direction);
     for value in &mut direction {
         *value *= scale;
     }

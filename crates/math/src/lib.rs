@@ -31,7 +31,7 @@ pub mod weat;
 pub mod whiten;
 
 pub use decompose::{Cholesky, basis, eigen};
-pub use eraser::Eraser;
+pub use eraser::Projection;
 pub use matrix::Matrix;
 pub use random::{Rng, draw};
 

@@ -18,11 +18,11 @@ pub struct Ridge {
 }
 
 /// The column that a row's target is in, and its value. The others are 0.
-pub type Target = (usize, f64);
+pub type RidgeTarget = (usize, f64);
 
 struct Examples<'a> {
     rows: &'a [f32],
-    targets: &'a [Target],
+    targets: &'a [RidgeTarget],
     weights: &'a [f64],
     row_mean: Vec<f64>,
     target_mean: Vec<f64>,
@@ -91,7 +91,13 @@ impl Examples<'_> {
 
 impl Ridge {
     /// There is a target for each row, in one of `width` columns. The `weights` should average 1.
-    pub fn fit(rows: &[f32], dim: usize, targets: &[Target], width: usize, weights: &[f64]) -> Result<Self, Error> {
+    pub fn fit(
+        rows: &[f32],
+        dim: usize,
+        targets: &[RidgeTarget],
+        width: usize,
+        weights: &[f64],
+    ) -> Result<Self, Error> {
         let total_weight: f64 = weights.iter().sum();
         let mut row_mean = vec![0.0; dim];
         let mut target_mean = vec![0.0; width];

@@ -1,7 +1,7 @@
 //! Erasers that work in whitened coordinates: LEACE (Belrose et al. 2023) and SPLINCE (Holstege et al. 2025).
 
 use crate::decompose::singular;
-use crate::{Cholesky, Eraser, Error, Matrix, basis, eigen};
+use crate::{Cholesky, Error, Matrix, Projection, basis, eigen};
 
 /// Eigenvalues under this share of the largest are the rounding of f32 rows, not variance.
 const SMALLEST_VARIANCE_RATIO: f64 = 1e-13;
@@ -32,13 +32,13 @@ impl Whitening {
     }
 
     /// The least-squares eraser of the differences of class means.
-    pub fn leace(&self, differences: &Matrix) -> Result<Eraser, Error> {
+    pub fn leace(&self, differences: &Matrix) -> Result<Projection, Error> {
         let attribute = basis(&differences.dots(&self.whiten))?;
         Ok(self.eraser(&attribute, &attribute))
     }
 
     /// As [`Self::leace`], but the differences of task means are left as they are.
-    pub fn splince(&self, differences: &Matrix, task_differences: &Matrix) -> Result<Eraser, Error> {
+    pub fn splince(&self, differences: &Matrix, task_differences: &Matrix) -> Result<Projection, Error> {
         let attribute = basis(&differences.dots(&self.whiten))?;
         let task = basis(&task_differences.dots(&self.whiten))?;
         let mut apart = attribute.clone();
@@ -54,7 +54,11 @@ impl Whitening {
         Ok(self.eraser(&attribute, &reader.transposed()))
     }
 
-    fn eraser(&self, removed: &Matrix, reader: &Matrix) -> Eraser {
-        Eraser { left: removed.times(&self.restore), right: reader.times(&self.whiten), center: self.center.clone() }
+    fn eraser(&self, removed: &Matrix, reader: &Matrix) -> Projection {
+        Projection {
+            left: removed.times(&self.restore),
+            right: reader.times(&self.whiten),
+            center: self.center.clone(),
+        }
     }
 }

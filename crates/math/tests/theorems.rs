@@ -6,13 +6,13 @@ use unskew_math::topk::{self, Best, Hit};
 use unskew_math::vector::{cast, dot, normalize_rows, wide_dot};
 use unskew_math::weat::Associations;
 use unskew_math::whiten::Whitening;
-use unskew_math::{Eraser, Matrix, Rng, analogy, basis, lbfgs, stats};
+use unskew_math::{Matrix, Projection, Rng, analogy, basis, lbfgs, stats};
 
 fn normals(rng: &mut Rng, height: usize, width: usize) -> Matrix {
     Matrix::from_values(width, &rng.normals(height * width))
 }
 
-fn erased(eraser: &Eraser, rows: &Matrix) -> Matrix {
+fn erased(eraser: &Projection, rows: &Matrix) -> Matrix {
     let mut rows = rows.clone();
     eraser.apply(rows.values_mut());
     rows
@@ -40,7 +40,7 @@ proptest! {
         let whitening = Whitening::new(&rows.cross(&rows), vec![0.0; dim]).unwrap();
         let splince = whitening.splince(&attribute, &task).unwrap();
         prop_assert!(distance(&erased(&splince, &task), &task) < 1e-8);
-        for eraser in [Eraser::orthogonal(&attribute).unwrap(), whitening.leace(&attribute).unwrap(), splince] {
+        for eraser in [Projection::orthogonal(&attribute).unwrap(), whitening.leace(&attribute).unwrap(), splince] {
             prop_assert_eq!(eraser.rank(), rank);
             prop_assert!(erased(&eraser, &attribute).largest_magnitude() < 1e-8);
             let once = erased(&eraser, &rows);
@@ -52,9 +52,9 @@ proptest! {
     fn leace_moves_rows_less_than_a_projection(seed: u64, dim in 3usize..30) {
         let rng = &mut Rng::new(seed, "test");
         let (attribute, rows) = (normals(rng, 1, dim), normals(rng, 4 * dim, dim).times(&normals(rng, dim, dim)));
-        let moved = |eraser: Eraser| unskew_math::vector::squared_distance(erased(&eraser, &rows).values(), rows.values());
+        let moved = |eraser: Projection| unskew_math::vector::squared_distance(erased(&eraser, &rows).values(), rows.values());
         let leace = Whitening::new(&rows.cross(&rows), vec![0.0; dim]).unwrap().leace(&attribute).unwrap();
-        prop_assert!(moved(leace) <= moved(Eraser::orthogonal(&attribute).unwrap()) * (1.0 + 1e-9));
+        prop_assert!(moved(leace) <= moved(Projection::orthogonal(&attribute).unwrap()) * (1.0 + 1e-9));
     }
 
     #[test]

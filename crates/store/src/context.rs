@@ -14,7 +14,7 @@ use unskew_core::words::Table;
 use unskew_core::{LabelColumns, RowKind, RowNames, RowNumbers, ShardLabels};
 
 use crate::source::Source;
-use crate::{Dataset, Error, Layout, Result, Rows, Shard, ShardWriter, Store};
+use crate::{DecodedRows, Error, Layout, Result, ShardWriter, Store, StoredDataset, StoredShard};
 
 impl Store {
     /// The store that a task runs with.
@@ -36,7 +36,7 @@ impl Context for Store {
         visit: &mut dyn FnMut(&unskew_core::Shard) -> Result<()>,
     ) -> Result<()> {
         let layout: Layout = decode(layout)?;
-        with_shard(&decode::<Shard>(address)?.load_for(task, self, &layout)?, &layout, visit)
+        with_shard(&decode::<StoredShard>(address)?.load_for(task, self, &layout)?, &layout, visit)
     }
 
     fn keep(&self, labels: ShardLabels, vectors: Vec<f32>, dim: usize) -> Result<ShardList> {
@@ -54,7 +54,7 @@ impl Context for Store {
     }
 }
 
-fn shard_list(dataset: &Dataset) -> Result<ShardList> {
+fn shard_list(dataset: &StoredDataset) -> Result<ShardList> {
     let mut list = ShardList::new(encode(&dataset.layout)?.into());
     for shard in &dataset.shards {
         list.push(encode(shard)?.into(), Some(shard.object().name().into()), shard.rows);
@@ -79,7 +79,7 @@ impl<'a> ShardWriter<'a> {
 }
 
 struct Tokens<'a> {
-    rows: &'a Rows,
+    rows: &'a DecodedRows,
     are_named: bool,
 }
 
@@ -94,7 +94,7 @@ impl RowNames for Tokens<'_> {
 }
 
 /// Shows stored rows to the core.
-pub fn with_shard<T>(rows: &Rows, layout: &Layout, visit: impl FnOnce(&unskew_core::Shard) -> T) -> T {
+pub fn with_shard<T>(rows: &DecodedRows, layout: &Layout, visit: impl FnOnce(&unskew_core::Shard) -> T) -> T {
     let (numbers, labels) = match &rows.others[..] {
         [numbers, classes, groups, tasks, units, values] if layout.is_gathered() => {
             let [classes, groups, tasks] =
@@ -125,7 +125,7 @@ impl<'a> Deref for Runner<'a> {
 
 impl<'a> Runner<'a> {
     /// A counted dataset, for the core to run passes over.
-    pub fn dataset(&self, dataset: &Dataset) -> Result<exec::Dataset<'a>> {
+    pub fn dataset(&self, dataset: &StoredDataset) -> Result<exec::Dataset<'a>> {
         Ok(exec::Dataset::new(self.driver.clone(), dataset.dim(), shard_list(dataset)?))
     }
 

@@ -9,33 +9,34 @@ use crate::format::Extent;
 use crate::format::spill::Spill;
 use crate::layout::partition;
 use crate::layout::schema_bytes::WireSchema;
-use crate::{Error, Layout, Object, Result, Rows, Store};
+use crate::{DecodedRows, Error, Layout, Object, Result, Store};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Dataset {
+pub struct StoredDataset {
     pub layout: Arc<Layout>,
-    pub shards: Vec<Shard>,
+    pub shards: Vec<StoredShard>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Shard {
+pub struct StoredShard {
     extent: Extent,
     /// Its own file's, where that differs from the dataset's.
     pub(crate) schema: Option<WireSchema>,
     /// What its folders' names say, for each of the layout's partition columns.
-    partition: partition::Values,
+    partition: partition::PartitionValues,
     /// Its place among the dataset's shards, which it keeps in a selection of them.
     pub position: u64,
-    /// The position of its first row in the dataset, and how many it has. A source's are set by [`Dataset::count`].
+    /// The position of its first row in the dataset, and how many it has. A source's are set by [`StoredDataset::count`].
     pub first_row: u64,
     pub rows: u64,
 }
 
-impl Dataset {
+impl StoredDataset {
     /// Not yet counted, but for extents that know their rows.
     pub(crate) fn new(layout: Layout, extents: Vec<Extent>) -> Self {
         let counts: Vec<u64> = extents.iter().map(Extent::spilled_rows).collect();
-        let shard = |extent| Shard { extent, schema: None, partition: Vec::new(), position: 0, first_row: 0, rows: 0 };
+        let shard =
+            |extent| StoredShard { extent, schema: None, partition: Vec::new(), position: 0, first_row: 0, rows: 0 };
         let mut dataset = Self { layout: layout.into(), shards: extents.into_iter().map(shard).collect() };
         dataset.count(counts);
         dataset
@@ -61,7 +62,9 @@ impl Dataset {
         for part in [first].into_iter().chain(others) {
             let own = (part.layout.schema != layout.schema).then(|| WireSchema(part.layout.schema.clone()));
             shards.extend(
-                part.shards.into_iter().map(|shard| Shard { schema: shard.schema.or_else(|| own.clone()), ..shard }),
+                part.shards
+                    .into_iter()
+                    .map(|shard| StoredShard { schema: shard.schema.or_else(|| own.clone()), ..shard }),
             );
         }
         let mut whole = Self { layout, shards };
@@ -108,23 +111,23 @@ impl Dataset {
 
     /// Only the shards that hold one of these rows, which are sorted, if any shard does.
     pub fn shards_with(&self, rows: &[u64]) -> Option<Self> {
-        let holds = |shard: &&Shard| {
+        let holds = |shard: &&StoredShard| {
             let next = rows.partition_point(|&row| row < shard.first_row);
             rows.get(next).is_some_and(|&row| row < shard.first_row + shard.rows)
         };
-        let shards: Vec<Shard> = self.shards.iter().filter(holds).cloned().collect();
+        let shards: Vec<StoredShard> = self.shards.iter().filter(holds).cloned().collect();
         (!shards.is_empty()).then(|| Self { layout: self.layout.clone(), shards })
     }
 }
 
-impl Shard {
+impl StoredShard {
     /// The file that it lies in.
     pub fn object(&self) -> &Object {
         self.extent.object()
     }
 
     /// [`Self::load`], counted in the metrics of the task that reads it.
-    pub fn load_for(&self, task: &str, store: &Store, layout: &Layout) -> Result<Rows> {
+    pub fn load_for(&self, task: &str, store: &Store, layout: &Layout) -> Result<DecodedRows> {
         let is_cached = store.storage.has_rows(self.extent.cache_key(layout)?);
         let rows = self.load(store, layout)?;
         unskew_telemetry::count("unskew.shard.loads", 1, &[("cache", if is_cached { "hit" } else { "miss" })]);
@@ -133,7 +136,7 @@ impl Shard {
     }
 
     /// The checked rows, from the cache if they are there.
-    pub fn load(&self, store: &Store, layout: &Layout) -> Result<Rows> {
+    pub fn load(&self, store: &Store, layout: &Layout) -> Result<DecodedRows> {
         store.proceed()?;
         let schema = self.schema.clone().map(|WireSchema(schema)| schema);
         let key = self.extent.cache_key(&layout.without_partition_columns())?;
@@ -148,7 +151,7 @@ impl Shard {
         for (field, value) in layout.partition_fields().iter().zip(&self.partition) {
             rows.others.push(partition::column(field, value.as_deref(), rows.len())?);
         }
-        Ok(Rows { first_row: self.first_row, schema, origin: self.extent.origin(), ..rows })
+        Ok(DecodedRows { first_row: self.first_row, schema, origin: self.extent.origin(), ..rows })
     }
 }
 
@@ -172,7 +175,7 @@ impl<'a> ShardWriter<'a> {
         self.0.write(values, others)
     }
 
-    pub fn finish(self) -> Dataset {
-        Dataset::new(self.0.layout, self.0.extents)
+    pub fn finish(self) -> StoredDataset {
+        StoredDataset::new(self.0.layout, self.0.extents)
     }
 }

@@ -1,7 +1,7 @@
 //! Numbers as text.
 
 use crate::rows::{not_finite, wrong_count};
-use crate::{Error, Result, Rows, quoted};
+use crate::{DecodedRows, Error, Result, quoted};
 
 const POWERS_OF_TEN: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 const SMALL_POWERS_OF_TEN: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
@@ -133,7 +133,7 @@ pub fn push_vector(cell: &[u8], dim: usize, values: &mut Vec<f32>) -> Result<()>
 
 /// Appends one value in the fewest digits that read back as it.
 #[inline]
-pub fn write_value(out: &mut Vec<u8>, rows: &Rows, at: usize) {
+pub fn write_value(out: &mut Vec<u8>, rows: &DecodedRows, at: usize) {
     let mut buffer = zmij::Buffer::new();
     out.extend_from_slice(match &rows.exact {
         Some(exact) => buffer.format_finite(exact[at]).as_bytes(),
@@ -141,7 +141,7 @@ pub fn write_value(out: &mut Vec<u8>, rows: &Rows, at: usize) {
     });
 }
 
-pub fn write_vector(out: &mut Vec<u8>, rows: &Rows, index: usize, separator: &[u8]) {
+pub fn write_vector(out: &mut Vec<u8>, rows: &DecodedRows, index: usize, separator: &[u8]) {
     write_value(out, rows, index * rows.dim);
     for at in index * rows.dim + 1..(index + 1) * rows.dim {
         separator.iter().for_each(|&byte| out.push(byte));

@@ -16,14 +16,14 @@ use crate::{Error, Number, Object, Place, Result};
 
 /// The Parquet file that some rows are from, and the position there of the first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Origin {
+pub struct RowOrigin {
     pub file: Object,
     pub first_row: u64,
 }
 
 /// Rows in memory. Clones share the data.
 #[derive(Debug, Clone)]
-pub struct Rows {
+pub struct DecodedRows {
     pub dim: usize,
     /// The vectors, end to end.
     pub values: ScalarBuffer<f32>,
@@ -38,10 +38,10 @@ pub struct Rows {
     pub(crate) numbers: Option<ScalarBuffer<u64>>,
     /// Their own file's, where that differs from their dataset's.
     pub(crate) schema: Option<SchemaRef>,
-    pub(crate) origin: Option<Origin>,
+    pub(crate) origin: Option<RowOrigin>,
 }
 
-impl Rows {
+impl DecodedRows {
     pub fn new(dim: usize, values: impl Into<ScalarBuffer<f32>>, others: Vec<ArrayRef>) -> Self {
         Self {
             dim,

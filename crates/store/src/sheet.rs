@@ -50,7 +50,7 @@ pub fn read_text_within(store: &Store, object: &Object, encoding: Option<&str>, 
 
 /// One row of a table: the wanted columns, in the order asked for. A missing cell is empty.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Row {
+pub struct SheetRow {
     pub line: u64,
     pub cells: Vec<String>,
 }
@@ -151,14 +151,14 @@ fn without_header(lines: &[(u64, &str)], delimiter: u8, columns: &[&[&str]], req
 
 /// Reads the columns with these names, each given with its other spellings. The first `required` must be there.
 /// A table of exactly the required columns needs no header, and may be a JSON list of lists.
-pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row>> {
+pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<SheetRow>> {
     if let Ok(rows) = serde_json::from_str::<Vec<Vec<String>>>(text)
         && !rows.is_empty()
         && rows.iter().all(|row| row.len() == required)
     {
         let row = |(line, mut cells): (u64, Vec<String>)| {
             cells.resize(columns.len(), String::new());
-            Row { line, cells }
+            SheetRow { line, cells }
         };
         return Ok((1..).zip(rows).map(row).collect());
     }
@@ -186,7 +186,7 @@ pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row
                 // Text between spaces is not for spreadsheets.
                 if delimiter == b' ' { cell } else { delimited::unescape_formula(cell) }.to_owned()
             };
-            rows.push(Row { line, cells: positions.iter().map(cell).collect() });
+            rows.push(SheetRow { line, cells: positions.iter().map(cell).collect() });
         }
     }
     Ok(rows)
@@ -194,15 +194,18 @@ pub fn table(text: &str, columns: &[&[&str]], required: usize) -> Result<Vec<Row
 
 /// Reads a table of two columns or more, whatever their names, or gives `None`. Its first row is the header.
 /// Rows are split as they are taken, so the caller can stop at a limit of its own.
-pub fn grid(text: &str) -> Result<Option<impl Iterator<Item = Row>>> {
+pub fn grid(text: &str) -> Result<Option<impl Iterator<Item = SheetRow>>> {
     if let Some((line, _)) = lines(text).find(|(_, line)| line.len() > GRID_LINE_BYTES) {
         return Err(Error::input("the row is longer than the limit of 64 KiB").at(Place::Line(line)));
     }
-    let mut filled = lines(text).filter(|(_, line)| !line.trim_matches([',', ';', '\t', ' ']).is_empty());
-    let row = |(line, text): (u64, &str), delimiter: u8| {
-        let mut cells: Vec<String> = cells(text, delimiter).iter().map(|cell| cell.trim().to_owned()).collect();
-        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-        Row { line, cells }
+    let filled = lines(text).filter(|(_, line)| !line.trim_matches([',', ';', '\t', ' ']).is_empty());
+    let rows = move |delimiter| {
+        let row = move |(line, text): (u64, &str)| {
+            let mut cells: Vec<String> = cells(text, delimiter).iter().map(|cell| cell.trim().to_owned()).collect();
+            while cells.pop_if(|cell| cell.is_empty()).is_some() {}
+            SheetRow { line, cells }
+        };
+        filled.clone().map(row)
     };
     let first_lines: Vec<_> = filled.by_ref().take(SNIFFED_LINES).collect();
     let judge = |delimiter| {

@@ -28,7 +28,7 @@ enum Marker {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Spelling {
+pub struct TokenSpelling {
     marker: Marker,
     /// The tokenizer's, as JSON.
     normalizer: Option<String>,
@@ -36,7 +36,7 @@ pub struct Spelling {
     parsed: OnceLock<Option<NormalizerWrapper>>,
 }
 
-impl PartialEq for Spelling {
+impl PartialEq for TokenSpelling {
     fn eq(&self, other: &Self) -> bool {
         self.marker == other.marker && self.normalizer == other.normalizer
     }
@@ -47,7 +47,7 @@ fn normalized(normalizer: &impl Normalizer, text: &str) -> String {
     normalizer.normalize(&mut text).map(|()| text.get().to_owned()).unwrap_or_default()
 }
 
-impl Spelling {
+impl TokenSpelling {
     /// From a bare list of tokens.
     pub(crate) fn guessed(tokens: &[&str]) -> Self {
         Self { marker: guess_marker(tokens), ..Self::default() }
@@ -171,7 +171,7 @@ fn guess_marker(tokens: &[&str]) -> Marker {
     }
 }
 
-impl unskew_core::words::Spelling for Spelling {
+impl unskew_core::words::Spelling for TokenSpelling {
     fn candidates(&self, word: &str) -> Vec<String> {
         self.candidates(word)
     }

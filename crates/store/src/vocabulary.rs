@@ -3,14 +3,14 @@
 use serde_json::Value;
 use unskew_core::message::{argument, message};
 
-pub use crate::spelling::Spelling;
+pub use crate::spelling::TokenSpelling;
 use crate::{Error, Object, Result, RowKind, Store, sheet};
 
 #[derive(Debug)]
 pub(crate) struct Vocabulary {
     /// By row. A gap in the ids is `None`.
     pub entries: Vec<Option<(String, RowKind)>>,
-    pub spelling: Spelling,
+    pub spelling: TokenSpelling,
     /// Whether it is a tokenizer's, and so may be shorter than a padded table.
     pub is_a_models: bool,
     /// The file, if it is JSON.
@@ -54,7 +54,7 @@ impl Vocabulary {
         {
             tokens.iter_mut().zip(lengths).for_each(|(token, length)| *token = &token[..length]);
         }
-        let spelling = Spelling::guessed(&tokens);
+        let spelling = TokenSpelling::guessed(&tokens);
         let entries = tokens.iter().map(|&token| Some((token.to_owned(), spelling.kind(token)))).collect();
         Self { entries, is_a_models: spelling.has_pieces(), spelling, tokenizer: None }
     }
@@ -79,7 +79,8 @@ impl Vocabulary {
                 .fix("give the tokenizer that was saved with it"));
         }
         let names: Vec<&str> = tokens.iter().map(|&(_, token)| token).collect();
-        let spelling = if is_tokenizer { Spelling::of_tokenizer(json, &names)? } else { Spelling::guessed(&names) };
+        let spelling =
+            if is_tokenizer { TokenSpelling::of_tokenizer(json, &names)? } else { TokenSpelling::guessed(&names) };
         let mut entries = vec![None; size as usize];
         tokens.iter().for_each(|&(id, token)| entries[id as usize] = Some((token.to_owned(), spelling.kind(token))));
         for id in added.iter().filter(|token| token["special"] == true).filter_map(|token| token["id"].as_u64()) {

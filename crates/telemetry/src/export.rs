@@ -11,7 +11,7 @@ use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
 use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
 use opentelemetry_sdk::trace::SdkTracerProvider;
 
-use crate::transport::{Failure, Transport, variable};
+use crate::transport::{ExportError, Protocol, variable};
 
 /// The most that a collector which does not answer can add to a process's exit.
 const FLUSH_TIME: Duration = Duration::from_secs(3);
@@ -55,21 +55,21 @@ impl Telemetry {
         telemetry
     }
 
-    fn export(&mut self, service: &'static str) -> Result<(), Failure> {
-        if let Some(transport) = Transport::of("TRACES")? {
+    fn export(&mut self, service: &'static str) -> Result<(), ExportError> {
+        if let Some(transport) = Protocol::of("TRACES")? {
             let exporter = match transport {
-                Transport::Grpc(None) => SpanExporter::builder().with_tonic().build(),
-                Transport::Grpc(Some(tls)) => SpanExporter::builder().with_tonic().with_tls_config(*tls).build(),
-                Transport::Http(client) => SpanExporter::builder().with_http().with_http_client(client).build(),
+                Protocol::Grpc(None) => SpanExporter::builder().with_tonic().build(),
+                Protocol::Grpc(Some(tls)) => SpanExporter::builder().with_tonic().with_tls_config(*tls).build(),
+                Protocol::Http(client) => SpanExporter::builder().with_http().with_http_client(client).build(),
             };
             let provider = SdkTracerProvider::builder().with_resource(resource(service)).with_batch_exporter(exporter?);
             global::set_tracer_provider(self.traces.insert(provider.build()).clone());
         }
-        if let Some(transport) = Transport::of("METRICS")? {
+        if let Some(transport) = Protocol::of("METRICS")? {
             let exporter = match transport {
-                Transport::Grpc(None) => MetricExporter::builder().with_tonic().build(),
-                Transport::Grpc(Some(tls)) => MetricExporter::builder().with_tonic().with_tls_config(*tls).build(),
-                Transport::Http(client) => MetricExporter::builder().with_http().with_http_client(client).build(),
+                Protocol::Grpc(None) => MetricExporter::builder().with_tonic().build(),
+                Protocol::Grpc(Some(tls)) => MetricExporter::builder().with_tonic().with_tls_config(*tls).build(),
+                Protocol::Http(client) => MetricExporter::builder().with_http().with_http_client(client).build(),
             };
             let provider = SdkMeterProvider::builder().with_resource(resource(service)).with_view(roomy_evaluations);
             global::set_meter_provider(self.metrics.insert(provider.with_periodic_exporter(exporter?).build()).clone());

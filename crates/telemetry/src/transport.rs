@@ -5,7 +5,7 @@ use std::time::Duration;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
-pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub type ExportError = Box<dyn std::error::Error + Send + Sync>;
 
 const DEFAULT_TIMEOUT_MILLISECONDS: u64 = 10_000;
 
@@ -13,15 +13,15 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(format!("OTEL_{name}")).ok().filter(|value| !value.is_empty())
 }
 
-pub enum Transport {
+pub enum Protocol {
     /// With TLS, or without.
     Grpc(Option<Box<ClientTlsConfig>>),
     Http(Http),
 }
 
-impl Transport {
+impl Protocol {
     /// `None` if the signal is not exported.
-    pub fn of(signal: &str) -> Result<Option<Self>, Failure> {
+    pub fn of(signal: &str) -> Result<Option<Self>, ExportError> {
         let setting = |name: &str| {
             variable(&format!("EXPORTER_OTLP_{signal}_{name}")).or_else(|| variable(&format!("EXPORTER_OTLP_{name}")))
         };
@@ -61,7 +61,7 @@ impl Http {
         authority: Option<Vec<u8>>,
         identity: Option<(Vec<u8>, Vec<u8>)>,
         timeout: Duration,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, ExportError> {
         let mut builder =
             reqwest::blocking::Client::builder().timeout(timeout).tls_built_in_root_certs(authority.is_none());
         for certificate in reqwest::Certificate::from_pem_bundle(&authority.unwrap_or_default())? {

@@ -19,7 +19,7 @@ fn column((name, codes, texts): Coded) -> Column {
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Labels<'py> {
+pub struct LabelArguments<'py> {
     attributes: Vec<Coded<'py>>,
     numbers: Vec<Coded<'py>>,
     task: Option<Coded<'py>>,
@@ -28,8 +28,8 @@ pub struct Labels<'py> {
     unit: Option<Coded<'py>>,
 }
 
-impl Labels<'_> {
-    pub fn parse(self, settings: &Settings) -> Attributes {
+impl LabelArguments<'_> {
+    pub fn parse(self, settings: &FitArguments) -> Attributes {
         let of_classes = self.attributes.into_iter().map(column).fold(Attributes::default(), Attributes::labels);
         let mut attributes = self.numbers.into_iter().map(column).fold(of_classes, Attributes::number);
         if let Some(task) = self.task {
@@ -50,7 +50,7 @@ impl Labels<'_> {
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Settings {
+pub struct FitArguments {
     of_methods: methods::Settings,
     normalize: bool,
     within_task: bool,
@@ -59,7 +59,7 @@ pub struct Settings {
     threads: Option<usize>,
 }
 
-impl Settings {
+impl FitArguments {
     pub fn session(&self) -> PyResult<Session> {
         let mut session = Session::new(self.threads).map_err(raised)?;
         session.seed = self.seed;

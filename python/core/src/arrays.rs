@@ -12,7 +12,7 @@ use unskew_core::{Eraser, Row, Rows, Session};
 use unskew_math::vector::{Real, is_zero};
 use unskew_pipeline::reporting;
 
-use crate::arguments::{Labels, Settings, evaluation};
+use crate::arguments::{FitArguments, LabelArguments, evaluation};
 use crate::errors::{raised, wording};
 use crate::watch::Watch;
 
@@ -38,9 +38,9 @@ fn watched<'py, T: Send>(
 pub fn fit<'py>(
     py: Python<'py>,
     rows: PyReadonlyArray2<'py, f32>,
-    labels: Labels<'py>,
+    labels: LabelArguments<'py>,
     method: String,
-    settings: Settings,
+    settings: FitArguments,
     on_progress: Option<Bound<'py, PyAny>>,
 ) -> PyResult<(Vec<u8>, Vec<String>)> {
     let (values, dim) = values(&rows)?;
@@ -62,9 +62,9 @@ pub fn fit<'py>(
 pub fn measure<'py>(
     py: Python<'py>,
     rows: PyReadonlyArray2<'py, f32>,
-    labels: Labels<'py>,
+    labels: LabelArguments<'py>,
     methods: Vec<String>,
-    settings: Settings,
+    settings: FitArguments,
     metrics: Vec<String>,
     on_progress: Option<Bound<'py, PyAny>>,
     queries: Option<PyReadonlyArray2<'py, f32>>,

@@ -3,7 +3,7 @@
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use unskew_math::transport::{Route, Transport};
-use unskew_math::{Eraser, Matrix};
+use unskew_math::{Matrix, Projection};
 
 use super::not_an_eraser;
 use crate::{Error, Result};
@@ -26,7 +26,7 @@ impl Tensor {
     }
 }
 
-pub(super) fn of_affine(eraser: &Eraser) -> [Tensor; 3] {
+pub(super) fn of_affine(eraser: &Projection) -> [Tensor; 3] {
     let shape = [eraser.dim(), eraser.rank()];
     [
         Tensor::wide("center", &shape[..1], &eraser.center),
@@ -71,10 +71,11 @@ fn wide(file: &SafeTensors, name: &str, shape: &[usize]) -> Result<Vec<f64>> {
     if values.iter().all(|value| value.is_finite()) { Ok(values) } else { Err(not_finite()) }
 }
 
-pub(super) fn read_affine(file: &SafeTensors) -> Result<Eraser> {
+pub(super) fn read_affine(file: &SafeTensors) -> Result<Projection> {
     let &[dim, rank] = find(file, "left", Dtype::F64)?.shape() else { return Err(shapes_disagree()) };
     let factor = |name| wide(file, name, &[dim, rank]).map(|values| Matrix::from_values(rank, &values).transposed());
-    Ok(Eraser { left: factor("left")?, right: factor("right")?, center: wide(file, "center", &[dim])? }.without_noise())
+    Ok(Projection { left: factor("left")?, right: factor("right")?, center: wide(file, "center", &[dim])? }
+        .without_noise())
 }
 
 pub(super) fn read_transport(file: &SafeTensors, dim: usize) -> Result<Transport> {

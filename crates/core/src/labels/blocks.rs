@@ -1,12 +1,15 @@
-//! Splits a source's rows in blocks, which can go side by side.
+//! Splits a source's rows into train, dev and test, in blocks that workers can process in parallel.
 //!
-//! Names are numbered as they first appear, and a class's first row is a train row. The first block nearly always meets
-//! them all, so the others start from what it met. One that meets more is split again, once all is known.
+//! The result must be that of one pass over all rows, in which names are numbered as they first appear, the first row of
+//! each class is a train row, and a unit stays in one split. Blocks cannot see each other, so there are three phases:
+//!
+//! 1. Split the first block alone. It nearly always has every class, group and task.
+//! 2. Split the other blocks, starting from the first one's names. Split again any block that found a new name.
+//! 3. If a unit has ended up in two splits, fix its split, and split every block again.
 
 use super::Census;
-use super::marks::Overlaps;
-use super::roll::Roll;
-use super::splitter::{BlockLabels, Known, Splitting};
+use super::overlaps::Overlaps;
+use super::splitter::{BlockLabels, SplitSettings, SplitState};
 use super::tally::Tally;
 use crate::Result;
 
@@ -20,72 +23,88 @@ pub fn block_rows(dim: usize) -> u64 {
 
 /// Where a source's blocks are.
 pub trait Blocks {
-    /// What is kept of a block: its rows, and its [`super::Marks`].
-    type Kept;
+    /// What the host keeps of a block: its labelled rows, and their [`super::RowHashes`].
+    type BlockRows;
 
     /// How many blocks there are.
     fn count(&self) -> usize;
 
     /// Puts each of some blocks through a [`super::Splitter`] of its own.
-    fn split(&self, known: &Known, blocks: &[usize]) -> Result<Vec<(BlockLabels, Self::Kept)>>;
+    fn split(&self, state: &SplitState, blocks: &[usize]) -> Result<Vec<SplitBlock<Self::BlockRows>>>;
 
     /// [`Overlaps::of`] these blocks.
-    fn overlaps(&self, blocks: &[&Self::Kept]) -> Result<Overlaps>;
+    fn overlaps(&self, blocks: &[&Self::BlockRows]) -> Result<Overlaps>;
 }
 
-/// Describes each attribute's rows, and gives what was kept of each block. Fails unless each attribute has something
-/// to contrast among its train rows.
-pub fn split_blocks<B: Blocks>(blocks: &B, splitting: Splitting) -> Result<(Vec<Census>, Vec<B::Kept>)> {
+/// One block after it has been split.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct SplitBlock<Rows> {
+    /// Its counts.
+    pub labels: BlockLabels,
+    /// Its rows.
+    pub rows: Rows,
+}
+
+/// Describes each attribute's rows, and gives the rows of each block. Fails unless each attribute has something to
+/// contrast among its train rows.
+pub fn split_blocks<B: Blocks>(blocks: &B, settings: SplitSettings) -> Result<(Vec<Census>, Vec<B::BlockRows>)> {
+    let mut state = SplitState::new(settings)?;
     let all: Vec<usize> = (0..blocks.count()).collect();
-    let (first, later) = all.split_at(all.len().min(1));
-    let mut known = Known::new(splitting)?;
-    let mut done = blocks.split(&known, first)?;
-    done.iter().try_for_each(|(labels, _)| known.learn(labels))?;
-    if !later.is_empty() {
-        let pins = known.pins.len();
-        done.extend(blocks.split(&Known { is_guess: true, ..known.clone() }, later)?);
-        let mut again: Vec<usize> = later.iter().copied().filter(|&block| done[block].0.news.is_some()).collect();
-        again.iter().try_for_each(|&block| known.learn(&done[block].0))?;
-        if known.pins.len() > pins {
-            again = all.clone();
-        }
-        for (&block, redone) in again.iter().zip(blocks.split(&known, &again)?) {
-            done[block] = redone;
+    let (first, others) = all.split_at(all.len().min(1));
+
+    let mut done = blocks.split(&state, first)?;
+    done.iter().try_for_each(|block| state.learn(&block.labels))?;
+
+    if !others.is_empty() {
+        done.extend(blocks.split(&SplitState { is_provisional: true, ..state.clone() }, others)?);
+        let fixed_before = state.fixed_splits.len();
+        let with_new_names: Vec<usize> =
+            others.iter().copied().filter(|&block| done[block].labels.updated_encoders.is_some()).collect();
+        with_new_names.iter().try_for_each(|&block| state.learn(&done[block].labels))?;
+        // The first row of a new class takes its whole unit to the train split, and that unit may have rows in any block.
+        let outdated = if state.fixed_splits.len() > fixed_before { &all } else { &with_new_names };
+        for (&block, split_again) in outdated.iter().zip(blocks.split(&state, outdated)?) {
+            done[block] = split_again;
         }
     }
-    let mut overlaps = compare(blocks, &done)?;
-    if !later.is_empty() && overlaps.strays.keys().any(|unit| !known.pins.contains_key(unit)) {
-        overlaps.strays.append(&mut known.pins);
-        known.pins = overlaps.strays;
-        done = blocks.split(&known, &all)?;
-        overlaps = compare(blocks, &done)?;
+
+    let mut overlaps = find_overlaps(blocks, &done)?;
+    if !others.is_empty() && overlaps.units_to_fix.keys().any(|unit| !state.fixed_splits.contains_key(unit)) {
+        for (unit, split) in overlaps.units_to_fix {
+            state.fixed_splits.entry(unit).or_insert(split);
+        }
+        done = blocks.split(&state, &all)?;
+        overlaps = find_overlaps(blocks, &done)?;
     }
-    let (labels, kept): (Vec<BlockLabels>, _) = done.into_iter().unzip();
-    let censuses = known.rolls.iter().enumerate().map(|(index, roll)| census(&known, roll, index, &labels, &overlaps));
-    Ok((censuses.collect::<Result<_>>()?, kept))
+
+    let (labels, rows): (Vec<BlockLabels>, _) = done.into_iter().map(|block| (block.labels, block.rows)).unzip();
+    let censuses = (0..state.encoders.len()).map(|attribute| census(&state, attribute, &labels, &overlaps));
+    Ok((censuses.collect::<Result<_>>()?, rows))
 }
 
-fn compare<B: Blocks>(blocks: &B, done: &[(BlockLabels, B::Kept)]) -> Result<Overlaps> {
-    let mut rows = 0;
-    let has_room = |(labels, _): &&(BlockLabels, B::Kept)| {
-        rows += labels.rows;
-        rows <= MOST_COMPARED
-    };
-    blocks.overlaps(&done.iter().take_while(has_room).map(|(_, kept)| kept).collect::<Vec<_>>())
+/// Among the first blocks, up to [`MOST_COMPARED`] rows.
+fn find_overlaps<B: Blocks>(blocks: &B, done: &[SplitBlock<B::BlockRows>]) -> Result<Overlaps> {
+    let mut count = 0;
+    let compared = done.iter().take_while(|block| {
+        count += block.labels.rows;
+        count <= MOST_COMPARED
+    });
+    blocks.overlaps(&compared.map(|block| &block.rows).collect::<Vec<_>>())
 }
 
-fn census(known: &Known, roll: &Roll, index: usize, blocks: &[BlockLabels], overlaps: &Overlaps) -> Result<Census> {
+fn census(state: &SplitState, index: usize, blocks: &[BlockLabels], overlaps: &Overlaps) -> Result<Census> {
+    let encoder = &state.encoders[index];
     let mut tally = Tally::default();
     blocks.iter().for_each(|block| tally.merge(&block.tallies[index]));
     let [fingerprint, train_numbers] = tally.hashes.unwrap_or_default();
     let census = Census {
-        attribute: roll.attribute.clone(),
-        task_name: known.splitting.task_name.clone(),
-        classes: roll.classes.names.clone(),
+        attribute: encoder.attribute.clone(),
+        task_name: state.settings.task_name.clone(),
+        classes: encoder.classes.names.clone(),
         spread: tally.spread,
-        groups: roll.groups.names.clone(),
-        tasks: roll.tasks.names.clone(),
-        within_task: known.splitting.within_task,
+        groups: encoder.groups.names.clone(),
+        tasks: encoder.tasks.names.clone(),
+        within_task: state.settings.within_task,
         has_units: blocks.iter().any(|block| block.has_units),
         duplicates: overlaps.duplicates,
         parted_units: overlaps.parted_units,
@@ -94,7 +113,7 @@ fn census(known: &Known, roll: &Roll, index: usize, blocks: &[BlockLabels], over
         counts: tally.counts,
     };
     match census.check() {
-        Err(error) if known.rolls.len() > 1 => Err(error.prefixed(census.attribute_words())),
+        Err(error) if state.encoders.len() > 1 => Err(error.prefixed(census.attribute_words())),
         outcome => outcome.map(|()| census),
     }
 }
@@ -104,21 +123,21 @@ mod tests {
     use unskew_math::Rng;
 
     use super::*;
-    use crate::labels::{Attribute, LabelTexts, Marks, Split, Splitter};
+    use crate::labels::{Attribute, LabelTexts, RowHashes, Split, Splitter};
 
     /// Each row's class, unit and given split, in blocks of a size.
     struct Table<'a>(&'a [[String; 3]], usize);
 
     impl Blocks for Table<'_> {
-        type Kept = (Vec<(Split, u32)>, Marks);
+        type BlockRows = (Vec<(Split, u32)>, RowHashes);
 
         fn count(&self) -> usize {
             self.0.len().div_ceil(self.1)
         }
 
-        fn split(&self, known: &Known, blocks: &[usize]) -> Result<Vec<(BlockLabels, Self::Kept)>> {
+        fn split(&self, state: &SplitState, blocks: &[usize]) -> Result<Vec<SplitBlock<Self::BlockRows>>> {
             let split = |block: &usize| {
-                let mut splitter = Splitter::new(known);
+                let mut splitter = Splitter::new(state);
                 let mut kept = Vec::new();
                 for (number, [class, unit, split]) in (0..).zip(self.0).skip(block * self.1).take(self.1) {
                     let texts = LabelTexts { unit, split, ..LabelTexts::default() };
@@ -126,20 +145,20 @@ mod tests {
                     let (split, labels) = splitter.assign(number, [class.as_str()].into_iter(), texts, &vector)?;
                     kept.extend(labels.iter().map(|(_, label)| (split, label.class)));
                 }
-                let (labels, marks) = splitter.finish();
-                Ok((labels, (kept, marks)))
+                let (labels, hashes) = splitter.finish();
+                Ok(SplitBlock { labels, rows: (kept, hashes) })
             };
             blocks.iter().map(split).collect()
         }
 
-        fn overlaps(&self, blocks: &[&Self::Kept]) -> Result<Overlaps> {
-            Ok(Overlaps::of(&blocks.iter().map(|(_, marks)| marks.clone()).collect::<Vec<_>>()))
+        fn overlaps(&self, blocks: &[&Self::BlockRows]) -> Result<Overlaps> {
+            Ok(Overlaps::of(&blocks.iter().map(|(_, hashes)| hashes.clone()).collect::<Vec<_>>()))
         }
     }
 
     fn split(rows: &[[String; 3]], size: usize, seed: u64) -> (Census, Vec<(Split, u32)>) {
-        let splitting = Splitting { seed, attributes: vec![Attribute::default()], ..Splitting::default() };
-        let (mut censuses, kept) = split_blocks(&Table(rows, size), splitting).unwrap();
+        let settings = SplitSettings { seed, attributes: vec![Attribute::default()], ..SplitSettings::default() };
+        let (mut censuses, kept) = split_blocks(&Table(rows, size), settings).unwrap();
         (censuses.remove(0), kept.into_iter().flat_map(|(rows, _)| rows).collect())
     }
 

@@ -2,10 +2,10 @@
 
 mod blocks;
 mod census;
-mod marks;
+mod encoder;
 mod names;
 mod number;
-mod roll;
+mod overlaps;
 mod splitter;
 mod tally;
 
@@ -13,13 +13,13 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::blocks::{Blocks, block_rows, split_blocks};
+pub use self::blocks::{Blocks, SplitBlock, block_rows, split_blocks};
 pub use self::census::{Census, Counts};
-pub use self::marks::{Marks, Overlaps};
 pub(crate) use self::names::whole_number;
 pub use self::names::{Names, folded};
 pub use self::number::Spread;
-pub use self::splitter::{BlockLabels, Known, MOST_ATTRIBUTES, Splitter, Splitting};
+pub use self::overlaps::{Overlaps, RowHashes};
+pub use self::splitter::{BlockLabels, MOST_ATTRIBUTES, SplitSettings, SplitState, Splitter};
 use crate::exec::{Dataset, GroupOffsets};
 use crate::message::quoted;
 pub use crate::shard::{Cell, Label, NO_TASK, NO_UNIT};

@@ -9,8 +9,8 @@ use unskew_math::draw;
 use unskew_math::vector::is_zero;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::marks::{HASH_BITS, Marks, mark};
-use super::roll::{FirstTrain, Roll};
+use super::encoder::{FirstTrain, LabelEncoder};
+use super::overlaps::{HASH_BITS, RowHashes, tagged};
 use super::tally::{Counter, Tally};
 use super::{Attribute, AttributeKind, Label, LabelTexts, Split};
 use crate::message::quoted;
@@ -21,7 +21,7 @@ pub const MOST_ATTRIBUTES: usize = 32;
 
 /// How rows are split and contrasted, and what the user calls things.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Splitting {
+pub struct SplitSettings {
     /// Decides the split of rows that are given none.
     pub seed: u64,
     /// Whether every row is a train row, whatever it is given.
@@ -34,20 +34,20 @@ pub struct Splitting {
     pub task_name: String,
 }
 
-/// All that one block must know of the others.
+/// What every block starts from, so that all of them number names and split units alike.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Known {
-    pub(super) splitting: Splitting,
-    pub(super) rolls: Vec<Roll>,
+pub struct SplitState {
+    pub(super) settings: SplitSettings,
+    pub(super) encoders: Vec<LabelEncoder>,
     /// Units whose split is not left to chance.
-    pub(super) pins: BTreeMap<u64, Split>,
-    /// Whether a block that meets something new will be split again.
-    pub(super) is_guess: bool,
+    pub(super) fixed_splits: BTreeMap<u64, Split>,
+    /// Whether the encoders may be incomplete. A block that adds to them is then split again, and need keep no rows now.
+    pub(super) is_provisional: bool,
 }
 
-impl Known {
-    pub(super) fn new(splitting: Splitting) -> Result<Self> {
-        let attributes = &splitting.attributes;
+impl SplitState {
+    pub(super) fn new(settings: SplitSettings) -> Result<Self> {
+        let attributes = &settings.attributes;
         if attributes.len() > MOST_ATTRIBUTES {
             let count = attributes.len();
             return Err(Error::input(format!("there are {count} attributes, over the limit of {MOST_ATTRIBUTES}")));
@@ -58,28 +58,29 @@ impl Known {
                 return Err(Error::input(problem).fix("give each once, as classes or as a number"));
             }
         }
-        let rolls = attributes.iter().map(|attribute| Roll::new(attribute.clone(), splitting.within_task)).collect();
-        Ok(Self { splitting, rolls, pins: BTreeMap::new(), is_guess: false })
+        let encoders =
+            attributes.iter().map(|attribute| LabelEncoder::new(attribute.clone(), settings.within_task)).collect();
+        Ok(Self { settings, encoders, fixed_splits: BTreeMap::new(), is_provisional: false })
     }
 
     fn size(&self) -> usize {
-        self.rolls.iter().map(Roll::size).sum()
+        self.encoders.iter().map(LabelEncoder::size).sum()
     }
 
-    /// Adds what a later block met.
+    /// Adds the names and first train rows that a later block found.
     pub(super) fn learn(&mut self, block: &BlockLabels) -> Result<()> {
-        for (roll, later) in self.rolls.iter_mut().zip(block.news.iter().flatten()) {
-            self.pins.extend(roll.learn(later)?.into_iter().map(|unit| (unit & HASH_BITS, Split::Train)));
+        for (encoder, later) in self.encoders.iter_mut().zip(block.updated_encoders.iter().flatten()) {
+            self.fixed_splits.extend(encoder.learn(later)?.into_iter().map(|unit| (unit & HASH_BITS, Split::Train)));
         }
         Ok(())
     }
 }
 
-/// What the labels of one block came to.
+/// The counts of one block, and what it added to the encoders.
 #[derive(Serialize, Deserialize)]
 pub struct BlockLabels {
-    /// Its rolls, if it met a new name or a class's first train row.
-    pub(super) news: Option<Vec<Roll>>,
+    /// Its encoders, if it found a new name or a class's first train row.
+    pub(super) updated_encoders: Option<Vec<LabelEncoder>>,
     pub(super) tallies: Vec<Tally>,
     pub(super) rows: u64,
     pub(super) has_units: bool,
@@ -87,12 +88,12 @@ pub struct BlockLabels {
 
 /// Takes the labelled rows of a block, in the order of their source.
 pub struct Splitter {
-    known: Known,
+    state: SplitState,
     size_before: usize,
     counters: Vec<Counter>,
     /// The split in which each was first seen.
     units: HashMap<u64, Split>,
-    marks: Marks,
+    hashes: RowHashes,
     rows: u64,
     /// Of the latest row.
     labels: Vec<(usize, Label)>,
@@ -100,13 +101,13 @@ pub struct Splitter {
 
 impl Splitter {
     /// With no rows yet.
-    pub fn new(known: &Known) -> Self {
+    pub fn new(state: &SplitState) -> Self {
         Self {
-            known: known.clone(),
-            size_before: known.size(),
-            counters: known.rolls.iter().map(|_| Counter::default()).collect(),
+            state: state.clone(),
+            size_before: state.size(),
+            counters: state.encoders.iter().map(|_| Counter::default()).collect(),
             units: HashMap::default(),
-            marks: Marks::default(),
+            hashes: RowHashes::default(),
             rows: 0,
             labels: Vec::new(),
         }
@@ -124,41 +125,42 @@ impl Splitter {
     ) -> Result<(Split, &[(usize, Label)])> {
         self.labels.clear();
         for (index, value) in values.enumerate().filter(|(_, value)| !value.trim().is_empty()) {
-            self.labels.push((index, self.known.rolls[index].label(number, value, texts)?));
+            self.labels.push((index, self.state.encoders[index].label(number, value, texts)?));
         }
         let Some(&(_, first)) = self.labels.first() else { return Ok((Split::Train, &[])) };
-        let all_train = self.known.splitting.all_train;
+        let all_train = self.state.settings.all_train;
         let given = if all_train { Some(Split::Train) } else { Split::parse(texts.split)? };
         let split = given.unwrap_or_else(|| self.choose(number, first.unit()));
         for &(index, label) in &self.labels {
-            let roll = &mut self.known.rolls[index];
-            self.counters[index].count(number, split, label, roll.attribute.kind == AttributeKind::Number, vector);
+            let encoder = &mut self.state.encoders[index];
+            self.counters[index].count(number, split, label, encoder.attribute.kind == AttributeKind::Number, vector);
             if split == Split::Train {
                 let unit = first.unit().filter(|_| given.is_none());
-                roll.first_trains.entry(label.class).or_insert(FirstTrain { number, unit });
+                encoder.first_trains.entry(label.class).or_insert(FirstTrain { number, unit });
             }
         }
         self.rows += 1;
         if let Some(unit) = first.unit() {
             self.units.entry(unit).or_insert(split);
-            self.marks.units.push(mark(unit, split, given.is_some()));
+            self.hashes.units.push(tagged(unit, split, given.is_some()));
         }
         if !all_train && !is_zero(vector) {
-            self.marks.vectors.push(mark(xxh3_64(bytemuck::cast_slice(vector)), split, false));
+            self.hashes.vectors.push(tagged(xxh3_64(bytemuck::cast_slice(vector)), split, false));
         }
-        let is_wasted = self.known.is_guess && self.known.size() > self.size_before;
+        let is_wasted = self.state.is_provisional && self.state.size() > self.size_before;
         Ok((split, if is_wasted { &[] } else { &self.labels }))
     }
 
     fn choose(&self, number: u64, unit: Option<u64>) -> Split {
-        let of_unit = unit.and_then(|unit| self.known.pins.get(&(unit & HASH_BITS)).or_else(|| self.units.get(&unit)));
+        let of_unit =
+            unit.and_then(|unit| self.state.fixed_splits.get(&(unit & HASH_BITS)).or_else(|| self.units.get(&unit)));
         match of_unit {
             Some(&split) => split,
             // Chance never leaves a class without a train row.
-            None if self.labels.iter().any(|&(index, label)| !self.known.rolls[index].is_trained(label, number)) => {
+            None if self.labels.iter().any(|&(index, label)| !self.state.encoders[index].is_trained(label, number)) => {
                 Split::Train
             }
-            None => match draw(self.known.splitting.seed, "split", unit.unwrap_or(number)) % 100 {
+            None => match draw(self.state.settings.seed, "split", unit.unwrap_or(number)) % 100 {
                 0..49 => Split::Train,
                 49..70 => Split::Dev,
                 _ => Split::Test,
@@ -167,13 +169,13 @@ impl Splitter {
     }
 
     /// Ends the block.
-    pub fn finish(self) -> (BlockLabels, Marks) {
+    pub fn finish(self) -> (BlockLabels, RowHashes) {
         let labels = BlockLabels {
-            news: (self.known.size() > self.size_before).then_some(self.known.rolls),
+            updated_encoders: (self.state.size() > self.size_before).then_some(self.state.encoders),
             tallies: self.counters.into_iter().map(Counter::finish).collect(),
             rows: self.rows,
             has_units: !self.units.is_empty(),
         };
-        (labels, self.marks)
+        (labels, self.hashes)
     }
 }

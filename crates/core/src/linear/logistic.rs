@@ -8,15 +8,15 @@ use unskew_math::{Cholesky, Matrix, lbfgs, logistic};
 use super::{Solution, Svm};
 use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
 use crate::labels::{Cell, Labelled, NO_TASK};
-use crate::passes::{Columns, DeadColumns, Moments};
+use crate::passes::{ColumnStats, DeadColumns, Moments};
 use crate::{Result, Shard, Space};
 
 /// The router's C, on standardised rows. A surer router marks each row with its guess.
 const ROUTER_C: f64 = 0.03;
 /// Beyond this, a Gram matrix costs more than the steps that it saves.
-const WIDEST_GUIDE: usize = 2048;
-/// About so many rows for each dimension are enough to guide the search.
-const GUIDE_ROWS: u64 = 20;
+const WIDEST_PRECONDITIONER: usize = 2048;
+/// About so many rows for each dimension are enough to precondition the search.
+const PRECONDITIONER_ROWS: u64 = 20;
 
 /// With more answers, products in f32 that they all share are the quicker way.
 const FEW_ANSWERS: usize = 4;
@@ -32,7 +32,7 @@ enum Answers {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct CrossEntropy {
+pub(super) struct ClassifierLoss {
     space: Space,
     answers: Answers,
     weights: Matrix,
@@ -44,9 +44,9 @@ pub(super) struct Loss {
     gradient: Matrix,
 }
 
-register!(OverShards<CrossEntropy>);
+register!(OverShards<ClassifierLoss>);
 
-impl Pass for CrossEntropy {
+impl Pass for ClassifierLoss {
     const NAME: &'static str = "logistic step";
     type Partial = Loss;
 
@@ -62,7 +62,7 @@ impl Pass for CrossEntropy {
         let rows = self.space.values(shard);
         let (value, gradient) = match self.answers {
             Answers::Classes => Cost::SquaredHinge.of(&self.weights, &rows, &answers),
-            _ if self.weights.height() > FEW_ANSWERS => Cost::CrossEntropy.of(&self.weights, &rows, &answers),
+            _ if self.weights.height() > FEW_ANSWERS => Cost::ClassifierLoss.of(&self.weights, &rows, &answers),
             _ => logistic::cross_entropy(&self.weights, &rows, &answers),
         };
         Ok(Loss { value, gradient })
@@ -93,12 +93,12 @@ struct Problem<'a> {
 
 impl Problem<'_> {
     /// A stand-in for the Hessian of each answer's weights. With it the search takes tens of passes, not hundreds.
-    fn guide(&self) -> Result<Option<Cholesky>> {
+    fn preconditioner(&self) -> Result<Option<Cholesky>> {
         let dim = self.rows.dim();
-        if dim > WIDEST_GUIDE {
+        if dim > WIDEST_PRECONDITIONER {
             return Ok(None);
         }
-        let some = self.rows.thinned(GUIDE_ROWS * dim as u64);
+        let some = self.rows.thinned(PRECONDITIONER_ROWS * dim as u64);
         let mut grams = Moments { space: self.space.clone(), center: Vec::new(), by_group: false }.of(&some)?;
         // A row adds p(1 − p), which is about this once the classifier has learnt something.
         let curvature = if matches!(self.answers, Answers::Classes) { 4.0 } else { 0.25 } / self.answer_count as f64;
@@ -115,7 +115,7 @@ impl Problem<'_> {
     fn solve(self) -> Result<Solution> {
         let width = self.rows.dim() + 1;
         let objective = |weights: &[f64]| -> Result<(f64, Vec<f64>)> {
-            let step = CrossEntropy {
+            let step = ClassifierLoss {
                 space: self.space.clone(),
                 answers: self.answers.clone(),
                 weights: Matrix::from_values(width, weights),
@@ -126,13 +126,14 @@ impl Problem<'_> {
             loss.gradient.add(1.0, &Matrix::from_values(width, &pulls));
             Ok((loss.value + dot(weights, &pulls) / 2.0, self.unread.cleared(loss.gradient).values().to_vec()))
         };
-        let guide = self.guide()?;
-        let guided = |gradient: &[f64]| match &guide {
+        let preconditioner = self.preconditioner()?;
+        let precondition = |gradient: &[f64]| match &preconditioner {
             Some(hessian) => hessian.solve(gradient),
             None => gradient.to_vec(),
         };
         let noise = if self.answer_count > FEW_ANSWERS { f64::from(f32::EPSILON) } else { f64::EPSILON };
-        let minimum = lbfgs::guided_search(self.answer_count * width, self.tolerance, noise, &guided, objective)?;
+        let minimum =
+            lbfgs::preconditioned_search(self.answer_count * width, self.tolerance, noise, &precondition, objective)?;
         Ok(Solution::of_search(minimum, width))
     }
 }
@@ -158,7 +159,7 @@ pub(crate) fn fit_probe(rows: &Dataset, space: &Space, classes: usize) -> Result
 /// A classifier of some cells, as if on standardised rows. Its weights are for the rows as they are.
 pub(crate) fn fit_router(labelled: &Labelled, cells: Vec<Cell>, dead: &DeadColumns) -> Result<Solution> {
     let space = &Space::default();
-    let variances = labelled.train.run(Columns(space.clone()))?.variances();
+    let variances = labelled.train.run(ColumnStats(space.clone()))?.variances();
     let mut penalties: Vec<f64> = variances.iter().map(|variance| variance / ROUTER_C).collect();
     for &column in &dead.0 {
         penalties[column] = 1.0;

@@ -11,7 +11,7 @@ use crate::{Result, Shard, Space};
 
 /// What a classifier answers.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) enum Target {
+pub(crate) enum Predicted {
     Class,
     Task,
 }
@@ -21,7 +21,7 @@ pub(crate) struct Score {
     pub space: Space,
     /// A row for each answer.
     pub weights: Matrix,
-    pub target: Target,
+    pub target: Predicted,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -81,8 +81,8 @@ impl Pass for Score {
 
     fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Tally> {
         let truths = match self.target {
-            Target::Class => shard.labels.classes,
-            Target::Task => shard.labels.tasks,
+            Predicted::Class => shard.labels.classes,
+            Predicted::Task => shard.labels.tasks,
         };
         let predictions = logistic::predict(&self.weights, &self.space.values(shard));
         let mut tally = Tally::default();
@@ -107,5 +107,5 @@ pub(crate) fn probe_tally(rows: &Dataset, space: &Space, weights: &Matrix) -> Re
         1 => Matrix::from_rows(weights.width(), [&vec![0.0; weights.width()][..], weights.row(0)]),
         _ => weights.clone(),
     };
-    rows.run(Score { space: space.clone(), weights, target: Target::Class })
+    rows.run(Score { space: space.clone(), weights, target: Predicted::Class })
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::labels::{Attribute, AttributeKind, LabelTexts, Splitting};
+use crate::labels::{Attribute, AttributeKind, LabelTexts, SplitSettings};
 use crate::{Error, Result};
 
 /// A value for each row, as text. A blank one is missing.
@@ -120,11 +120,11 @@ impl Attributes {
         if self.split.is_some() { self } else { self.all_train() }
     }
 
-    pub(super) fn splitting(&self, seed: u64) -> Splitting {
+    pub(super) fn settings(&self, seed: u64) -> SplitSettings {
         let described = |kind| move |column: &Column| Attribute { name: column.name.clone(), kind };
         let labels = self.labels.iter().map(described(AttributeKind::Classes));
         let numbers = self.numbers.iter().map(described(AttributeKind::Number));
-        Splitting {
+        SplitSettings {
             seed,
             all_train: self.all_train,
             within_task: self.within_task,

@@ -5,7 +5,9 @@ use std::rc::Rc;
 use super::attributes::Attributes;
 use super::shards::MemoryShards;
 use crate::exec::{Context, Dataset, Driver};
-use crate::labels::{BlockLabels, Blocks, Known, Labelled, Marks, Overlaps, Splitter, block_rows, split_blocks};
+use crate::labels::{
+    Blocks, Labelled, Overlaps, RowHashes, SplitBlock, SplitState, Splitter, block_rows, split_blocks,
+};
 use crate::{PendingShard, Result, ShardLabels};
 
 /// Splits the labelled rows of each attribute.
@@ -15,9 +17,9 @@ pub(super) fn label<'a>(
     attributes: &Attributes,
 ) -> Result<Vec<Labelled<'a>>> {
     driver.announce("label");
-    let splitting = attributes.splitting(driver.seed);
-    let blocks = MemoryBlocks { shards, attributes, attribute_count: splitting.attributes.len() };
-    let (censuses, mut kept) = split_blocks(&blocks, splitting)?;
+    let settings = attributes.settings(driver.seed);
+    let blocks = MemoryBlocks { shards, attributes, attribute_count: settings.attributes.len() };
+    let (censuses, mut kept) = split_blocks(&blocks, settings)?;
     let mut labelled = Vec::new();
     for (attribute, census) in censuses.into_iter().enumerate() {
         let [train, dev, test] = [0, 1, 2].map(|split| {
@@ -35,21 +37,21 @@ struct MemoryBlocks<'a> {
     attribute_count: usize,
 }
 
-struct Kept {
+struct BlockRows {
     /// By attribute and split.
     shards: Vec<[Vec<ShardLabels>; 3]>,
-    marks: Marks,
+    hashes: RowHashes,
 }
 
 impl MemoryBlocks<'_> {
-    fn split_one(&self, known: &Known, block: usize) -> Result<(BlockLabels, Kept)> {
+    fn split_one(&self, state: &SplitState, block: usize) -> Result<SplitBlock<BlockRows>> {
         let Self { attributes, attribute_count, .. } = *self;
         let rows = &self.shards.rows;
         let size = block_rows(rows.dim()) as usize;
         let new_shard = || PendingShard::new((block * size) as u64, rows.dim(), attribute_count);
         let mut pending: Vec<[PendingShard; 3]> = (0..attribute_count).map(|_| [(); 3].map(|()| new_shard())).collect();
         let mut shards: Vec<[Vec<ShardLabels>; 3]> = (0..attribute_count).map(|_| Default::default()).collect();
-        let mut splitter = Splitter::new(known);
+        let mut splitter = Splitter::new(state);
         for index in (block * size..rows.count()).take(size) {
             let number = index as u64;
             let (split, labels) = splitter.assign(
@@ -69,23 +71,23 @@ impl MemoryBlocks<'_> {
         for (shards, pending) in shards.iter_mut().flatten().zip(pending.iter_mut().flatten()) {
             shards.push(pending.take().0);
         }
-        let (labels, marks) = splitter.finish();
-        Ok((labels, Kept { shards, marks }))
+        let (labels, hashes) = splitter.finish();
+        Ok(SplitBlock { labels, rows: BlockRows { shards, hashes } })
     }
 }
 
 impl Blocks for MemoryBlocks<'_> {
-    type Kept = Kept;
+    type BlockRows = BlockRows;
 
     fn count(&self) -> usize {
         self.shards.rows.count().div_ceil(block_rows(self.shards.rows.dim()) as usize)
     }
 
-    fn split(&self, known: &Known, blocks: &[usize]) -> Result<Vec<(BlockLabels, Kept)>> {
-        blocks.iter().map(|&block| self.split_one(known, block)).collect()
+    fn split(&self, state: &SplitState, blocks: &[usize]) -> Result<Vec<SplitBlock<BlockRows>>> {
+        blocks.iter().map(|&block| self.split_one(state, block)).collect()
     }
 
-    fn overlaps(&self, blocks: &[&Kept]) -> Result<Overlaps> {
-        Ok(Overlaps::of(&blocks.iter().map(|kept| kept.marks.clone()).collect::<Vec<_>>()))
+    fn overlaps(&self, blocks: &[&BlockRows]) -> Result<Overlaps> {
+        Ok(Overlaps::of(&blocks.iter().map(|kept| kept.hashes.clone()).collect::<Vec<_>>()))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use unskew_math::vector::{difference, norm};
-use unskew_math::{Eraser, Matrix, basis};
+use unskew_math::{Matrix, Projection, basis};
 
 use super::Fitted;
 use crate::labels::{Cell, Labelled};
@@ -75,7 +75,7 @@ pub(super) fn check_span(differences: &Matrix) -> Result<()> {
 }
 
 /// Fails unless the eraser removes every one of `differences`.
-pub(super) fn verified(eraser: Eraser, differences: &Matrix) -> Result<Fitted> {
+pub(super) fn verified(eraser: Projection, differences: &Matrix) -> Result<Fitted> {
     let mut remaining = differences.clone();
     remaining.add(-1.0, &differences.dots(&eraser.right).times(&eraser.left));
     let rank = eraser.rank();
@@ -97,6 +97,6 @@ pub(super) fn verified(eraser: Eraser, differences: &Matrix) -> Result<Fitted> {
 pub(super) fn projection(labelled: &Labelled, centres: &BTreeMap<Cell, Vec<f64>>, row_length: f64) -> Result<Fitted> {
     check_groups(labelled)?;
     let dead = DeadColumns::of(&labelled.train)?;
-    let differences = dead.cleared(differences(centres, row_length, labelled.dim()));
-    verified(dead.spared_by(Eraser::orthogonal(&differences)?), &differences)
+    let differences = dead.cleared(differences(centres, totals, labelled.dim()));
+    verified(dead.spared_by(Projection::orthogonal(&differences)?), &differences)
 }

@@ -3,7 +3,7 @@
 use unskew_math::columns::Scaler;
 use unskew_math::stats::chance_ceiling;
 use unskew_math::vector::{norm, unit};
-use unskew_math::{Eraser, Matrix, basis};
+use unskew_math::{Matrix, Projection, basis};
 
 use super::{Fitted, Fitting, Recipe, Round, Setting, centres};
 use crate::labels::{Labelled, Split};
@@ -68,8 +68,8 @@ impl<'a> Rounds<'a> {
         Ok(true)
     }
 
-    pub fn eraser(&self) -> Eraser {
-        Eraser { left: self.removed.clone(), right: self.removed.clone(), center: vec![0.0; self.removed.width()] }
+    pub fn eraser(&self) -> Projection {
+        Projection { left: self.removed.clone(), right: self.removed.clone(), center: vec![0.0; self.removed.width()] }
     }
 }
 

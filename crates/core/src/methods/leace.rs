@@ -2,7 +2,7 @@
 
 use unskew_math::vector::add_scaled;
 use unskew_math::whiten::Whitening;
-use unskew_math::{Eraser, Matrix};
+use unskew_math::{Matrix, Projection};
 
 use super::centres::{self, Contrasts};
 use super::{Fitted, Fitting, Recipe, Takes};
@@ -41,7 +41,7 @@ impl Whitened {
     }
 
     /// Checks an eraser that was made from these.
-    pub fn verified(&self, eraser: Eraser) -> Result<Fitted> {
+    pub fn verified(&self, eraser: Projection) -> Result<Fitted> {
         let mut fitted = centres::verified(self.dead.spared_by(eraser), &self.differences)?;
         fitted.properties.equalises_means = true;
         fitted.properties.by_group = self.by_group;

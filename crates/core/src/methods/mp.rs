@@ -1,6 +1,6 @@
 //! Mean Projection (Haghighatkhah, Fokkens, Sommerauer, Speckmann and Verbeek 2022).
 
-use unskew_math::{Eraser, Matrix};
+use unskew_math::{Matrix, Projection};
 
 use super::centres::{self, Contrasts};
 use super::{Fitted, Fitting, Recipe, Takes, tukey};
@@ -18,7 +18,7 @@ const SKEWED: f64 = 0.3;
 #[derive(Clone)]
 pub(crate) struct MeanProjection {
     pub fitted: Fitted,
-    pub eraser: Eraser,
+    pub eraser: Projection,
     pub dead: DeadColumns,
 }
 
@@ -27,7 +27,7 @@ impl MeanProjection {
         attributes.iter().try_for_each(centres::check_groups)?;
         let dead = DeadColumns::of_train(attributes)?;
         let differences = dead.cleared(Contrasts::of(attributes, true)?.differences);
-        let eraser = dead.spared_by(Eraser::orthogonal(&differences)?);
+        let eraser = dead.spared_by(Projection::orthogonal(&differences)?);
         Ok(Self { fitted: centres::verified(eraser.clone(), &differences)?, eraser, dead })
     }
 

@@ -6,7 +6,7 @@ use unskew_math::stats::{mean, pearson};
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, TprGap};
 use crate::labels::{Census, Labelled, Split};
-use crate::linear::{Score, Solution, Tally, Target, fit_tasks};
+use crate::linear::{Predicted, Score, Solution, Tally, fit_tasks};
 use crate::message::{argument, examples, message};
 use crate::{Findings, Result};
 
@@ -36,7 +36,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     let train = labelled.train.for_classifier(subject.seed)?;
     for (index, space) in subject.spaces().into_iter().enumerate() {
         let Solution { weights, converged } = fit_tasks(&train, &space, labelled.census.tasks.len())?;
-        let tally = labelled.test.run(Score { space, weights, target: Target::Task })?;
+        let tally = labelled.test.run(Score { space, weights, target: Predicted::Task })?;
         let answers = tally.total();
         if answers.all == 0 {
             findings.notes.skip(TASK.name, "no test row has a task");

@@ -10,7 +10,7 @@ use crate::exec::{Context, Task, register};
 use crate::findings::FigureId;
 use crate::labels::{Labelled, Split};
 use crate::linear::{Tally, fit_probe, probe_tally};
-use crate::passes::{Columns, Sampled, sample};
+use crate::passes::{ColumnStats, Sampled, sample};
 use crate::{Findings, Result, Space, Transform};
 
 pub(super) const LINEAR_PROBE: Family = Family { name: "linear_probe", reads_labels: true };
@@ -68,7 +68,7 @@ pub(super) fn linear(subject: &Subject, labelled: &Labelled, spaces: &[Space]) -
         }
         let rows = labelled.rows(split).for_classifier(subject.seed)?;
         for (index, space) in spaces.iter().enumerate() {
-            let scaler = rows.run(Columns(space.clone()))?.standardising();
+            let scaler = rows.run(ColumnStats(space.clone()))?.standardising();
             let standardised = space.clone().then(Transform::Scale(scaler));
             let solution = fit_probe(&rows, &standardised, labelled.census.classes.len())?;
             let tally = probe_tally(&labelled.test, &standardised, &solution.weights)?;

@@ -2,18 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 use unskew_math::columns::{ColumnMoments, dead_columns};
-use unskew_math::{Eraser, Matrix};
+use unskew_math::{Matrix, Projection};
 
 use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
 use crate::labels::{Labelled, train_sets};
 use crate::{Result, Shard, Space};
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Columns(pub Space);
+pub(crate) struct ColumnStats(pub Space);
 
-register!(OverShards<Columns>);
+register!(OverShards<ColumnStats>);
 
-impl Pass for Columns {
+impl Pass for ColumnStats {
     const NAME: &'static str = "column moments";
     type Partial = ColumnMoments;
 
@@ -37,14 +37,14 @@ pub(crate) struct DeadColumns(pub Vec<usize>);
 
 impl DeadColumns {
     pub fn of(rows: &Dataset) -> Result<Self> {
-        Ok(Self(dead_columns(&rows.run(Columns(Space::default()))?.variances())))
+        Ok(Self(dead_columns(&rows.run(ColumnStats(Space::default()))?.variances())))
     }
 
     /// Among the train rows of all of some attributes.
     pub fn of_train(attributes: &[Labelled]) -> Result<Self> {
         let mut total: Option<ColumnMoments> = None;
         for index in train_sets(attributes) {
-            let columns = || Columns(Space::default());
+            let columns = || ColumnStats(Space::default());
             total = Some(columns().merged(total, attributes[index].train.run(columns())?));
         }
         Ok(total.map_or_else(Self::default, |total| Self(dead_columns(&total.variances()))))
@@ -56,8 +56,8 @@ impl DeadColumns {
     }
 
     /// An eraser whose directions were cleared of these columns, without the rounding that factoring them left there.
-    pub fn spared_by(&self, eraser: Eraser) -> Eraser {
-        Eraser { left: self.cleared(eraser.left), right: self.cleared(eraser.right), center: eraser.center }
+    pub fn spared_by(&self, eraser: Projection) -> Projection {
+        Projection { left: self.cleared(eraser.left), right: self.cleared(eraser.right), center: eraser.center }
     }
 
     /// The rows with zeros in these columns.

@@ -10,7 +10,7 @@ mod sample;
 mod sums;
 
 pub(crate) use self::cells::{CellShape, each_cell};
-pub(crate) use self::columns::{Columns, DeadColumns};
+pub(crate) use self::columns::{ColumnStats, DeadColumns};
 pub use self::fetch::fetch;
 pub(crate) use self::moments::{Moments, check_width, covariance};
 pub(crate) use self::nearest::cosine_blocks;

@@ -46,10 +46,10 @@ fn a_stopped_worker_is_overtaken_and_dealt_nothing() {
     let now = Instant::now();
     let mut board = board(1, &[(1, "a")], now);
     poll(&mut board, "a", now);
-    assert_eq!(board.rival_for("0", None, now + GRACE), None);
-    assert_eq!(board.rival_for("0", Some(GRACE / 2), now + GRACE).unwrap(), "b");
+    assert_eq!(board.speculation_target("0", None, now + GRACE), None);
+    assert_eq!(board.speculation_target("0", Some(GRACE / 2), now + GRACE).unwrap(), "b");
     board.members.get_mut("a").unwrap().due = now;
-    assert_eq!(board.rival_for("0", None, now + GRACE).unwrap(), "b");
+    assert_eq!(board.speculation_target("0", None, now + GRACE).unwrap(), "b");
     assert_eq!(board.slots(now + GRACE), [("b".to_owned(), 0)]);
 }
 

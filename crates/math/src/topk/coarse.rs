@@ -5,7 +5,7 @@
 //! u·v ≤ û·v̂ + ‖u‖‖f‖ + ‖e‖‖v̂‖.
 
 use super::kernels::{
-    Kernel, LONGEST_LANE, Quads, RUN_DIMENSIONS, Rounding, Rows, Stripe, TILE_QUERIES, TILE_ROWS, Tile,
+    Kernel, LONGEST_LANE, PackedRows, Quads, RUN_DIMENSIONS, Rounding, Stripe, TILE_QUERIES, TILE_ROWS, Tile,
 };
 use crate::Matrix;
 use crate::vector::{cast, dot, largest, norm, simd};
@@ -152,7 +152,7 @@ impl Coarse {
                     let row_tiles = quads.chunks_exact(tile.stripes.len() + self.runs()).zip(roundings.as_chunks().0);
                     for ((quads, roundings), first_row) in row_tiles.zip((0..).step_by(TILE_ROWS)) {
                         let (quads, starts) = quads.split_at(tile.stripes.len());
-                        let rounded = Rows { quads, starts, roundings };
+                        let rounded = PackedRows { quads, starts, roundings };
                         let passing = self.kernel.passing(tile, &thresholds.as_chunks().0[index], &rounded);
                         for (row, mut bits) in (first_row..).zip(passing) {
                             while bits != 0 {

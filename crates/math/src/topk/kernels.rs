@@ -34,7 +34,7 @@ pub struct Rounding {
 }
 
 /// Some rows side by side, with their roundings.
-pub struct Rows<'a> {
+pub struct PackedRows<'a> {
     pub quads: &'a [Quads],
     /// For each run, what cancels its two lanes' products with a query of zeros.
     pub starts: &'a [Quads],
@@ -90,7 +90,7 @@ impl Kernel {
     /// For each row, a bit for each query whose threshold the row's bound is over.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-    pub fn passing(self, queries: &Tile, thresholds: &Lanes, rows: &Rows) -> Passing {
+    pub fn passing(self, queries: &Tile, thresholds: &Lanes, rows: &PackedRows) -> Passing {
         // SAFETY: only `available` makes a kernel, of instructions that it has found.
         #[cfg(target_arch = "x86_64")]
         #[allow(unsafe_code)]
@@ -138,7 +138,7 @@ fn with_vnni(queries: &Tile, thresholds: &Lanes, rows: &[Quads], roundings: &[Ro
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
-fn with_avx2(queries: &Tile, thresholds: &Lanes, rows: &Rows) -> Passing {
+fn with_avx2(queries: &Tile, thresholds: &Lanes, rows: &PackedRows) -> Passing {
     const LANES: usize = 8;
     const PARTS: usize = 2;
     const RUN: usize = RUN_DIMENSIONS / 4;

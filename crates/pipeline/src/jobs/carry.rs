@@ -12,12 +12,12 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use unskew_core::exec::{Context, Task, register};
 use unskew_store::Runner;
-use unskew_store::{Column, Dataset, Layout, Result, Shard, Store};
+use unskew_store::{ColumnRef, Layout, Result, Store, StoredDataset, StoredShard};
 
 #[derive(Serialize, Deserialize)]
 pub struct Pick {
     layout: Arc<Layout>,
-    columns: Vec<Column>,
+    columns: Vec<ColumnRef>,
     /// Sorted, and each once.
     numbers: Vec<u64>,
 }
@@ -26,11 +26,11 @@ register!(Pick);
 
 impl Task for Pick {
     const NAME: &'static str = "pick columns";
-    type Input = Shard;
+    type Input = StoredShard;
     /// An Arrow stream.
     type Output = Bytes;
 
-    fn run(&self, shard: &Shard, context: &dyn Context) -> Result<Bytes> {
+    fn run(&self, shard: &StoredShard, context: &dyn Context) -> Result<Bytes> {
         let store = Store::of(context)?;
         let layout = &self.layout;
         let rows = &shard.load_for(Self::NAME, store, layout)?;
@@ -48,17 +48,17 @@ impl Task for Pick {
         Ok(writer.into_inner()?.into())
     }
 
-    fn key(shard: &Shard) -> Option<u64> {
+    fn key(shard: &StoredShard) -> Option<u64> {
         Some(shard.position)
     }
 
-    fn subject(shard: &Shard) -> Option<String> {
+    fn subject(shard: &StoredShard) -> Option<String> {
         Some(shard.object().name())
     }
 }
 
 pub struct Carried {
-    columns: Vec<Column>,
+    columns: Vec<ColumnRef>,
     pub fields: Vec<Field>,
 }
 
@@ -75,7 +75,7 @@ impl Carried {
     }
 
     /// Each column's values for these rows, in their order.
-    pub fn of_rows(&self, runner: &Runner, source: &Dataset, numbers: &[u64]) -> Result<Vec<ArrayRef>> {
+    pub fn of_rows(&self, runner: &Runner, source: &StoredDataset, numbers: &[u64]) -> Result<Vec<ArrayRef>> {
         let mut distinct = numbers.to_vec();
         distinct.sort_unstable();
         distinct.dedup();

@@ -9,7 +9,7 @@ use unskew_store::source::{Source, fetch};
 use unskew_store::{Number, Result, Runner, Store, sheet};
 
 use super::job::Job;
-use super::sentences::{self, Embedded};
+use super::sentences::{self, StudyRows};
 use super::{erased, queries, read};
 use crate::labels::{Labels, Purpose};
 use crate::spec::DebiasSpec;
@@ -23,7 +23,7 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
     let mut output = job.claim(true)?;
     let read_baseline = |url: &String| runner.step("read baseline", || gates::baseline(runner.store, url));
     let baseline = asked.baseline.as_ref().map(read_baseline).transpose()?.flatten();
-    let Embedded { model, read: read::Read { source, summary, .. }, unswapped } = match &asked.model {
+    let StudyRows { model, read: read::Read { source, summary, .. }, unswapped } = match &asked.model {
         Some(spec) => sentences::read(job, asked, spec)?,
         None => read::source(job, &asked.reading, asked.labelling.columns())?.into(),
     };

@@ -13,7 +13,7 @@ use unskew_math::vector::{cast, wide_add_scaled};
 use unskew_store::Runner;
 use unskew_store::source::Source;
 use unskew_store::texts::TextShard;
-use unskew_store::{Dataset, Error, Location, Number, Result, Store};
+use unskew_store::{Error, Location, Number, Result, Store, StoredDataset};
 
 use super::job::Job;
 use super::text_table::with_vectors;
@@ -71,7 +71,7 @@ impl Task for EmbedTexts {
     const NAME: &'static str = "embed";
     type Input = TextShard;
     /// The rows, and how many of them had no known word.
-    type Output = (Dataset, u64);
+    type Output = (StoredDataset, u64);
 
     fn run(&self, shard: &TextShard, context: &dyn Context) -> Result<Self::Output> {
         let store = Store::of(context)?;
@@ -96,7 +96,7 @@ enum Encoder {
     BagOfWords(usize),
 }
 
-fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(Dataset, Notes)> {
+fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(StoredDataset, Notes)> {
     let is_bag = matches!(encoder, Encoder::BagOfWords(_));
     let splitting = Splitting { unicode: true, lower_case: is_bag, with_compounds: !is_bag };
     let ranked = CountWords { splitting, lengths: 0..=usize::MAX }.ranked(runner, shards)?;
@@ -118,8 +118,8 @@ fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(Da
             EmbedTexts { encoding: Encoding::Bag(words.into_iter().zip(0..size).collect()), splitting, dim }
         }
     };
-    let (parts, unknown): (Vec<Dataset>, Vec<u64>) = runner.collect(&task, shards)?.into_iter().unzip();
-    let dataset = Dataset::concat(parts)?;
+    let (parts, unknown): (Vec<StoredDataset>, Vec<u64>) = runner.collect(&task, shards)?.into_iter().unzip();
+    let dataset = StoredDataset::concat(parts)?;
     let unknown: u64 = unknown.iter().sum();
     if unknown == dataset.rows() {
         return Err(Error::input("no text has a known word"));

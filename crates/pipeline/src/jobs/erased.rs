@@ -7,7 +7,7 @@ use unskew_store::output::{FilePlan, Output};
 use unskew_store::source::Source;
 
 use super::job::Job;
-use super::sentences::Model;
+use super::sentences::SentenceModel;
 use super::{files, fold};
 
 /// A model with one of the erasers in it.
@@ -17,7 +17,7 @@ struct Copy {
     card: String,
 }
 
-fn copies(job: &mut Job, source: &Source, model: &Model, erasers: &[Eraser]) -> Result<Vec<Copy>> {
+fn copies(job: &mut Job, source: &Source, model: &SentenceModel, erasers: &[Eraser]) -> Result<Vec<Copy>> {
     let store = job.runner.store;
     let file = source.location.split().map_or("a table of texts", |(_, name)| name);
     let data = match job.report.encoder.as_ref() {
@@ -46,7 +46,7 @@ pub fn publish(
     job: &mut Job,
     output: Output,
     source: &Source,
-    model: Option<&Model>,
+    model: Option<&SentenceModel>,
     erasers: Vec<Eraser>,
     plans: &[FilePlan],
 ) -> Result<()> {

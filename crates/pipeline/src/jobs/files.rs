@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use unskew_core::exec::{Context, Task, register};
 use unskew_core::{Space, exec};
-use unskew_store::output::{Draft, Encoder, File, FilePlan, Frame, Order, Output, Part};
+use unskew_store::output::{Draft, EncodedShard, FilePlan, Frame, Order, Output, PlannedFile, RowEncoder};
 use unskew_store::source::Source;
-use unskew_store::{Dataset, Layout, Object, Result, Shard, Store};
+use unskew_store::{Layout, Object, Result, Store, StoredDataset, StoredShard};
 use unskew_store::{Runner, with_shard};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -18,11 +18,11 @@ const MOST_SHARDS_A_WRITER: usize = 16;
 struct Encode {
     layout: Arc<Layout>,
     space: Space,
-    encoder: Encoder,
+    encoder: RowEncoder,
 }
 
 impl Encode {
-    fn new(source: &Dataset, space: &Space, encoder: &Encoder) -> Self {
+    fn new(source: &StoredDataset, space: &Space, encoder: &RowEncoder) -> Self {
         Self {
             layout: source.layout.clone(),
             space: if encoder.has_vectors() { space.clone() } else { Space::default() },
@@ -30,7 +30,7 @@ impl Encode {
         }
     }
 
-    fn part(&self, task: &str, shard: &Shard, store: &Store) -> Result<Part> {
+    fn part(&self, task: &str, shard: &StoredShard, store: &Store) -> Result<EncodedShard> {
         let rows = &shard.load_for(task, store, &self.layout)?;
         if self.space.is_original() {
             return self.encoder.encode(store, rows);
@@ -48,20 +48,20 @@ register!(Encode);
 
 impl Task for Encode {
     const NAME: &'static str = "encode rows";
-    type Input = Shard;
-    type Output = Part;
+    type Input = StoredShard;
+    type Output = EncodedShard;
 
-    fn run(&self, shard: &Shard, context: &dyn Context) -> Result<Part> {
+    fn run(&self, shard: &StoredShard, context: &dyn Context) -> Result<EncodedShard> {
         let store = Store::of(context)?;
         let part = self.part(Self::NAME, shard, store)?;
         if store.is_shared() { self.encoder.stored(store, part) } else { Ok(part) }
     }
 
-    fn key(shard: &Shard) -> Option<u64> {
+    fn key(shard: &StoredShard) -> Option<u64> {
         Some(shard.position)
     }
 
-    fn subject(shard: &Shard) -> Option<String> {
+    fn subject(shard: &StoredShard) -> Option<String> {
         Some(shard.object().name())
     }
 }
@@ -75,8 +75,8 @@ struct WriteFile {
 #[derive(Serialize, Deserialize)]
 struct Contents {
     frame: Frame,
-    shards: Vec<Shard>,
-    parts: Vec<Part>,
+    shards: Vec<StoredShard>,
+    parts: Vec<EncodedShard>,
 }
 
 register!(WriteFile);
@@ -88,7 +88,7 @@ impl Task for WriteFile {
 
     fn run(&self, (order, contents): &Self::Input, context: &dyn Context) -> Result<Draft> {
         let store = Store::of(context)?;
-        let parts = |_: &Encoder, take: &mut dyn FnMut(Part) -> Result<()>| {
+        let parts = |_: &RowEncoder, take: &mut dyn FnMut(EncodedShard) -> Result<()>| {
             for shard in &contents.shards {
                 take(self.encode.part(Self::NAME, shard, store)?)?;
             }
@@ -106,8 +106,14 @@ impl Task for WriteFile {
     }
 }
 
-fn by_workers(runner: &Runner, output: &Output, source: &Dataset, encode: Encode, files: Vec<File>) -> Result<()> {
-    let is_large = |file: &File| file.shards.len() > MOST_SHARDS_A_WRITER;
+fn by_workers(
+    runner: &Runner,
+    output: &Output,
+    source: &StoredDataset,
+    encode: Encode,
+    files: Vec<PlannedFile>,
+) -> Result<()> {
+    let is_large = |file: &PlannedFile| file.shards.len() > MOST_SHARDS_A_WRITER;
     let shards =
         files.iter().filter(|file| is_large(file)).flat_map(|file| source.shards[file.shards.clone()].to_vec());
     let mut parts = Vec::new();
@@ -136,12 +142,12 @@ pub fn write(runner: &Runner, output: &Output, source: &Source, space: &Space, p
     let change = xxh3_64(&exec::encode(space)?);
     let about_source = |error: unskew_store::Error| error.about(&source.location);
     if runner.store.is_shared() {
-        let delegate = |encoder: &Encoder, files| {
+        let delegate = |encoder: &RowEncoder, files| {
             by_workers(runner, output, dataset, Encode::new(dataset, space, encoder), files).map_err(about_source)
         };
         return plan.delegate(output, dataset.shards.len(), &delegate, change);
     }
-    let parts = |encoder: &Encoder, take: &mut dyn FnMut(Part) -> Result<()>| {
+    let parts = |encoder: &RowEncoder, take: &mut dyn FnMut(EncodedShard) -> Result<()>| {
         runner.each(&Encode::new(dataset, space, encoder), &dataset.shards, take).map_err(about_source)
     };
     plan.write_changed(output, &parts, change)

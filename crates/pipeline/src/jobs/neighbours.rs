@@ -9,7 +9,7 @@ use unskew_core::passes::{Wanted, fetch, nearest};
 use unskew_core::{Row, Space};
 use unskew_store::Runner;
 use unskew_store::output::write_table;
-use unskew_store::{Dataset, Location, Result};
+use unskew_store::{Location, Result, StoredDataset};
 
 use super::carry::Carried;
 use super::job::Job;
@@ -26,7 +26,7 @@ const COLUMNS: [(&str, DataType); 4] =
 
 fn search(
     runner: &Runner,
-    source: &Dataset,
+    source: &StoredDataset,
     queries: &[Row],
     count: usize,
     carried: &Carried,

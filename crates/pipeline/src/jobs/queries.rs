@@ -12,7 +12,7 @@ use unskew_math::vector::is_zero;
 use unskew_store::Runner;
 use unskew_store::formats::holds_vectors;
 use unskew_store::source::{Piece, Source, locate};
-use unskew_store::{Dataset, Error, Object, Result, sheet};
+use unskew_store::{Error, Object, Result, StoredDataset, sheet};
 
 use super::job::Job;
 use super::read;
@@ -22,7 +22,7 @@ use crate::spec::Reading;
 pub enum Queries {
     /// Rows of the source, each under the name that it was asked by.
     Words(Vec<Row>),
-    Vectors(Dataset),
+    Vectors(StoredDataset),
 }
 
 impl Queries {

@@ -12,7 +12,7 @@ use unskew_math::vector::is_zero;
 use unskew_store::Runner;
 use unskew_store::formats::{Opened, Options};
 use unskew_store::source::{Piece, Source, fetch, locate};
-use unskew_store::{Dataset, Layout, Parcel, Result, RowKind, Shard, Store, quoted};
+use unskew_store::{Layout, Payload, Result, RowKind, Store, StoredDataset, StoredShard, quoted};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::job::Job;
@@ -62,22 +62,22 @@ pub struct Scanned {
     rows: u64,
     /// The rows' hashes as the digits of one number, which joins across shards however they are cut.
     fingerprint: u64,
-    zeros: Oddity,
-    spaced: Oddity,
+    zeros: Occurrences,
+    spaced: Occurrences,
     /// How many tokens are texts or ids.
     non_words: u64,
     /// One for each row, which is 0 if it has no token.
-    token_hashes: Option<Parcel>,
+    token_hashes: Option<Payload>,
 }
 
 register!(Scan);
 
 impl Task for Scan {
     const NAME: &'static str = "scan";
-    type Input = Shard;
+    type Input = StoredShard;
     type Output = Scanned;
 
-    fn run(&self, shard: &Shard, context: &dyn Context) -> Result<Scanned> {
+    fn run(&self, shard: &StoredShard, context: &dyn Context) -> Result<Scanned> {
         let store = Store::of(context)?;
         let layout = &self.layout;
         let rows = &shard.load_for(Self::NAME, store, layout)?;
@@ -94,29 +94,29 @@ impl Task for Scan {
             scanned.non_words += u64::from(layout.words && token.is_some_and(|token| !looks_like_word(token)));
             token_hashes.extend(token.map_or(0, |_| token_hash).to_le_bytes());
         }
-        scanned.token_hashes = self.with_hashes.then(|| Parcel::for_worker(token_hashes, store)).transpose()?;
+        scanned.token_hashes = self.with_hashes.then(|| Payload::for_worker(token_hashes, store)).transpose()?;
         Ok(scanned)
     }
 
-    fn key(shard: &Shard) -> Option<u64> {
+    fn key(shard: &StoredShard) -> Option<u64> {
         Some(shard.position)
     }
 
-    fn subject(shard: &Shard) -> Option<String> {
+    fn subject(shard: &StoredShard) -> Option<String> {
         Some(shard.object().name())
     }
 }
 
-/// How many rows have some oddity, and the first of them.
+/// How many rows have some property, and the first of them.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Oddity {
+pub struct Occurrences {
     count: u64,
     first: Option<u64>,
 }
 
-impl Oddity {
-    fn note(&mut self, row: u64, is_odd: bool) {
-        self.add(row, &Self { count: is_odd.into(), first: is_odd.then_some(0) });
+impl Occurrences {
+    fn note(&mut self, row: u64, has_it: bool) {
+        self.add(row, &Self { count: has_it.into(), first: has_it.then_some(0) });
     }
 
     fn add(&mut self, first_row: u64, later: &Self) {
@@ -133,16 +133,16 @@ register!(FindRepeats);
 
 impl Task for FindRepeats {
     const NAME: &'static str = "repeats";
-    type Input = Vec<Parcel>;
-    type Output = Oddity;
+    type Input = Vec<Payload>;
+    type Output = Occurrences;
 
-    fn run(&self, hashes: &Vec<Parcel>, context: &dyn Context) -> Result<Oddity> {
+    fn run(&self, hashes: &Vec<Payload>, context: &dyn Context) -> Result<Occurrences> {
         let store = Store::of(context)?;
-        let mut repeats = Oddity::default();
+        let mut repeats = Occurrences::default();
         let mut seen = foldhash::HashSet::default();
         let mut rows = 0..DUPLICATE_SEARCH_ROWS;
-        for parcel in hashes {
-            for (&hash, row) in parcel.read(store)?.as_chunks::<8>().0.iter().zip(&mut rows) {
+        for payload in hashes {
+            for (&hash, row) in payload.read(store)?.as_chunks::<8>().0.iter().zip(&mut rows) {
                 repeats.note(row, hash != [0; 8] && !seen.insert(u64::from_le_bytes(hash)));
             }
         }
@@ -227,11 +227,11 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
     let mut counts = Vec::new();
     let mut total = 0;
     let mut fingerprint = 0u64;
-    let mut zeros = Oddity::default();
-    let mut spaced = Oddity::default();
+    let mut zeros = Occurrences::default();
+    let mut spaced = Occurrences::default();
     let mut non_words = 0;
     let mut token_hashes = Vec::new();
-    let Dataset { layout, shards } = &source.content.dataset;
+    let StoredDataset { layout, shards } = &source.content.dataset;
     while counts.len() < shards.len() {
         let with_hashes = layout.words && layout.has_tokens() && total < DUPLICATE_SEARCH_ROWS;
         let left = &shards[counts.len()..];
@@ -250,21 +250,22 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
             Ok(())
         })?;
     }
-    let repeats = if token_hashes.is_empty() { Oddity::default() } else { runner.one(&FindRepeats, token_hashes)? };
+    let repeats =
+        if token_hashes.is_empty() { Occurrences::default() } else { runner.one(&FindRepeats, token_hashes)? };
     source.is_vocabulary = may_have_words(layout) && 2 * non_words < total;
     source.count(counts)?;
 
     let dataset = &source.content.dataset;
-    let oddities = [
+    let properties = [
         ("a zero vector, and no cosine", zeros),
         ("a duplicate token; all are kept, and a word means the first", repeats),
         ("a token that contains a space, which other tools may split", spaced),
     ];
     let shown = (0..SHOWN_TOKENS.min(total)).filter(|_| dataset.layout.has_tokens());
-    let wanted = shown.clone().chain(oddities.iter().filter_map(|(_, oddity)| oddity.first));
+    let wanted = shown.clone().chain(properties.iter().filter_map(|(_, property)| property.first));
     let rows = passes::fetch(&runner.dataset(dataset)?, wanted, false)?;
     let mut warnings = source.content.warnings.clone();
-    for (what, Oddity { count, first }) in oddities {
+    for (what, Occurrences { count, first }) in properties {
         if let Some(first) = first {
             let name = &rows[&first].name;
             let name = if runner.table(&source)?.may_show(name) { format!(" {}", quoted(name)) } else { String::new() };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
-use unskew_store::{Dataset, Error, Layout, Number, Result, ShardWriter, Store};
+use unskew_store::{Error, Layout, Number, Result, ShardWriter, Store, StoredDataset};
 
 /// Where the vectors go.
 pub const COLUMN: &str = "embedding";
@@ -16,7 +16,7 @@ pub fn with_vectors(
     column: usize,
     dim: usize,
     mut vectors: impl FnMut(Range<usize>) -> Result<Vec<f32>>,
-) -> Result<Dataset> {
+) -> Result<StoredDataset> {
     if table.column_by_name(COLUMN).is_some() {
         return Err(Error::input("the table of texts already has a column \"embedding\"").fix("rename or drop it"));
     }

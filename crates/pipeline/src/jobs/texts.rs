@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use unskew_core::exec::{Context, Task, register};
-use unskew_store::texts::{Asked, TextShard, Texts};
+use unskew_store::texts::{TextOptions, TextShard, Texts};
 use unskew_store::{Result, Store};
 
 use super::job::Job;
 
-/// [`Asked`], as it travels.
+/// [`TextOptions`], as it travels.
 #[derive(Serialize, Deserialize)]
 pub struct ReadTexts {
     column: String,
@@ -31,15 +31,15 @@ impl Task for ReadTexts {
         Texts::read(
             store,
             url,
-            Asked { column: &self.column, encoding: self.encoding.as_deref(), csv, cuts_long_lines, shard_rows },
+            TextOptions { column: &self.column, encoding: self.encoding.as_deref(), csv, cuts_long_lines, shard_rows },
             self.verbatim,
         )
     }
 }
 
 /// The step that reads the texts at a URL.
-pub fn read(job: &mut Job, step: &str, url: &str, asked: Asked) -> Result<Vec<TextShard>> {
-    let Asked { column, encoding, csv, cuts_long_lines, shard_rows } = asked;
+pub fn read(job: &mut Job, step: &str, url: &str, asked: TextOptions) -> Result<Vec<TextShard>> {
+    let TextOptions { column, encoding, csv, cuts_long_lines, shard_rows } = asked;
     let task = ReadTexts {
         column: column.to_owned(),
         encoding: encoding.map(str::to_owned),

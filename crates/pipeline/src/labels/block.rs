@@ -8,32 +8,34 @@ use serde::{Deserialize, Serialize};
 use unskew_core::PendingShard;
 use unskew_core::exec::{Context, Task, register};
 use unskew_core::exec::{decode, encode};
-use unskew_core::labels::{BlockLabels, Known, Label, Overlaps, Split, Splitter};
-use unskew_store::{Column, Dataset, Layout, Parcel, Place, Result, RowKind, Rows, Shard, ShardWriter, Store};
+use unskew_core::labels::{Label, Overlaps, Split, SplitBlock, SplitState, Splitter};
+use unskew_store::{
+    ColumnRef, DecodedRows, Layout, Payload, Place, Result, RowKind, ShardWriter, Store, StoredDataset, StoredShard,
+};
 
 use super::listed::{Fields, Listed};
 
 /// The columns that fields come from. One of these wins over a block's list.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Columns {
-    pub fields: Fields<Option<Column>>,
+pub struct LabelSources {
+    pub fields: Fields<Option<ColumnRef>>,
     /// Those of the attributes after the first.
-    pub more: Vec<Column>,
+    pub more: Vec<ColumnRef>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Block {
+pub struct SourceBlock {
     pub rows: Range<u64>,
     /// Those that may have one of its labelled rows.
-    pub shards: Vec<Shard>,
+    pub shards: Vec<StoredShard>,
     pub listed: Listed,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Kept {
+pub struct BlockRows {
     /// By attribute and split.
-    pub rows: Vec<[Dataset; 3]>,
-    pub marks: Parcel,
+    pub rows: Vec<[StoredDataset; 3]>,
+    pub hashes: Payload,
     /// How many cells have a word for no label.
     pub said_missing: u64,
 }
@@ -41,8 +43,8 @@ pub struct Kept {
 #[derive(Serialize, Deserialize)]
 pub struct Gather {
     pub layout: Arc<Layout>,
-    pub columns: Columns,
-    pub known: Known,
+    pub columns: LabelSources,
+    pub state: SplitState,
     /// Without it, the dev and test rows are only counted.
     pub held_out: bool,
 }
@@ -70,7 +72,7 @@ impl SplitWriter<'_> {
         self.shards.write_labelled(labels, vectors)
     }
 
-    fn finish(mut self) -> Result<Dataset> {
+    fn finish(mut self) -> Result<StoredDataset> {
         self.flush()?;
         Ok(self.shards.finish())
     }
@@ -80,12 +82,12 @@ impl Gather {
     /// Adds those of a shard's rows that are in the block. Returns how many of its cells have a word for no label.
     fn add(
         &self,
-        block: &Block,
-        rows: &Rows,
+        block: &SourceBlock,
+        rows: &DecodedRows,
         splitter: &mut Splitter,
         writers: &mut [[SplitWriter; 3]],
     ) -> Result<u64> {
-        let read = |column: &Column| self.layout.labels(rows, column);
+        let read = |column: &ColumnRef| self.layout.labels(rows, column);
         let more = self.columns.more.iter().map(read).collect::<Result<Vec<_>>>()?;
         let columns = self.columns.fields.as_ref().map(|column| column.as_ref().map(read).transpose()).transpose()?;
         let first = rows.number(0);
@@ -121,10 +123,10 @@ register!(Gather);
 
 impl Task for Gather {
     const NAME: &'static str = "gather";
-    type Input = Block;
-    type Output = (BlockLabels, Kept);
+    type Input = SourceBlock;
+    type Output = SplitBlock<BlockRows>;
 
-    fn run(&self, block: &Block, context: &dyn Context) -> Result<Self::Output> {
+    fn run(&self, block: &SourceBlock, context: &dyn Context) -> Result<Self::Output> {
         let store = Store::of(context)?;
         let dim = self.layout.dim;
         let attributes = 1 + self.columns.more.len();
@@ -133,7 +135,7 @@ impl Task for Gather {
             pending: PendingShard::new(block.rows.start, dim, attributes),
         };
         let mut writers: Vec<_> = (0..attributes).map(|_| Split::ALL.map(writer)).collect();
-        let mut splitter = Splitter::new(&self.known);
+        let mut splitter = Splitter::new(&self.state);
         let mut said_missing = 0;
         for shard in &block.shards {
             said_missing +=
@@ -144,12 +146,12 @@ impl Task for Gather {
             let [train, dev, test] = writers.map(SplitWriter::finish);
             rows.push([train?, dev?, test?]);
         }
-        let (labels, marks) = splitter.finish();
-        let marks = Parcel::for_worker(encode(&marks)?, store)?;
-        Ok((labels, Kept { rows, marks, said_missing }))
+        let (labels, hashes) = splitter.finish();
+        let hashes = Payload::for_worker(encode(&hashes)?, store)?;
+        Ok(SplitBlock { labels, rows: BlockRows { rows, hashes, said_missing } })
     }
 
-    fn key(block: &Block) -> Option<u64> {
+    fn key(block: &SourceBlock) -> Option<u64> {
         block.shards.first().map(|shard| shard.position)
     }
 }
@@ -161,12 +163,12 @@ register!(FindOverlaps);
 
 impl Task for FindOverlaps {
     const NAME: &'static str = "overlaps";
-    type Input = Vec<Parcel>;
+    type Input = Vec<Payload>;
     type Output = Overlaps;
 
-    fn run(&self, marks: &Vec<Parcel>, context: &dyn Context) -> Result<Overlaps> {
+    fn run(&self, hashes: &Vec<Payload>, context: &dyn Context) -> Result<Overlaps> {
         let store = Store::of(context)?;
-        let marks = marks.iter().map(|parcel| decode(&parcel.read(store)?));
-        Ok(Overlaps::of(&marks.collect::<Result<Vec<_>>>()?))
+        let hashes = hashes.iter().map(|payload| decode(&payload.read(store)?));
+        Ok(Overlaps::of(&hashes.collect::<Result<Vec<_>>>()?))
     }
 }

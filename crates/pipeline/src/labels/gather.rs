@@ -1,11 +1,11 @@
 //! Has the labelled rows copied into datasets of their own, so that a fit never rescans the source.
 
 use serde::{Deserialize, Serialize};
-use unskew_core::labels::{BlockLabels, Blocks, Census, Known, Overlaps, Splitting, block_rows, split_blocks};
+use unskew_core::labels::{Blocks, Census, Overlaps, SplitBlock, SplitSettings, SplitState, block_rows, split_blocks};
 use unskew_store::Runner;
-use unskew_store::{Dataset, Result};
+use unskew_store::{Result, StoredDataset};
 
-use super::block::{Block, Columns, FindOverlaps, Gather, Kept};
+use super::block::{BlockRows, FindOverlaps, Gather, LabelSources, SourceBlock};
 use super::listed::Listed;
 
 /// The rows of one attribute, in scratch.
@@ -13,39 +13,39 @@ use super::listed::Listed;
 pub struct Gathered {
     pub census: Census,
     /// Train, dev and test.
-    pub splits: [Dataset; 3],
+    pub splits: [StoredDataset; 3],
 }
 
 struct StoredBlocks<'a> {
     runner: &'a Runner<'a>,
-    source: &'a Dataset,
-    blocks: Vec<Block>,
-    columns: Columns,
+    source: &'a StoredDataset,
+    blocks: Vec<SourceBlock>,
+    columns: LabelSources,
     held_out: bool,
 }
 
 impl Blocks for StoredBlocks<'_> {
-    type Kept = Kept;
+    type BlockRows = BlockRows;
 
     fn count(&self) -> usize {
         self.blocks.len()
     }
 
-    fn split(&self, known: &Known, blocks: &[usize]) -> unskew_core::Result<Vec<(BlockLabels, Kept)>> {
+    fn split(&self, state: &SplitState, blocks: &[usize]) -> unskew_core::Result<Vec<SplitBlock<BlockRows>>> {
         let layout = self.source.layout.clone();
-        let task = Gather { layout, columns: self.columns.clone(), known: known.clone(), held_out: self.held_out };
-        let blocks: Vec<Block> = blocks.iter().map(|&block| self.blocks[block].clone()).collect();
+        let task = Gather { layout, columns: self.columns.clone(), state: state.clone(), held_out: self.held_out };
+        let blocks: Vec<SourceBlock> = blocks.iter().map(|&block| self.blocks[block].clone()).collect();
         self.runner.collect(&task, &blocks)
     }
 
-    fn overlaps(&self, blocks: &[&Kept]) -> unskew_core::Result<Overlaps> {
-        let marks = blocks.iter().map(|kept| kept.marks.clone()).collect();
-        self.runner.one(&FindOverlaps, marks)
+    fn overlaps(&self, blocks: &[&BlockRows]) -> unskew_core::Result<Overlaps> {
+        let hashes = blocks.iter().map(|kept| kept.hashes.clone()).collect();
+        self.runner.one(&FindOverlaps, hashes)
     }
 }
 
 /// With `only_listed`, a block has just the shards with a listed row, and there is none without.
-fn blocks(source: &Dataset, listed: &Listed, only_listed: bool) -> Vec<Block> {
+fn blocks(source: &StoredDataset, listed: &Listed, only_listed: bool) -> Vec<SourceBlock> {
     let size = block_rows(source.dim());
     let block = |start: u64| {
         let rows = start..start + size;
@@ -54,7 +54,7 @@ fn blocks(source: &Dataset, listed: &Listed, only_listed: bool) -> Vec<Block> {
         let listed = listed.part(rows.clone());
         let has_listed = |first: u64, count: u64| listed.within(first..first + count).next().is_some();
         let shards = shards.filter(|shard| shard.rows > 0 && (!only_listed || has_listed(shard.first_row, shard.rows)));
-        Block { shards: shards.cloned().collect(), rows, listed }
+        SourceBlock { shards: shards.cloned().collect(), rows, listed }
     };
     (0..source.rows()).step_by(size as usize).map(block).filter(|block| !block.shards.is_empty()).collect()
 }
@@ -63,20 +63,21 @@ fn blocks(source: &Dataset, listed: &Listed, only_listed: bool) -> Vec<Block> {
 /// only counted.
 pub fn gather(
     runner: &Runner,
-    source: &Dataset,
+    source: &StoredDataset,
     listed: Option<Listed>,
-    columns: Columns,
-    splitting: Splitting,
+    columns: LabelSources,
+    settings: SplitSettings,
     held_out: bool,
 ) -> Result<(Vec<Gathered>, u64)> {
     let only_listed = listed.is_some() && columns.more.is_empty();
     let blocks = blocks(source, &listed.unwrap_or_default(), only_listed);
     let stored = StoredBlocks { runner, source, blocks, columns, held_out };
-    let (censuses, kept) = split_blocks(&stored, splitting)?;
+    let (censuses, kept) = split_blocks(&stored, settings)?;
     let mut gathered = Vec::new();
     for (attribute, census) in censuses.into_iter().enumerate() {
-        let whole =
-            |split: usize| Dataset::concat(kept.iter().map(|block| block.rows[attribute][split].clone()).collect());
+        let whole = |split: usize| {
+            StoredDataset::concat(kept.iter().map(|block| block.rows[attribute][split].clone()).collect())
+        };
         gathered.push(Gathered { census, splits: [whole(0)?, whole(1)?, whole(2)?] });
     }
     Ok((gathered, kept.iter().map(|block| block.said_missing).sum()))

@@ -8,14 +8,14 @@ mod listed;
 
 use serde::{Deserialize, Serialize};
 use unskew_core::findings::Notes;
-use unskew_core::labels::{Labelled, Splitting};
+use unskew_core::labels::{Labelled, SplitSettings};
 use unskew_core::message::{argument_with, message};
 use unskew_core::words::Axis;
 use unskew_store::Runner;
 use unskew_store::source::Source;
 use unskew_store::{Location, Result, quoted};
 
-use self::block::Columns;
+use self::block::LabelSources;
 pub use self::gather::Gathered;
 use self::gather::gather;
 use self::listed::Fields;
@@ -67,7 +67,7 @@ impl Labels {
                 format!("the source's column {} is not used to split the rows; to use it, give ", quoted(name));
             notes.warn(message![unused, argument_with("split_column", name)]);
         }
-        let splitting = Splitting {
+        let settings = SplitSettings {
             seed: runner.seed,
             all_train: purpose == Purpose::Refitting,
             within_task: asked.within_task,
@@ -87,8 +87,8 @@ impl Labels {
             _ => None,
         };
         let more = asked.attributes[1..].iter().map(|attribute| dataset.layout.column(&attribute.name));
-        let columns = Columns { fields: columns, more: more.collect::<Result<_>>().map_err(about_source)? };
-        let gathered = gather(runner, dataset, listed, columns, splitting, purpose == Purpose::Measuring);
+        let columns = LabelSources { fields: columns, more: more.collect::<Result<_>>().map_err(about_source)? };
+        let gathered = gather(runner, dataset, listed, columns, settings, purpose == Purpose::Measuring);
         let (attributes, missing) = gathered.map_err(|error| error.about(origin))?;
         if missing > 0 {
             notes.warn(said_missing(missing, "if it is a class, put it in quotes"));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use unskew::v1;
-use unskew_store::texts::Asked;
+use unskew_store::texts::TextOptions;
 
 use super::given;
 
@@ -23,8 +23,8 @@ impl TextsSpec {
         }
     }
 
-    pub fn asked(&self, shard_rows: Option<usize>) -> Asked<'_> {
-        Asked {
+    pub fn asked(&self, shard_rows: Option<usize>) -> TextOptions<'_> {
+        TextOptions {
             column: &self.column,
             encoding: self.encoding.as_deref(),
             csv: true,

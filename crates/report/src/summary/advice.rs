@@ -11,7 +11,7 @@ const HARMS: [&str; 3] = ["task_lost", "gap_grown", "gap_reversed"];
 
 /// One piece of advice, for every space that got it.
 #[derive(Debug)]
-pub struct Counsel<'a> {
+pub struct AdviceLine<'a> {
     /// The spaces in words. Empty if it is about the labels, or there is only one to judge.
     pub about: String,
     pub text: Cow<'a, str>,
@@ -24,7 +24,7 @@ fn spaces_with<'a>(report: &'a Report, is_meant: impl Fn(&'a Advice) -> bool) ->
 }
 
 /// All advice but the recommendation. Harm comes first.
-pub fn counsel<'a>(report: &'a Report) -> Vec<Counsel<'a>> {
+pub fn advice_lines<'a>(report: &'a Report) -> Vec<AdviceLine<'a>> {
     let is_choice = super::is_choice(report);
     // A choice's table has each method's own figure.
     let text_of = |advice: &'a Advice| match advice.code.as_str() {
@@ -33,16 +33,16 @@ pub fn counsel<'a>(report: &'a Report) -> Vec<Counsel<'a>> {
         }
         _ => Cow::from(&advice.text),
     };
-    let mut counsel: Vec<Counsel> = Vec::new();
+    let mut advice_lines: Vec<AdviceLine> = Vec::new();
     for advice in report.advice.iter().filter(|advice| advice.code != RECOMMENDED) {
         let text = text_of(advice);
-        if counsel.iter().all(|earlier| earlier.text != text) {
+        if advice_lines.iter().all(|earlier| earlier.text != text) {
             let about =
                 if is_choice { listed(&spaces_with(report, |other| text_of(other) == text)) } else { String::new() };
-            counsel.push(Counsel { about, text, is_harm: HARMS.contains(&advice.code.as_str()) });
+            advice_lines.push(AdviceLine { about, text, is_harm: HARMS.contains(&advice.code.as_str()) });
         }
     }
-    counsel
+    advice_lines
 }
 
 /// Which methods did which harm, in one sentence.

@@ -9,10 +9,10 @@ mod words;
 
 use unskew::v1::{Report, Space};
 
-pub use self::advice::{Counsel, counsel, harm, recommendation, warnings};
+pub use self::advice::{AdviceLine, advice_lines, harm, recommendation, warnings};
 pub use self::caveats::caveats;
 pub use self::overview::{Overview, overview};
-pub use self::table::{Cell, Row, comparison};
+pub use self::table::{TableCell, TableRow, comparison};
 pub(crate) use self::verdict::erased;
 pub use self::verdict::{headline, remarks, training, verdict};
 pub(crate) use self::words::{all_labels, attribute, task};

@@ -6,16 +6,16 @@ use super::words::{attribute, figure, named_labels, percent, task};
 
 /// One metric in every space.
 #[derive(Debug)]
-pub struct Row {
+pub struct TableRow {
     pub metric: String,
     pub label: String,
     /// Whether it belongs in a short summary.
     pub is_headline: bool,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<TableCell>,
 }
 
 #[derive(Debug, Default)]
-pub struct Cell {
+pub struct TableCell {
     pub value: String,
     pub interval: Option<String>,
     /// What became of a WEAT.
@@ -98,7 +98,7 @@ fn as_change(removed: f64) -> String {
 }
 
 /// Every metric of every space. The strongest attacker leads, or else the fresh probe.
-pub fn comparison(report: &Report) -> Vec<Row> {
+pub fn comparison(report: &Report) -> Vec<TableRow> {
     let mut names: Vec<&str> = Vec::new();
     for metric in report.spaces.iter().flat_map(|space| &space.metrics) {
         if !names.contains(&metric.name.as_str()) {
@@ -113,7 +113,7 @@ pub fn comparison(report: &Report) -> Vec<Row> {
             _ if is_share => percent,
             _ => figure,
         };
-        let cell = |space: &Space, metric: &Metric| Cell {
+        let cell = |space: &Space, metric: &Metric| TableCell {
             value: show(metric.value()),
             interval: metric.low.zip(metric.high).map(|(low, high)| format!("{}–{}", show(low), show(high))),
             verdict: space
@@ -129,7 +129,7 @@ pub fn comparison(report: &Report) -> Vec<Row> {
         };
         let cells =
             report.spaces.iter().map(|space| space.find(name).map(|metric| cell(space, metric)).unwrap_or_default());
-        Row { metric: name.to_owned(), label, is_headline, cells: cells.collect() }
+        TableRow { metric: name.to_owned(), label, is_headline, cells: cells.collect() }
     };
     names.into_iter().map(row).collect()
 }

@@ -7,11 +7,11 @@ use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use unskew_core::message::{Message, argument, message};
 
-use super::Asked;
+use super::OpenRequest;
 use super::inner::{self, Inner, is_float_list};
 use crate::layout::{blanked, find_column, find_path, first_length, is_text, list_item, reach};
 use crate::path::Path;
-use crate::{Column, Error, Layout, Number, Result, limits, quoted};
+use crate::{ColumnRef, Error, Layout, Number, Result, limits, quoted};
 
 const WORD_NAMES: [&str; 7] = ["token", "word", "term", "tokens", "words", "vocab", "lemma"];
 const KEY_NAMES: [&str; 7] = ["id", "_id", "key", "text", "sentence", "document", "content"];
@@ -40,7 +40,7 @@ pub enum Vector {
 #[derive(Debug)]
 pub struct Choice {
     pub vector: Vector,
-    token: Option<Column>,
+    token: Option<ColumnRef>,
     words: bool,
     number: Number,
     pub warnings: Vec<Message>,
@@ -50,7 +50,7 @@ pub struct Choice {
 type Look<'a> = &'a dyn Fn() -> Result<Vec<Inner>>;
 
 impl Choice {
-    pub fn new(schema: &SchemaRef, asked: Asked, look: Look) -> Result<Self> {
+    pub fn new(schema: &SchemaRef, asked: OpenRequest, look: Look) -> Result<Self> {
         let fields: Vec<&Field> = schema.fields().iter().map(AsRef::as_ref).collect();
         let named_token = match asked.options.token_column.as_deref().map(|name| find_path(&fields, name)) {
             Some(Err(_)) if asked.is_lenient => None,
@@ -87,7 +87,7 @@ impl Choice {
             }
             None => {
                 let (position, words) = token_column(&fields, &taken, &rest, &mut warnings);
-                (position.map(|position| Column { position, path: Path::default() }), words)
+                (position.map(|position| ColumnRef { position, path: Path::default() }), words)
             }
         };
         Ok(Self { vector, token, words, number: number.unwrap_or(Number::F32), warnings })
@@ -102,7 +102,7 @@ impl Choice {
     }
 
     /// `first_length` gives the length of the first row's list at some place.
-    pub fn layout(&self, schema: &Schema, first_length: impl FnOnce(&Column) -> Result<usize>) -> Result<Layout> {
+    pub fn layout(&self, schema: &Schema, first_length: impl FnOnce(&ColumnRef) -> Result<usize>) -> Result<Layout> {
         let mut fields: Vec<Field> = schema.fields().iter().map(|field| field.as_ref().clone()).collect();
         let mut vector = self.vector_columns();
         let mut nest = None;
@@ -110,7 +110,7 @@ impl Choice {
             Vector::Columns(columns) => match fields[columns[0]].data_type() {
                 DataType::FixedSizeList(_, size) => *size as usize,
                 DataType::List(_) | DataType::LargeList(_) => {
-                    first_length(&Column { position: columns[0], path: Path::default() })?
+                    first_length(&ColumnRef { position: columns[0], path: Path::default() })?
                 }
                 _ => columns.len(),
             },
@@ -137,7 +137,7 @@ impl Choice {
 /// The layout of an Arrow or Parquet file, and what to warn of.
 pub fn typed_layout(
     schema: &SchemaRef,
-    asked: Asked,
+    asked: OpenRequest,
     first_row: &dyn Fn() -> Result<Vec<ArrayRef>>,
 ) -> Result<(Layout, Vec<Message>)> {
     let choice = Choice::new(schema, asked, &|| inner::in_columns(schema.fields(), &first_row()?))?;

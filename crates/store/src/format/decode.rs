@@ -4,8 +4,8 @@ use arrow_array::cast::AsArray;
 
 use super::{Extent, text};
 use crate::error::reading;
-use crate::rows::Origin;
-use crate::{Error, Layout, Object, Result, Rows, Store, scratch};
+use crate::rows::RowOrigin;
+use crate::{DecodedRows, Error, Layout, Object, Result, Store, scratch};
 
 impl Extent {
     /// The file that it lies in.
@@ -19,7 +19,7 @@ impl Extent {
         }
     }
 
-    pub fn origin(&self) -> Option<Origin> {
+    pub fn origin(&self) -> Option<RowOrigin> {
         match self {
             Self::Parquet(groups) => Some(groups.origin()),
             Self::Spilled { origin, .. } => origin.clone(),
@@ -32,7 +32,7 @@ impl Extent {
         if let Self::Spilled { rows, .. } = self { *rows } else { 0 }
     }
 
-    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<Rows> {
+    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<DecodedRows> {
         let decoded = reading(|| match self {
             Self::Text(lines) => layout.with_names(text::decode(lines, store, layout.dim)?),
             Self::Arrow(slices) => slices.decode(store, layout),
@@ -41,7 +41,7 @@ impl Extent {
             Self::Spilled { object, .. } => {
                 let mut others = scratch::read_batch(store, object)?.columns().to_vec();
                 let vectors = others.pop().ok_or_else(|| Error::corrupt("no columns"))?;
-                layout.with_names(Rows::from_floats(layout.dim, vectors.as_fixed_size_list().values(), others))
+                layout.with_names(DecodedRows::from_floats(layout.dim, vectors.as_fixed_size_list().values(), others))
             }
         });
         decoded.map_err(|error| error.about(self.object().name()))

@@ -10,16 +10,16 @@ use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 use unskew_core::message::{argument, message};
 
-use super::{Extent, Format, Options, Table};
+use super::{Extent, FileTable, Format, Options};
 use crate::limits::rows_per_shard;
 use crate::number_type::values;
 use crate::vocabulary::Vocabulary;
-use crate::{Error, Layout, Number, Object, Result, RowKind, Rows, Store, limits, scratch};
+use crate::{DecodedRows, Error, Layout, Number, Object, Result, RowKind, Store, limits, scratch};
 
 const KINDS: [RowKind; 3] = [RowKind::Word, RowKind::Piece, RowKind::Frozen];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Matrix {
+pub struct DenseMatrix {
     pub object: Object,
     pub offset: u64,
     pub rows: u64,
@@ -32,13 +32,13 @@ pub struct Matrix {
 /// Consecutive rows of a matrix.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Slab {
-    pub matrix: Matrix,
+    pub matrix: DenseMatrix,
     rows: Range<u64>,
     /// The rows' tokens and kinds, in scratch.
     names: Option<Object>,
 }
 
-impl Matrix {
+impl DenseMatrix {
     /// The bytes of the file that it takes.
     pub fn range(&self) -> Result<Range<u64>> {
         let bytes = self.rows.checked_mul(self.dim).and_then(|values| values.checked_mul(self.number.size() as u64));
@@ -52,7 +52,7 @@ impl Matrix {
         format: Format,
         vocabulary: Option<Vocabulary>,
         options: &Options,
-    ) -> Result<Table> {
+    ) -> Result<FileTable> {
         let dim = limits::check_dim(self.dim)?;
         self.range()?;
         let warnings = vocabulary.iter().map(|vocabulary| self.check_size(vocabulary)).collect::<Result<Vec<_>>>()?;
@@ -70,10 +70,10 @@ impl Matrix {
         };
         let (spelling, tokenizer) =
             vocabulary.map(|vocabulary| (vocabulary.spelling, vocabulary.tokenizer)).unwrap_or_default();
-        Ok(Table {
+        Ok(FileTable {
             spelling,
             tokenizer,
-            ..Table::new(format, layout, shards, warnings.into_iter().flatten().map(Into::into).collect())
+            ..FileTable::new(format, layout, shards, warnings.into_iter().flatten().map(Into::into).collect())
         })
     }
 
@@ -106,13 +106,13 @@ fn write_names(store: &Store, vocabulary: &Vocabulary, rows: Range<u64>) -> Resu
 }
 
 impl Slab {
-    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<Rows> {
+    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<DecodedRows> {
         let (bytes, dim) = (self.little_endian_rows(store)?, layout.dim);
         let names = self.names.as_ref().map(|names| scratch::read_batch(store, names)).transpose()?;
         let others = names.iter().map(|names| names.column(0).clone()).collect();
         let mut rows = match self.matrix.number {
-            Number::F64 => Rows::from_exact(dim, values(&bytes, f64::from_le_bytes).into(), others),
-            narrow => Rows::new(dim, narrow.singles(&bytes), others),
+            Number::F64 => DecodedRows::from_exact(dim, values(&bytes, f64::from_le_bytes).into(), others),
+            narrow => DecodedRows::new(dim, narrow.singles(&bytes), others),
         };
         let kinds = names.iter().flat_map(|names| names.column(1).as_primitive::<UInt8Type>().values());
         rows.kinds = names.is_some().then(|| kinds.map(|&kind| KINDS[usize::from(kind)]).collect());
@@ -120,7 +120,7 @@ impl Slab {
     }
 
     fn little_endian_rows(&self, store: &Store) -> Result<Vec<u8>> {
-        let Matrix { object, offset, dim, .. } = &self.matrix;
+        let DenseMatrix { object, offset, dim, .. } = &self.matrix;
         let size = self.matrix.number.size();
         let read = |values: Range<u64>| {
             store.read(object, offset + values.start * size as u64..offset + values.end * size as u64)
@@ -151,7 +151,7 @@ pub fn extend<const N: usize, T: Copy>(out: &mut Vec<u8>, values: &[T], write: i
 }
 
 /// Little-endian and row-major.
-pub fn encode(rows: &Rows, number: Number, out: &mut Vec<u8>) {
+pub fn encode(rows: &DecodedRows, number: Number, out: &mut Vec<u8>) {
     match (number, &rows.exact) {
         (Number::F16, _) => extend(out, &rows.values, |value| f16::from_f32(value).to_le_bytes()),
         (Number::Bf16, _) => extend(out, &rows.values, |value| bf16::from_f32(value).to_le_bytes()),

@@ -5,7 +5,7 @@ use arrow_schema::{DataType, Field, Fields};
 
 use crate::layout::{is_text, list_item, reach};
 use crate::path::Path;
-use crate::{Column, Result, json, numbers, raw};
+use crate::{ColumnRef, Result, json, numbers, raw};
 
 /// Deeper than any export nests its vector.
 const DEEPEST: usize = 8;
@@ -15,14 +15,14 @@ const MOST_ITEMS: usize = 4;
 /// Somewhere that the first row has a vector.
 #[derive(Debug, Clone)]
 pub struct Inner {
-    pub place: Column,
+    pub place: ColumnRef,
     /// A list of floats, or text, under its dotted name.
     pub field: Field,
 }
 
 impl Inner {
     fn new(outer: &Field, position: usize, path: Path, field: Field) -> Self {
-        Self { field: field.with_name(format!("{}{path}", outer.name())), place: Column { position, path } }
+        Self { field: field.with_name(format!("{}{path}", outer.name())), place: ColumnRef { position, path } }
     }
 }
 

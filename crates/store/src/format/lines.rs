@@ -13,12 +13,12 @@ use crate::{Object, Place, Result, Store, limits};
 pub const SAMPLE_LINES: usize = 64;
 
 /// The first whole lines of a text file.
-pub struct Sample {
+pub struct FirstLines {
     bytes: Bytes,
     pub has_bom: bool,
 }
 
-impl Sample {
+impl FirstLines {
     pub fn read(store: &Store, object: &Object) -> Result<Self> {
         let mut length = 256 << 10;
         loop {

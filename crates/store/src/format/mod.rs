@@ -1,4 +1,4 @@
-//! One module for each file format. A reader turns a file into a [`Table`], and knows nothing of datasets or sources.
+//! One module for each file format. A reader turns a file into a [`FileTable`], and knows nothing of datasets or sources.
 
 pub mod arrow;
 mod columns;
@@ -20,8 +20,8 @@ pub mod word2vec;
 use serde::{Deserialize, Serialize};
 use unskew_core::message::Message;
 
-use crate::rows::Origin;
-use crate::spelling::Spelling;
+use crate::rows::RowOrigin;
+use crate::spelling::TokenSpelling;
 use crate::{Error, Layout, Number, Object, Result};
 
 /// A file format, with what it takes to write a file like the one that was read.
@@ -87,7 +87,7 @@ pub struct Options {
 
 /// How a reader goes about one file.
 #[derive(Debug, Clone, Copy)]
-pub struct Asked<'a> {
+pub struct OpenRequest<'a> {
     pub options: &'a Options,
     /// Whether a column that the options name may be absent, since they were meant for another table.
     pub is_lenient: bool,
@@ -104,7 +104,7 @@ pub enum Extent {
     Spilled {
         object: Object,
         rows: u64,
-        origin: Option<Origin>,
+        origin: Option<RowOrigin>,
     },
 }
 
@@ -117,23 +117,23 @@ impl Extent {
 }
 
 /// One file, ready to be read an extent at a time.
-pub struct Table {
+pub struct FileTable {
     pub format: Format,
     pub layout: Layout,
     pub extents: Vec<Extent>,
     pub warnings: Vec<Message>,
     /// The row count in a word2vec header.
     pub claimed_rows: Option<u64>,
-    pub spelling: Spelling,
-    pub model: Option<model::Model>,
+    pub spelling: TokenSpelling,
+    pub model: Option<model::ModelFiles>,
     /// The tokenizer file that named the rows.
     pub tokenizer: Option<Object>,
     pub parquet: Option<parquet::Types>,
 }
 
-impl Table {
+impl FileTable {
     fn new(format: Format, layout: Layout, extents: Vec<Extent>, warnings: Vec<Message>) -> Self {
-        let spelling = Spelling::default();
+        let spelling = TokenSpelling::default();
         Self {
             format,
             layout,

@@ -2,15 +2,15 @@
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::dense::Matrix;
-use super::{Format, Options, Table};
+use super::dense::DenseMatrix;
+use super::{FileTable, Format, Options};
 use crate::vocabulary::Vocabulary;
 use crate::{Error, Number, Object, Result, Store};
 
 /// NumPy's own limit is 10,000 bytes. A float matrix needs about a hundred.
 const LONGEST_HEADER: u64 = 4096;
 
-pub fn open(store: &Store, object: &Object, options: &Options) -> Result<Table> {
+pub fn open(store: &Store, object: &Object, options: &Options) -> Result<FileTable> {
     let head = store.head(object, LONGEST_HEADER as usize)?;
     let offset = match head.get(6..12) {
         Some(&[1, _, a, b, _, _]) => 10 + u64::from(u16::from_le_bytes([a, b])),
@@ -37,7 +37,7 @@ pub fn open(store: &Store, object: &Object, options: &Options) -> Result<Table> 
         return Err(Error::input(format!("the array's shape is {:?}, not rows by dimensions", header.shape())));
     };
     let column_major = header.order() == Order::Fortran;
-    let matrix = Matrix { object: object.clone(), offset, rows, dim, number, big_endian, column_major };
+    let matrix = DenseMatrix { object: object.clone(), offset, rows, dim, number, big_endian, column_major };
     let vocabulary = options
         .vocab
         .as_ref()

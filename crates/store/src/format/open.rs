@@ -5,18 +5,18 @@ use std::io::Write;
 use unskew_core::message::{argument, message};
 
 use super::detect::{self, Content};
-use super::lines::Sample;
-use super::{Asked, Format, Table, arrow, csv, json_lines, model, npy, parquet, text, word2vec};
+use super::lines::FirstLines;
+use super::{FileTable, Format, OpenRequest, arrow, csv, json_lines, model, npy, parquet, text, word2vec};
 use crate::encoding::{BOM, decoded};
 use crate::error::reading;
 use crate::{Error, Object, Result, Store, container};
 
-pub fn open(store: &Store, packed: &Object, asked: Asked) -> Result<Table> {
+pub fn open(store: &Store, packed: &Object, asked: OpenRequest) -> Result<FileTable> {
     let options = asked.options;
     let open = || {
         let object = container::unpack(store, packed)?;
         if object.size == 0 {
-            return Ok(Table::empty(Format::JsonLines));
+            return Ok(FileTable::empty(Format::JsonLines));
         }
         let (object, content) = plain(store, &object, options.encoding.as_deref())?;
         let table = match content {
@@ -62,14 +62,14 @@ pub fn holds_vectors(store: &Store, object: &Object, encoding: Option<&str>) -> 
     if content != Content::Text {
         return Ok(true);
     }
-    let sample = Sample::read(store, &object)?;
+    let sample = FirstLines::read(store, &object)?;
     let with_numbers = sample.lines().iter().filter(|(_, line)| text::trailing_numbers(line) > 1).count();
     Ok(json_lines::is_json(&sample) || csv::delimiter(&sample).is_some() || 2 * with_numbers >= sample.lines().len())
 }
 
-fn open_text(store: &Store, object: &Object, asked: Asked) -> Result<Table> {
+fn open_text(store: &Store, object: &Object, asked: OpenRequest) -> Result<FileTable> {
     detect::refuse_bare_numbers(&store.head(object, detect::HEAD_BYTES)?, object.size)?;
-    let sample = Sample::read(store, object)?;
+    let sample = FirstLines::read(store, object)?;
     if json_lines::is_json(&sample) {
         return json_lines::open(store, object, asked);
     }

@@ -3,9 +3,9 @@
 use arrow_array::ArrayRef;
 use unskew_core::message::Message;
 
-use super::{Extent, Format, Table};
-use crate::rows::Origin;
-use crate::{Layout, Number, Result, Rows, Store, scratch};
+use super::{Extent, FileTable, Format};
+use crate::rows::RowOrigin;
+use crate::{DecodedRows, Layout, Number, Result, Store, scratch};
 
 pub struct Spill<'a> {
     store: &'a Store,
@@ -24,10 +24,10 @@ impl<'a> Spill<'a> {
     }
 
     pub fn write(&mut self, values: Vec<f32>, others: Vec<ArrayRef>) -> Result<()> {
-        self.write_rows(Rows::new(self.stored.dim, values, others), None)
+        self.write_rows(DecodedRows::new(self.stored.dim, values, others), None)
     }
 
-    pub fn write_rows(&mut self, rows: Rows, origin: Option<Origin>) -> Result<()> {
+    pub fn write_rows(&mut self, rows: DecodedRows, origin: Option<RowOrigin>) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
@@ -41,7 +41,7 @@ impl<'a> Spill<'a> {
         Ok(())
     }
 
-    pub(super) fn into_table(self, format: Format, warnings: Vec<Message>) -> Table {
-        Table::new(format, self.layout, self.extents, warnings)
+    pub(super) fn into_table(self, format: Format, warnings: Vec<Message>) -> FileTable {
+        FileTable::new(format, self.layout, self.extents, warnings)
     }
 }

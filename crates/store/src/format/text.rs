@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
 
-use super::lines::{Lines, Sample, line_at};
-use super::{Extent, Format, Options, Table};
+use super::lines::{FirstLines, Lines, line_at};
+use super::{Extent, FileTable, Format, Options};
 use crate::encoding::BOM;
 use crate::limits::SHARD_BYTES;
 use crate::rows::wrong_count;
-use crate::{Error, Layout, Number, Object, Place, Result, Rows, Store, limits, numbers};
+use crate::{DecodedRows, Error, Layout, Number, Object, Place, Result, Store, limits, numbers};
 
 fn is_blank(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t')
@@ -42,7 +42,7 @@ pub fn usual(counts: &[usize]) -> usize {
     counts.iter().filter(|&&count| count > 0).rev().max_by_key(frequency).copied().unwrap_or(0)
 }
 
-pub fn open(store: &Store, object: &Object, sample: &Sample, options: &Options) -> Result<Table> {
+pub fn open(store: &Store, object: &Object, sample: &FirstLines, options: &Options) -> Result<FileTable> {
     let lines = sample.lines();
     if let [(_, only)] = lines[..]
         && only.trim_ascii().contains(&b'\r')
@@ -80,8 +80,8 @@ pub fn open(store: &Store, object: &Object, sample: &Sample, options: &Options) 
     let ranges = starts.iter().zip(starts.iter().skip(1).chain([&object.size]));
     let extents = ranges.map(|(&start, &end)| Extent::Text(Lines { object: object.clone(), range: start..end }));
     let format = Format::Text { header: claim.is_some(), separator };
-    let table = Table::new(format, Layout::of_words(dim, Number::F32), extents.collect(), warnings);
-    Ok(Table { claimed_rows: claim.map(|(rows, _)| rows), ..table })
+    let table = FileTable::new(format, Layout::of_words(dim, Number::F32), extents.collect(), warnings);
+    Ok(FileTable { claimed_rows: claim.map(|(rows, _)| rows), ..table })
 }
 
 /// Prose, or the names of the columns. A damaged row still has mostly numbers.
@@ -111,7 +111,7 @@ fn shard_starts(store: &Store, object: &Object, start: u64, shard_rows: Option<u
     }
 }
 
-pub fn decode(lines: &Lines, store: &Store, dim: usize) -> Result<Rows> {
+pub fn decode(lines: &Lines, store: &Store, dim: usize) -> Result<DecodedRows> {
     let mut values = Vec::with_capacity((lines.range.end - lines.range.start) as usize / 6);
     let mut tokens = StringBuilder::new();
     lines.each(store, |line, ahead| {
@@ -132,7 +132,7 @@ pub fn decode(lines: &Lines, store: &Store, dim: usize) -> Result<Rows> {
         tokens.append_value(std::str::from_utf8(token).map_err(|_| crate::error::not_utf8())?);
         Ok(())
     })?;
-    Ok(Rows::new(dim, values, vec![Arc::new(tokens.finish())]))
+    Ok(DecodedRows::new(dim, values, vec![Arc::new(tokens.finish())]))
 }
 
 /// The usual line: a token without blanks, then finite numbers with one blank before each.
@@ -185,7 +185,7 @@ pub fn holds(token: &str) -> bool {
     !token.contains('\n') && !bytes.starts_with(BOM) && (!is_padded || bytes.iter().all(is_blank))
 }
 
-pub fn encode(rows: &Rows, separator: u8, out: &mut Vec<u8>) {
+pub fn encode(rows: &DecodedRows, separator: u8, out: &mut Vec<u8>) {
     out.reserve(rows.values.len() * 13);
     for index in 0..rows.len() {
         out.extend_from_slice(rows.name(index).as_bytes());

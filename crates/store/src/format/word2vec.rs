@@ -6,12 +6,12 @@ use std::sync::Arc;
 use arrow_array::builder::{ArrayBuilder, StringBuilder};
 
 use super::spill::Spill;
-use super::{Format, Options, Table, dense, text};
+use super::{FileTable, Format, Options, dense, text};
 use crate::limits::rows_per_shard;
 use crate::rows::not_finite;
-use crate::{Error, Layout, Number, Object, Place, Result, Rows, Store, limits};
+use crate::{DecodedRows, Error, Layout, Number, Object, Place, Result, Store, limits};
 
-pub fn open(store: &Store, object: &Object, options: &Options) -> Result<Table> {
+pub fn open(store: &Store, object: &Object, options: &Options) -> Result<FileTable> {
     let encoding = crate::encoding::encoding(options.encoding.as_deref())?.unwrap_or(encoding_rs::UTF_8);
     let (mut reader, mut field) = (store.reader(object, 0..object.size), Vec::new());
     reader.read_until(b'\n', &mut field)?;
@@ -46,14 +46,14 @@ pub fn open(store: &Store, object: &Object, options: &Options) -> Result<Table> 
     shards.write(values, vec![Arc::new(tokens.finish())])?;
     let warning = (damaged > 0).then(|| format!("{damaged} token(s) have invalid UTF-8, which now reads as U+FFFD"));
     let table = shards.into_table(Format::Word2vecBinary, warning.into_iter().map(Into::into).collect());
-    Ok(Table { claimed_rows: Some(claimed_rows), ..table })
+    Ok(FileTable { claimed_rows: Some(claimed_rows), ..table })
 }
 
 pub fn holds(token: &str) -> bool {
     !token.contains([' ', '\n'])
 }
 
-pub fn encode(rows: &Rows, out: &mut Vec<u8>) {
+pub fn encode(rows: &DecodedRows, out: &mut Vec<u8>) {
     for index in 0..rows.len() {
         out.extend_from_slice(rows.name(index).as_bytes());
         out.push(b' ');

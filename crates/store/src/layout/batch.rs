@@ -8,24 +8,24 @@ use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, FixedSizeListArray, Float32Array, RecordBatch, StringArray, UInt64Array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
-use super::{Column, Layout, is_text, list_item, nest};
+use super::{ColumnRef, Layout, is_text, list_item, nest};
 use crate::rows::wrong_count;
-use crate::{Error, Number, Place, Result, Rows, numbers, raw};
+use crate::{DecodedRows, Error, Number, Place, Result, numbers, raw};
 
 impl Layout {
     /// The schema of a file in this layout.
     pub(crate) fn stored_schema(&self) -> SchemaRef {
-        let Some(Column { position, path }) = &self.nest else { return self.schema.clone() };
+        let Some(ColumnRef { position, path }) = &self.nest else { return self.schema.clone() };
         let mut fields: Vec<Field> = self.other_fields().into_iter().cloned().collect();
         fields[*position] = nest::with_member(&fields[*position], &path.0, self.vector_field());
         Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()))
     }
 
     /// Checks and takes apart a batch that starts at `first_row` of its file.
-    pub(crate) fn split(&self, stored: &[ArrayRef], first_row: u64) -> Result<Rows> {
+    pub(crate) fn split(&self, stored: &[ArrayRef], first_row: u64) -> Result<DecodedRows> {
         let mut columns = stored.to_vec();
         let mut sparse = None;
-        if let Some(Column { position, path }) = &self.nest {
+        if let Some(ColumnRef { position, path }) = &self.nest {
             sparse = nest::first_sparse(&stored[*position], &path.0);
             columns.push(nest::reach(&stored[*position], &path.0)?);
             columns[*position] = nest::with_values(&stored[*position], self.schema.field(*position), &path.0, None)?;
@@ -43,16 +43,16 @@ impl Layout {
             None => flatten(vector[0], self.dim),
         };
         match floats {
-            Ok(floats) => self.with_names(Rows::from_floats(self.dim, &floats, others))?.check_finite(first_row),
+            Ok(floats) => self.with_names(DecodedRows::from_floats(self.dim, &floats, others))?.check_finite(first_row),
             Err((index, error)) => {
-                let rows = self.with_names(Rows::new(self.dim, Vec::new(), others))?;
+                let rows = self.with_names(DecodedRows::new(self.dim, Vec::new(), others))?;
                 Err(rows.blame(index, error).at(Place::Row(first_row + index as u64 + 1)))
             }
         }
     }
 
     /// Puts rows together as a file in this layout has them. Their other columns must be of its types.
-    pub(crate) fn join(&self, rows: &Rows) -> Result<RecordBatch> {
+    pub(crate) fn join(&self, rows: &DecodedRows) -> Result<RecordBatch> {
         let floats = rows.floats(self.number);
         let mut others = rows.others.iter();
         let mut columns: Vec<ArrayRef> = Vec::new();
@@ -71,7 +71,7 @@ impl Layout {
             columns.push(arrow_cast::cast(&column, field.data_type())?);
         }
         let schema = self.stored_schema();
-        if let Some(Column { position, path }) = &self.nest {
+        if let Some(ColumnRef { position, path }) = &self.nest {
             let vectors = columns.pop();
             columns[*position] =
                 nest::with_values(&columns[*position], schema.field(*position), &path.0, vectors.as_ref())?;
@@ -81,7 +81,7 @@ impl Layout {
 }
 
 /// Each vector as a string, as pgvector writes it.
-pub fn vector_texts(rows: &Rows, indices: std::ops::Range<usize>) -> StringArray {
+pub fn vector_texts(rows: &DecodedRows, indices: std::ops::Range<usize>) -> StringArray {
     let mut texts = StringBuilder::new();
     for index in indices {
         let mut values = Vec::new();

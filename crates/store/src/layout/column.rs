@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Layout, is_text, list_item, nest};
 use crate::path::{self, Path};
-use crate::{Error, Result, Rows, delimited, json, quoted, raw};
+use crate::{DecodedRows, Error, Result, delimited, json, quoted, raw};
 
 /// A column, or a value inside one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Column {
+pub struct ColumnRef {
     pub(crate) position: usize,
     pub(crate) path: Path,
 }
@@ -40,14 +40,14 @@ fn leads_on(data_type: &DataType, steps: &[String]) -> bool {
 }
 
 /// A column of this name, or else a value inside the column that the name starts with.
-pub fn find_path(fields: &[&Field], name: &str) -> Result<Column> {
+pub fn find_path(fields: &[&Field], name: &str) -> Result<ColumnRef> {
     let inside = |(at, _): (usize, &str)| {
         let position = path::position(fields.iter().map(|field| field.name().as_str()), &name[..at])?;
         let path = Path::parse(&name[at..]);
-        leads_on(fields[position].data_type(), &path.0).then_some(Column { position, path })
+        leads_on(fields[position].data_type(), &path.0).then_some(ColumnRef { position, path })
     };
     match find_column(fields, name) {
-        Ok(position) => Ok(Column { position, path: Path::default() }),
+        Ok(position) => Ok(ColumnRef { position, path: Path::default() }),
         Err(absent) => name.rmatch_indices(['.', '[']).find_map(inside).ok_or(absent),
     }
 }
@@ -64,27 +64,27 @@ fn text_at(field: &Field, column: &ArrayRef, steps: &[String]) -> Result<StringA
 }
 
 impl Layout {
-    /// The position of a column in [`Rows::others`].
+    /// The position of a column in [`DecodedRows::others`].
     pub fn other(&self, name: &str) -> Result<usize> {
         find_column(&self.other_fields(), name)
     }
 
-    /// A column of [`Rows::others`], or with a dotted name a value inside one.
-    pub fn column(&self, name: &str) -> Result<Column> {
+    /// A column of [`DecodedRows::others`], or with a dotted name a value inside one.
+    pub fn column(&self, name: &str) -> Result<ColumnRef> {
         find_path(&self.other_fields(), name)
     }
 
     /// Any other column as text.
-    pub fn text(&self, rows: &Rows, other: usize) -> Result<StringArray> {
+    pub fn text(&self, rows: &DecodedRows, other: usize) -> Result<StringArray> {
         self.text_at(rows, other, &Path::default())
     }
 
-    fn text_at(&self, rows: &Rows, other: usize, path: &Path) -> Result<StringArray> {
+    fn text_at(&self, rows: &DecodedRows, other: usize, path: &Path) -> Result<StringArray> {
         text_at(self.of(rows).other_fields()[other], &rows.others[other], &path.0)
     }
 
     /// A column as the names of classes, null where a row has none. Also how many cells said so with a word such as `NA`.
-    pub fn labels(&self, rows: &Rows, column: &Column) -> Result<(StringArray, u64)> {
+    pub fn labels(&self, rows: &DecodedRows, column: &ColumnRef) -> Result<(StringArray, u64)> {
         let own = self.of(rows);
         let field = own.other_fields()[column.position];
         let text = self.text_at(rows, column.position, &column.path)?;
@@ -111,7 +111,7 @@ impl Layout {
     }
 
     /// A column's field in a format with types. A value inside one is text.
-    pub fn typed_field(&self, column: &Column) -> Field {
+    pub fn typed_field(&self, column: &ColumnRef) -> Field {
         let field = self.other_fields()[column.position];
         match column.path.is_empty() {
             true => raw::typed_field(field).with_nullable(true),
@@ -120,7 +120,7 @@ impl Layout {
     }
 
     /// A column's values, in the type of [`Self::typed_field`].
-    pub fn typed_column(&self, rows: &Rows, column: &Column) -> Result<ArrayRef> {
+    pub fn typed_column(&self, rows: &DecodedRows, column: &ColumnRef) -> Result<ArrayRef> {
         if !column.path.is_empty() {
             return Ok(Arc::new(self.text_at(rows, column.position, &column.path)?));
         }
@@ -129,7 +129,7 @@ impl Layout {
     }
 
     /// Sets what follows from the other columns: the tokens and the row numbers.
-    pub(crate) fn with_names(&self, mut rows: Rows) -> Result<Rows> {
+    pub(crate) fn with_names(&self, mut rows: DecodedRows) -> Result<DecodedRows> {
         rows.tokens = self.token.map(|token| self.text_at(&rows, token, &self.token_path)).transpose()?;
         rows.numbers = self.gathered.then(|| rows.others[0].as_primitive::<UInt64Type>().values().clone());
         Ok(rows)

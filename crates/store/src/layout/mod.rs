@@ -14,11 +14,11 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::batch::{first_length, vector_texts};
-pub use self::column::Column;
+pub use self::column::ColumnRef;
 pub(crate) use self::column::{find_column, find_path};
 pub(crate) use self::nest::{blanked, reach, with_leaves};
 use crate::path::Path;
-use crate::{Number, Rows};
+use crate::{DecodedRows, Number};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
@@ -28,8 +28,8 @@ pub struct Layout {
     pub(crate) vector: Vec<usize>,
     /// Where a file has the vector, if that is inside another column. Here it is the last column, and the other has a
     /// null in its place.
-    pub(crate) nest: Option<Column>,
-    /// A position in [`Rows::others`].
+    pub(crate) nest: Option<ColumnRef>,
+    /// A position in [`DecodedRows::others`].
     pub(crate) token: Option<usize>,
     /// Where the token is inside that column.
     pub(crate) token_path: Path,
@@ -115,7 +115,7 @@ impl Layout {
     }
 
     /// The layout of the part of a folder that these rows are from.
-    pub(crate) fn of(&self, rows: &Rows) -> Cow<'_, Self> {
+    pub(crate) fn of(&self, rows: &DecodedRows) -> Cow<'_, Self> {
         rows.schema.clone().map_or(Cow::Borrowed(self), |own| Cow::Owned(self.with_schema(own)))
     }
 
@@ -161,7 +161,7 @@ impl Layout {
         dimensions
     }
 
-    /// The fields of [`Rows::others`].
+    /// The fields of [`DecodedRows::others`].
     pub fn other_fields(&self) -> Vec<&Field> {
         let fields = self.schema.fields().iter().zip(self.dimensions());
         fields.filter(|(_, dimension)| dimension.is_none()).map(|(field, _)| field.as_ref()).collect()

@@ -18,7 +18,7 @@ const MOST_COLUMNS: usize = 64;
 const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
 
 /// One file's value in each partition column.
-pub type Values = Vec<Option<String>>;
+pub type PartitionValues = Vec<Option<String>>;
 
 fn decoded(text: &str) -> Cow<'_, str> {
     percent_decode_str(text).decode_utf8().unwrap_or(text.into())
@@ -32,7 +32,7 @@ fn pairs(path: &str) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
 }
 
 /// A file's value in each of these columns. It is null where no folder on its path names the column.
-pub fn values(path: &str, fields: &[Field]) -> Values {
+pub fn values(path: &str, fields: &[Field]) -> PartitionValues {
     let value = |field: &Field| {
         let (_, value) = pairs(path).filter(|(column, _)| column == field.name()).last()?;
         (value != NULL).then(|| value.into_owned())

@@ -5,20 +5,20 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::encode::{Content, Encoder, Part};
+use super::encode::{Content, EncodedShard, RowEncoder};
 use super::publish::Output;
 use super::sink::Sink;
 use crate::storage::Writer;
 use crate::{Error, Object, Result, Store, json};
 
 /// Encodes every shard of the source, and hands over the parts in order.
-pub type Parts<'a> = dyn Fn(&Encoder, &mut dyn FnMut(Part) -> Result<()>) -> Result<()> + 'a;
+pub type Parts<'a> = dyn Fn(&RowEncoder, &mut dyn FnMut(EncodedShard) -> Result<()>) -> Result<()> + 'a;
 
 /// Has other processes write some files of the output.
-pub type Delegate<'a> = dyn Fn(&Encoder, Vec<File>) -> Result<()> + 'a;
+pub type Delegate<'a> = dyn Fn(&RowEncoder, Vec<PlannedFile>) -> Result<()> + 'a;
 
 /// One planned file.
-pub struct File {
+pub struct PlannedFile {
     pub name: String,
     /// Those of the source whose rows it has.
     pub shards: Range<usize>,
@@ -41,9 +41,9 @@ pub enum Frame {
 
 pub enum Body {
     /// The rows divided among files, each with its name and how many shards it takes, and each after the header.
-    Rows { encoder: Encoder, header: Vec<u8>, files: Vec<(String, usize)> },
+    Rows { encoder: RowEncoder, header: Vec<u8>, files: Vec<(String, usize)> },
     /// A file copied, with the rows in place of each of its tables.
-    Spliced { name: String, object: Object, tables: Vec<Range<u64>>, encoder: Encoder },
+    Spliced { name: String, object: Object, tables: Vec<Range<u64>>, encoder: RowEncoder },
     /// The `state.json` of Hugging Face `datasets`, which keys its caches by the fingerprint there.
     DatasetState { name: String, object: Object },
 }
@@ -75,7 +75,7 @@ impl Body {
                 let mut taken = 0..0;
                 let file = |(name, shards): &(String, usize)| {
                     taken = taken.end..taken.end + shards;
-                    File {
+                    PlannedFile {
                         name: name.clone(),
                         shards: taken.clone(),
                         frame: Frame::Header { bytes: header.clone(), shards: *shards },
@@ -86,7 +86,7 @@ impl Body {
             Self::Spliced { name, object, tables, encoder } => {
                 let shards = 0..if tables.is_empty() { 0 } else { shards };
                 let frame = Frame::Around { object: object.clone(), tables: tables.clone() };
-                delegate(encoder, vec![File { name: name.clone(), shards, frame }])
+                delegate(encoder, vec![PlannedFile { name: name.clone(), shards, frame }])
             }
             Self::DatasetState { name, object } => write_state(output, name, object, change),
         }
@@ -104,7 +104,7 @@ fn write_state(output: &Output, name: &str, object: &Object, change: u64) -> Res
 
 impl Frame {
     /// Writes the whole file, given the parts of its own shards.
-    pub fn fill(&self, store: &Store, encoder: &Encoder, parts: &Parts, mut out: Writer) -> Result<Writer> {
+    pub fn fill(&self, store: &Store, encoder: &RowEncoder, parts: &Parts, mut out: Writer) -> Result<Writer> {
         let table = |sink: Sink| {
             let mut open = Some(sink);
             parts(encoder, &mut |part| {
@@ -130,7 +130,7 @@ impl Frame {
 }
 
 /// A file that is ready for the parts of so many shards.
-fn start(encoder: &Encoder, header: &[u8], shards: usize, mut out: Writer) -> Result<Sink> {
+fn start(encoder: &RowEncoder, header: &[u8], shards: usize, mut out: Writer) -> Result<Sink> {
     if !header.is_empty() {
         out.write_all(&encoder.compression.apply(header.to_vec())?)?;
     } else if shards == 1 && !matches!(encoder.content, Content::Pages(_)) {
@@ -142,7 +142,7 @@ fn start(encoder: &Encoder, header: &[u8], shards: usize, mut out: Writer) -> Re
 fn write_rows(
     output: &Output,
     parts: &Parts,
-    encoder: &Encoder,
+    encoder: &RowEncoder,
     header: &[u8],
     files: &[(String, usize)],
 ) -> Result<()> {

@@ -86,13 +86,13 @@ impl<'a> Claim<'a> {
         }
         claim.store.put(&claim.own(CLAIM)?, claim.job.as_bytes())?;
         let others = claim.others()?;
-        let rivals = || others.iter().filter_map(|name| name.strip_suffix(CLAIM));
-        if !by_force && rivals().any(|rival| !claim.is_same_job(rival) && !claim.has_died(rival)) {
+        let claimants = || others.iter().filter_map(|name| name.strip_suffix(CLAIM));
+        if !by_force && claimants().any(|other| !claim.is_same_job(other) && !claim.has_died(other)) {
             return Err(busy());
         }
         // If this attempt still holds the output now, all that it listed came before it.
         claim.check()?;
-        rivals().try_for_each(|rival| claim.store.remove(&claim.entry(&format!("{rival}{CLAIM}"))?))?;
+        claimants().try_for_each(|other| claim.store.remove(&claim.entry(&format!("{other}{CLAIM}"))?))?;
         // One that has begun to publish may finish, until this one is ready to publish in its place.
         let others = claim.others()?;
         claim.check()?;

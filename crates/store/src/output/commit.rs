@@ -20,14 +20,14 @@ use crate::{Error, Location, Result, Store, quoted};
 
 /// What an attempt is about to do. It stays until that attempt or a later one has finished.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Record {
+pub struct CommitRecord {
     /// The files of earlier runs.
     pub old: BTreeSet<String>,
     /// The manifest's first, so that readers refuse the folder until all the others have appeared.
     pub drafts: Vec<(String, Draft)>,
 }
 
-impl Record {
+impl CommitRecord {
     fn names(&self) -> impl Iterator<Item = &String> {
         self.old.iter().chain(self.drafts.iter().map(|(name, _)| name))
     }
@@ -50,7 +50,7 @@ fn read<'n, T: DeserializeOwned>(claim: &Claim, others: &'n [String], ending: &s
 /// The files that unskew wrote in a folder, or had begun to publish there.
 pub fn earlier_files(claim: &Claim) -> Result<BTreeSet<String>> {
     let others = claim.others()?;
-    let records = read::<Record>(claim, &others, COMMIT)?;
+    let records = read::<CommitRecord>(claim, &others, COMMIT)?;
     let unfinished = records.iter().flat_map(|(_, record)| record.names()).filter(|name| *name != manifest::NAME);
     Ok(unfinished.cloned().chain(Manifest::names_in(&claim.store, &claim.folder)?).collect())
 }
@@ -63,14 +63,14 @@ pub fn revoke(claim: &Claim, drafts: &[(String, Draft)]) -> Result<()> {
 /// A commit that has been recorded, and whose earlier attempts can no longer change anything.
 pub struct Commit<'a> {
     claim: &'a Claim<'a>,
-    record: &'a Record,
+    record: &'a CommitRecord,
     /// The files of earlier attempts.
     others: Vec<String>,
 }
 
 impl<'a> Commit<'a> {
     /// If this fails, the output is as it was.
-    pub fn begin(claim: &'a Claim<'a>, record: &'a Record) -> Result<Self> {
+    pub fn begin(claim: &'a Claim<'a>, record: &'a CommitRecord) -> Result<Self> {
         let begin = || {
             put(claim, COMMIT, record)?;
             let commit = Self { claim, record, others: claim.others()? };
@@ -78,7 +78,7 @@ impl<'a> Commit<'a> {
             claim.check()?;
             commit.check_removals()?;
             claim.remove_drafts(&commit.others)?;
-            for (_, earlier) in read::<Record>(claim, &commit.others, COMMIT)? {
+            for (_, earlier) in read::<CommitRecord>(claim, &commit.others, COMMIT)? {
                 revoke(claim, &earlier.drafts)?;
             }
             Ok(commit)
@@ -171,10 +171,10 @@ impl<'a> Commit<'a> {
 /// Takes back what this job had published before a restart, unless that had begun to replace an earlier output.
 pub fn take_back_earlier_attempts(claim: &Claim) -> Result<()> {
     let others = claim.others()?;
-    let records = read::<Record>(claim, &others, COMMIT)?;
+    let records = read::<CommitRecord>(claim, &others, COMMIT)?;
     if records.is_empty() || !records.iter().all(|(name, record)| claim.is_same_job(name) && record.old.is_empty()) {
         return Ok(());
     }
     let old = records.iter().flat_map(|(_, record)| record.names()).cloned().collect();
-    Commit::begin(claim, &Record { old, drafts: Vec::new() })?.take_back()
+    Commit::begin(claim, &CommitRecord { old, drafts: Vec::new() })?.take_back()
 }

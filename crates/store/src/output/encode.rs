@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::compression::Compression;
 use crate::format::parquet::{self, Codec};
 use crate::format::{Format, arrow, csv, dense, json_lines, text, word2vec};
-use crate::{Error, Layout, Object, Place, Result, Rows, Store, raw};
+use crate::{DecodedRows, Error, Layout, Object, Place, Result, Store, raw};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum Content {
@@ -22,7 +22,7 @@ pub(super) enum Content {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Encoder {
+pub struct RowEncoder {
     pub(super) content: Content,
     pub(super) source: Layout,
     /// The output's.
@@ -35,7 +35,7 @@ pub struct Encoder {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Part {
+pub enum EncodedShard {
     Bytes(Bytes),
     /// In scratch, where a worker left it. An Arrow part is a whole file, and so is one of new Parquet.
     Stored(Object),
@@ -43,13 +43,13 @@ pub enum Part {
     Batch(RecordBatch),
 }
 
-impl Encoder {
+impl RowEncoder {
     /// Whether the vectors go into it, and so must be erased first.
     pub fn has_vectors(&self) -> bool {
         self.content != Content::Vocabulary
     }
 
-    pub fn encode(&self, store: &Store, rows: &Rows) -> Result<Part> {
+    pub fn encode(&self, store: &Store, rows: &DecodedRows) -> Result<EncodedShard> {
         self.check(rows)?;
         let own = self.source.of(rows);
         // Partition columns are the last of the rows' others, so a layout without them leaves them unwritten.
@@ -70,34 +70,34 @@ impl Encoder {
             Content::Rows(Format::Parquet(codec)) => {
                 out = parquet::encode(&self.batch(rows, &own)?, &self.layout.vector_roots(), *codec)?
             }
-            Content::Rows(Format::Arrow { .. }) => return Ok(Part::Batch(self.batch(rows, &own)?)),
+            Content::Rows(Format::Arrow { .. }) => return Ok(EncodedShard::Batch(self.batch(rows, &own)?)),
         }
-        self.compression.apply(out).map(Part::Bytes)
+        self.compression.apply(out).map(EncodedShard::Bytes)
     }
 
     /// The part in scratch, for another process to join.
-    pub fn stored(&self, store: &Store, part: Part) -> Result<Part> {
+    pub fn stored(&self, store: &Store, part: EncodedShard) -> Result<EncodedShard> {
         let stream = self.content == Content::Rows(Format::Arrow { stream: true });
-        Ok(Part::Stored(match part {
-            Part::Stored(object) => object,
-            Part::Bytes(bytes) => store.put_scratch(&bytes)?,
-            Part::Batch(batch) => {
-                arrow::Joiner::starting_with(store.create_scratch()?, stream, &batch)?.finish()?.finish()?
+        Ok(EncodedShard::Stored(match part {
+            EncodedShard::Stored(object) => object,
+            EncodedShard::Bytes(bytes) => store.put_scratch(&bytes)?,
+            EncodedShard::Batch(batch) => {
+                arrow::ArrowJoiner::starting_with(store.create_scratch()?, stream, &batch)?.finish()?.finish()?
             }
         }))
     }
 
-    fn batch(&self, rows: &Rows, own: &Layout) -> Result<RecordBatch> {
+    fn batch(&self, rows: &DecodedRows, own: &Layout) -> Result<RecordBatch> {
         if self.keeps_parts {
             return own.join(rows);
         }
         let columns = own.other_fields().into_iter().zip(&rows.others).zip(self.layout.other_fields());
         let others = columns.map(|((field, column), typed)| raw::typed_column(field, column, typed));
-        self.layout.join(&Rows { others: others.collect::<Result<_>>()?, ..rows.clone() })
+        self.layout.join(&DecodedRows { others: others.collect::<Result<_>>()?, ..rows.clone() })
     }
 
     /// Refuses a row that would not read back as it is.
-    fn check(&self, rows: &Rows) -> Result<()> {
+    fn check(&self, rows: &DecodedRows) -> Result<()> {
         let blame = |index: usize, error| rows.blame(index, error).at(Place::Row(rows.number(index) + 1));
         if let Some(index) = rows.rounded(self.layout.number).first_not_finite() {
             let problem = format!("a new value is too large for {}", self.layout.number.name());

@@ -2,7 +2,7 @@
 
 use arrow_schema::Field;
 
-use super::encode::{Content, Encoder};
+use super::encode::{Content, RowEncoder};
 use crate::Number;
 use crate::format::{Format, json_lines, parquet};
 use crate::layout::is_text;
@@ -14,7 +14,7 @@ fn is_only_text(field: &Field) -> bool {
     Values::marked_on(field).map_or(is_text(field.data_type()) && !raw::is_json(field), |values| values == Values::Text)
 }
 
-pub fn of(source: &Source, encoder: &Encoder) -> Vec<String> {
+pub fn of(source: &Source, encoder: &RowEncoder) -> Vec<String> {
     let Content::Rows(format) = &encoder.content else { return Vec::new() };
     let own = &source.content;
     let layout = &own.dataset.layout;

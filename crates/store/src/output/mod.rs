@@ -1,4 +1,4 @@
-//! Writing: a [`FilePlan`] says which files there will be, [`Encoder`]s turn shards into parts on any core or worker,
+//! Writing: a [`FilePlan`] says which files there will be, [`RowEncoder`]s turn shards into parts on any core or worker,
 //! and an [`Output`] makes the files appear whole or not at all.
 
 mod body;
@@ -15,9 +15,9 @@ mod sink;
 mod target;
 mod together;
 
-pub use body::{Delegate, File, Frame, Parts};
+pub use body::{Delegate, Frame, Parts, PlannedFile};
 pub use claim::Fence;
-pub use encode::{Encoder, Part};
+pub use encode::{EncodedShard, RowEncoder};
 pub use order::Order;
 pub use plan::FilePlan;
 pub use publish::Output;

@@ -6,7 +6,7 @@ use unskew_core::message::{argument, message};
 
 use super::body::{Body, Delegate, Parts};
 use super::compression::Compression;
-use super::encode::{Content, Encoder};
+use super::encode::{Content, RowEncoder};
 use super::losses;
 use super::publish::Output;
 use super::shape::{Division, encoder};
@@ -27,11 +27,11 @@ pub struct FilePlan {
     pub warnings: Vec<String>,
 }
 
-fn spliced(name: String, file: &ModelFile, encoder: &Encoder) -> Body {
+fn spliced(name: String, file: &ModelFile, encoder: &RowEncoder) -> Body {
     Body::Spliced { name, object: file.object.clone(), tables: file.tables.clone(), encoder: encoder.clone() }
 }
 
-fn copied(name: String, object: &Object, encoder: &Encoder) -> Body {
+fn copied(name: String, object: &Object, encoder: &RowEncoder) -> Body {
     Body::Spliced { name, object: object.clone(), tables: Vec::new(), encoder: encoder.clone() }
 }
 
@@ -145,7 +145,7 @@ impl FilePlan {
             bodies.push(match &content.tokenizer {
                 Some(tokenizer) => copied(format!("{stem}.tokenizer.json"), tokenizer, &encoder),
                 None => Body::Rows {
-                    encoder: Encoder { content: Content::Vocabulary, ..encoder },
+                    encoder: RowEncoder { content: Content::Vocabulary, ..encoder },
                     header: Vec::new(),
                     files: vec![(format!("{stem}.vocab.txt"), shards)],
                 },

@@ -7,7 +7,7 @@ use std::io::Write;
 use unskew_core::message::{argument, message};
 
 use super::claim::{Claim, Fence};
-use super::commit::{self, Commit, Record};
+use super::commit::{self, Commit, CommitRecord};
 use super::order::Order;
 use crate::manifest::{self, Contents, Manifest};
 use crate::names::INCOMPLETE;
@@ -176,7 +176,7 @@ impl<'a> Output<'a> {
             self.put(manifest::NAME, &manifest.to_bytes()?)?;
             drafts.insert(0, self.draft(&manifest::NAME.to_owned())?);
         }
-        let record = Record { old: self.old_files()?, drafts };
+        let record = CommitRecord { old: self.old_files()?, drafts };
         if !self.overwrite && !record.old.is_empty() {
             return Err(exists(self.folder()));
         }

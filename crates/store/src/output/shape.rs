@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, Schema};
 
 use super::compression::Compression;
-use super::encode::{Content, Encoder};
+use super::encode::{Content, RowEncoder};
 use crate::format::Format;
 use crate::layout::{embedding_field, with_leaves};
 use crate::source::{Arrangement, Source};
@@ -20,7 +20,7 @@ pub enum Division {
     Whole,
 }
 
-pub fn encoder(source: &Source, format: &Format, compression: Compression, division: Division) -> Encoder {
+pub fn encoder(source: &Source, format: &Format, compression: Compression, division: Division) -> RowEncoder {
     let own = &source.content;
     let has_one_schema = own.parquet.as_ref().is_some_and(|types| types.schema.is_some());
     let is_partitioned = own.dataset.layout.partition_columns > 0;
@@ -50,7 +50,7 @@ pub fn encoder(source: &Source, format: &Format, compression: Compression, divis
         (Format::Text { .. } | Format::Csv(_) | Format::JsonLines, Number::F16) => Number::F32,
         (_, number) => number,
     };
-    Encoder {
+    RowEncoder {
         content,
         source: Layout::clone(&own.dataset.layout),
         layout,

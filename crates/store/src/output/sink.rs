@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::encode::{Content, Encoder, Part};
+use super::encode::{Content, EncodedShard, RowEncoder};
 use crate::format::parquet::rewrite::Rewriter;
 use crate::format::{Format, arrow, parquet};
 use crate::storage::Writer;
@@ -13,42 +13,44 @@ pub enum Sink {
     Bytes(Writer),
     /// A file that its one part will be.
     OnePart(Writer),
-    Arrow(Box<arrow::Joiner<Writer>>),
-    Parquet(Box<parquet::Joiner<Writer>>),
+    Arrow(Box<arrow::ArrowJoiner<Writer>>),
+    Parquet(Box<parquet::ParquetJoiner<Writer>>),
     Pages(Box<Rewriter<Writer>>),
 }
 
 impl Sink {
-    pub fn append(self, store: &Store, encoder: &Encoder, part: Part) -> Result<Self> {
+    pub fn append(self, store: &Store, encoder: &RowEncoder, part: EncodedShard) -> Result<Self> {
         Ok(match (self, &encoder.content, part) {
-            (sink, _, Part::Stored(object)) => {
-                sink.append(store, encoder, Part::Bytes(store.read(&object, 0..object.size)?))?
+            (sink, _, EncodedShard::Stored(object)) => {
+                sink.append(store, encoder, EncodedShard::Bytes(store.read(&object, 0..object.size)?))?
             }
-            (Self::OnePart(mut out), _, Part::Bytes(whole)) => {
+            (Self::OnePart(mut out), _, EncodedShard::Bytes(whole)) => {
                 out.write_all(&whole)?;
                 Self::Bytes(out)
             }
-            (sink, Content::Rows(Format::Arrow { stream }), Part::Bytes(file)) => {
+            (sink, Content::Rows(Format::Arrow { stream }), EncodedShard::Bytes(file)) => {
                 let mut batches = arrow::batches(&file, *stream)?.into_iter();
-                batches.try_fold(sink, |sink, batch| sink.append(store, encoder, Part::Batch(batch)))?
+                batches.try_fold(sink, |sink, batch| sink.append(store, encoder, EncodedShard::Batch(batch)))?
             }
-            (Self::Bytes(out) | Self::OnePart(out), Content::Rows(Format::Arrow { stream }), Part::Batch(batch)) => {
-                Self::Arrow(arrow::Joiner::starting_with(out, *stream, &batch)?.into())
-            }
+            (
+                Self::Bytes(out) | Self::OnePart(out),
+                Content::Rows(Format::Arrow { stream }),
+                EncodedShard::Batch(batch),
+            ) => Self::Arrow(arrow::ArrowJoiner::starting_with(out, *stream, &batch)?.into()),
             (Self::Bytes(out), Content::Rows(Format::Parquet(_)), part) => {
-                Self::Parquet(parquet::Joiner::new(out, &encoder.layout.stored_schema())?.into())
+                Self::Parquet(parquet::ParquetJoiner::new(out, &encoder.layout.stored_schema())?.into())
                     .append(store, encoder, part)?
             }
-            (Self::Bytes(out), Content::Pages(codec), Part::Bytes(pages)) => Self::Pages(
+            (Self::Bytes(out), Content::Pages(codec), EncodedShard::Bytes(pages)) => Self::Pages(
                 Rewriter::new(store, out, &pages, *codec)?.into(),
             )
-            .append(store, encoder, Part::Bytes(pages))?,
+            .append(store, encoder, EncodedShard::Bytes(pages))?,
             (mut sink, _, part) => {
                 match (&mut sink, part) {
-                    (Self::Bytes(out), Part::Bytes(bytes)) => out.write_all(&bytes)?,
-                    (Self::Arrow(out), Part::Batch(batch)) => out.append(&batch)?,
-                    (Self::Parquet(out), Part::Bytes(file)) => out.append(&file)?,
-                    (Self::Pages(out), Part::Bytes(pages)) => out.append(&pages)?,
+                    (Self::Bytes(out), EncodedShard::Bytes(bytes)) => out.write_all(&bytes)?,
+                    (Self::Arrow(out), EncodedShard::Batch(batch)) => out.append(&batch)?,
+                    (Self::Parquet(out), EncodedShard::Bytes(file)) => out.append(&file)?,
+                    (Self::Pages(out), EncodedShard::Bytes(pages)) => out.append(&pages)?,
                     _ => return Err(Error::system("a part does not fit its file")),
                 }
                 sink

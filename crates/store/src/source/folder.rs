@@ -69,7 +69,7 @@ pub fn left_out(files: &Files) -> Option<String> {
         .then(|| format!("{} file(s) in the folder are not parts, and are left out: {names}", files.len()))
 }
 
-pub struct Folder {
+pub struct TableFolder {
     pub parts: Files,
     /// The files that go with them.
     pub descriptions: Files,
@@ -102,7 +102,7 @@ fn listed_parts(store: &Store, state: &Object, files: &Files) -> Result<Vec<Stri
     listed.map(present).collect()
 }
 
-impl Folder {
+impl TableFolder {
     pub fn sort(store: &Store, mut files: Files) -> Result<Self> {
         files.sort_by_cached_key(|(name, _)| names::natural_order(name));
         let visible = files.into_iter().filter(|(name, _)| !is_hidden(name));

@@ -10,11 +10,11 @@ mod web;
 use serde::{Deserialize, Serialize};
 use unskew_core::message::Message;
 
-use self::folder::Folder;
+use self::folder::TableFolder;
 pub use self::latest::{finished_folders, resolve_latest};
 pub use self::opened::Opened;
 use crate::error::reading;
-use crate::format::{self, Asked, Format, Options, model};
+use crate::format::{self, Format, OpenRequest, Options, model};
 pub use crate::manifest::pin_verified;
 use crate::{Error, Location, Object, Result, Store, manifest, sheet};
 
@@ -46,15 +46,15 @@ impl Piece {
     }
 
     pub fn open(&self, store: &Store, options: &Options) -> Result<Opened> {
-        self.open_as(store, Asked { options, is_lenient: false })
+        self.open_as(store, OpenRequest { options, is_lenient: false })
     }
 
     /// For a table beside the one that the options were meant for: a column that they name may be absent.
     pub fn open_leniently(&self, store: &Store, options: &Options) -> Result<Opened> {
-        self.open_as(store, Asked { options, is_lenient: true })
+        self.open_as(store, OpenRequest { options, is_lenient: true })
     }
 
-    fn open_as(&self, store: &Store, asked: Asked) -> Result<Opened> {
+    fn open_as(&self, store: &Store, asked: OpenRequest) -> Result<Opened> {
         let table = match self {
             Self::File(object) => {
                 manifest::verify(store, object).and_then(|()| format::open::open(store, object, asked))
@@ -127,7 +127,7 @@ fn locate_stored(store: &Store, location: &Location) -> Result<Located> {
     } else if has("config.json") || has("model.safetensors") || has("modules.json") {
         return Ok(Located::single(location, model_in(store, &files)?));
     }
-    let Folder { parts, descriptions, warnings } = Folder::sort(store, files)?;
+    let TableFolder { parts, descriptions, warnings } = TableFolder::sort(store, files)?;
     descriptions.iter().try_for_each(|(_, object)| manifest::verify(store, object))?;
     if parts.is_empty() {
         return Err(no_such_file(location));
@@ -204,7 +204,7 @@ fn no_rows(location: &Location) -> Error {
 
 impl Source {
     /// Rows that a job made, to be written like any source.
-    pub fn derived(location: Location, dataset: crate::Dataset) -> Self {
+    pub fn derived(location: Location, dataset: crate::StoredDataset) -> Self {
         Self {
             location,
             vocab: None,

@@ -5,20 +5,20 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use unskew_core::message::{Message, message};
 
-use crate::format::model::Model;
-use crate::format::{Format, Table, parquet};
-use crate::spelling::Spelling;
-use crate::{Dataset, Error, Object, Place, Result};
+use crate::format::model::ModelFiles;
+use crate::format::{FileTable, Format, parquet};
+use crate::spelling::TokenSpelling;
+use crate::{Error, Object, Place, Result, StoredDataset};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Opened {
     pub format: Format,
-    pub dataset: Dataset,
+    pub dataset: StoredDataset,
     pub warnings: Vec<Message>,
     /// The row count in a word2vec header.
     pub claimed_rows: Option<u64>,
-    pub spelling: Spelling,
-    pub model: Option<Model>,
+    pub spelling: TokenSpelling,
+    pub model: Option<ModelFiles>,
     /// The tokenizer file that named the rows.
     pub(crate) tokenizer: Option<Object>,
     pub(crate) parquet: Option<parquet::Types>,
@@ -34,23 +34,23 @@ struct Claim {
     rows: u64,
 }
 
-impl From<Table> for Opened {
-    fn from(table: Table) -> Self {
-        let Table { format, layout, extents, warnings, claimed_rows, spelling, model, tokenizer, parquet } = table;
+impl From<FileTable> for Opened {
+    fn from(table: FileTable) -> Self {
+        let FileTable { format, layout, extents, warnings, claimed_rows, spelling, model, tokenizer, parquet } = table;
         Self {
             claimed_rows,
             spelling,
             model,
             tokenizer,
             parquet,
-            ..Self::new(format, Dataset::new(layout, extents), warnings)
+            ..Self::new(format, StoredDataset::new(layout, extents), warnings)
         }
     }
 }
 
 impl Opened {
-    pub(crate) fn new(format: Format, dataset: Dataset, warnings: Vec<Message>) -> Self {
-        let spelling = Spelling::default();
+    pub(crate) fn new(format: Format, dataset: StoredDataset, warnings: Vec<Message>) -> Self {
+        let spelling = TokenSpelling::default();
         Self {
             format,
             dataset,
@@ -101,10 +101,10 @@ impl Opened {
                 types.extend(own);
             }
         }
-        let (files, datasets): (Vec<String>, Vec<Dataset>) =
+        let (files, datasets): (Vec<String>, Vec<StoredDataset>) =
             others.into_iter().map(|(file, part)| (file, part.dataset)).unzip();
-        whole.dataset =
-            Dataset::joined(whole.dataset, datasets).map_err(|(position, what)| unlike(&files[position - 1], &what))?;
+        whole.dataset = StoredDataset::joined(whole.dataset, datasets)
+            .map_err(|(position, what)| unlike(&files[position - 1], &what))?;
         Ok(whole)
     }
 

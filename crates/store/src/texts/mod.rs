@@ -6,7 +6,7 @@ mod shards;
 use serde::{Deserialize, Serialize};
 use unskew_core::message::Message;
 
-use self::reader::Reader;
+use self::reader::TextReader;
 pub use self::shards::TextShard;
 use crate::layout::partition;
 use crate::names::{is_hidden, is_note, natural_order, some_of};
@@ -15,7 +15,7 @@ use crate::{Error, Location, Result, Store};
 
 /// How to read texts.
 #[derive(Debug, Clone, Copy)]
-pub struct Asked<'a> {
+pub struct TextOptions<'a> {
     pub column: &'a str,
     pub encoding: Option<&'a str>,
     /// Whether a file whose header names `column` is CSV. Otherwise a line may say anything.
@@ -40,13 +40,13 @@ pub fn read(
     csv: bool,
     shard_rows: Option<usize>,
 ) -> Result<Vec<TextShard>> {
-    Texts::read(store, url, Asked { column, encoding, csv, cuts_long_lines: !csv, shard_rows }, false)
+    Texts::read(store, url, TextOptions { column, encoding, csv, cuts_long_lines: !csv, shard_rows }, false)
         .map(|texts| texts.shards)
 }
 
 impl Texts {
     /// With `verbatim`, a cell of CSV keeps an apostrophe that stands before a formula.
-    pub fn read(store: &Store, url: &str, asked: Asked, verbatim: bool) -> Result<Self> {
+    pub fn read(store: &Store, url: &str, asked: TextOptions, verbatim: bool) -> Result<Self> {
         let url = &source::resolve_latest(store, url)?;
         let location = Location::parse(url)?;
         let mut files = if matches!(location, Location::Web(_)) { Vec::new() } else { store.list(&location)? };
@@ -59,7 +59,7 @@ impl Texts {
         files.sort_by_cached_key(|(name, _)| natural_order(name));
         let partition_fields =
             partition::fields(files.iter().map(|(name, _)| name.as_str())).map_err(|error| error.about(&location))?;
-        let mut reader = Reader::new(store, asked, verbatim);
+        let mut reader = TextReader::new(store, asked, verbatim);
         if !asides.is_empty() {
             reader.warn(format!(
                 "these files of the folder are not read as texts: {}",

@@ -6,14 +6,14 @@ use arrow_schema::{Field, Schema};
 use csv::ByteRecord;
 use unskew_core::message::{Message, argument, argument_with, message};
 
-use super::shards::{self, Writer};
-use super::{Asked, Texts};
+use super::shards::{self, TextWriter};
+use super::{TextOptions, Texts};
 use crate::delimited::{self, Escape, Syntax, VISIBLE_DELIMITERS};
 use crate::encoding::BOM;
 use crate::error::reading;
 use crate::format::detect::Content;
 use crate::format::json_lines::{self, Cells, Keys};
-use crate::format::lines::Sample;
+use crate::format::lines::FirstLines;
 use crate::format::{self, arrow, parquet};
 use crate::names::{has_ending, some_of};
 use crate::{Error, Object, Place, Result, Store, limits, raw};
@@ -21,11 +21,11 @@ use crate::{Error, Object, Place, Result, Store, limits, raw};
 const HEAD_BYTES: usize = 256 << 10;
 const MOST_TITLES: usize = 10;
 
-pub struct Reader<'a> {
+pub struct TextReader<'a> {
     store: &'a Store,
-    asked: Asked<'a>,
+    asked: TextOptions<'a>,
     verbatim: bool,
-    pub out: Writer<'a>,
+    pub out: TextWriter<'a>,
     warnings: Vec<Message>,
 }
 
@@ -33,9 +33,15 @@ fn fields(schema: &Schema) -> Vec<Field> {
     schema.fields().iter().map(|field| field.as_ref().clone()).collect()
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(store: &'a Store, asked: Asked<'a>, verbatim: bool) -> Self {
-        Self { store, asked, verbatim, out: Writer::new(store, asked.column, asked.shard_rows), warnings: Vec::new() }
+impl<'a> TextReader<'a> {
+    pub fn new(store: &'a Store, asked: TextOptions<'a>, verbatim: bool) -> Self {
+        Self {
+            store,
+            asked,
+            verbatim,
+            out: TextWriter::new(store, asked.column, asked.shard_rows),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn warn(&mut self, warning: impl Into<Message>) {
@@ -68,11 +74,11 @@ impl<'a> Reader<'a> {
     }
 
     fn text(&mut self, object: &Object, is_one_document: bool) -> Result<()> {
-        let sample = Sample::of_head(self.store.head(object, HEAD_BYTES)?);
+        let sample = FirstLines::of_head(self.store.head(object, HEAD_BYTES)?);
         if json_lines::is_json(&sample) {
             return self.json_lines(object);
         }
-        let Asked { column, csv, .. } = self.asked;
+        let TextOptions { column, csv, .. } = self.asked;
         match self.header(&sample) {
             Some((delimiter, header)) if csv => self.csv(object, sample.start() as u64, delimiter, &header),
             None if csv && (column != "text" || has_ending(&object.name(), &["csv", "tsv"])) => {
@@ -119,7 +125,7 @@ impl<'a> Reader<'a> {
     }
 
     fn parquet(&mut self, object: &Object) -> Result<()> {
-        let file = parquet::File::open(self.store, object)?;
+        let file = parquet::ParquetFile::open(self.store, object)?;
         let inexact = parquet::Types::of(file.metadata()).inexact;
         if !inexact.is_empty() && !self.asked.cuts_long_lines {
             self.warn(format!(
@@ -149,7 +155,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The separator, and the record that names the texts' column.
-    fn header(&self, sample: &Sample) -> Option<(u8, ByteRecord)> {
+    fn header(&self, sample: &FirstLines) -> Option<(u8, ByteRecord)> {
         let names_column = |record: &ByteRecord| {
             let mut headings = record.iter().filter_map(|cell| std::str::from_utf8(cell).ok());
             headings.any(|heading| self.column_name(heading).trim_ascii().eq_ignore_ascii_case(self.asked.column))

@@ -38,7 +38,7 @@ impl TextShard {
     }
 }
 
-pub struct Writer<'a> {
+pub struct TextWriter<'a> {
     store: &'a Store,
     column: &'a str,
     pub most_documents: usize,
@@ -46,11 +46,11 @@ pub struct Writer<'a> {
     bare: StringBuilder,
     /// The columns that the current file's folders name, and its value in each.
     partition_fields: Vec<Field>,
-    partition_values: partition::Values,
+    partition_values: partition::PartitionValues,
     shards: Vec<TextShard>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> TextWriter<'a> {
     pub fn new(store: &'a Store, column: &'a str, shard_rows: Option<usize>) -> Self {
         Self {
             store,
@@ -64,7 +64,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Gives these columns to the rows that follow.
-    pub fn enter_partition(&mut self, fields: &[Field], values: partition::Values) -> Result<()> {
+    pub fn enter_partition(&mut self, fields: &[Field], values: partition::PartitionValues) -> Result<()> {
         if values != self.partition_values {
             self.flush()?;
             self.partition_fields = fields.to_vec();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use unskew_math::depth::Frame;
+use unskew_math::depth::Coordinates;
 use unskew_math::stats::quantile;
 use unskew_math::vector::{cast, norm};
 
@@ -52,13 +52,8 @@ impl Class {
         Self { cell, count, sample, column_medians, inverse_scale }
     }
 
-    pub fn median_length(&self) -> f64 {
-        let mut lengths: Vec<f64> = self.sample.chunks_exact(self.column_medians.len()).map(norm).collect();
-        quantile(&mut lengths, 0.5)
-    }
-
-    pub fn frame(&self, origin: &[f64]) -> Frame {
-        Frame { origin: cast(origin), inverse_scale: self.inverse_scale.clone() }
+    pub fn frame(&self, origin: &[f64]) -> Coordinates {
+        Coordinates { origin: cast(origin), inverse_scale: self.inverse_scale.clone() }
     }
 
     /// From one point to another, in scaled units.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
-use unskew_math::depth::{Frame, Halfspaces, Occupancy};
+use unskew_math::depth::{Coordinates, Halfspaces, Occupancy};
 
 use crate::exec::{Context, OverShards, Pass, register, wide_span};
 use crate::labels::Cell;
@@ -15,7 +15,7 @@ fn rows_by_cell<'a>(shard: &'a Shard) -> impl Fn(&Cell) -> &'a [f32] {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Pull(pub Vec<(Cell, Frame)>);
+pub(super) struct Pull(pub Vec<(Cell, Coordinates)>);
 
 register!(OverShards<Pull>);
 

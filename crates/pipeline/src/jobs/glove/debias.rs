@@ -6,7 +6,7 @@ use unskew_core::findings::Figure;
 use unskew_core::message::{argument, message};
 use unskew_core::metrics::weat;
 use unskew_core::words::{Weat, caliskan};
-use unskew_glove::model::{FILES, Model, Settings, Stored};
+use unskew_glove::model::{FILES, GloveModel, StoredModel, TrainingSettings};
 use unskew_glove::{Correction, Influence, SMALLEST_EFFECT, correct, train};
 use unskew_math::stats::{mean, mean_interval};
 use unskew_store::Runner;
@@ -17,7 +17,7 @@ use super::{DEFAULT_EPOCHS, Job, documents, evidence, or, read_corpus, write_mod
 use crate::{reporting, spec};
 
 /// The settings that the model records, or else those that the user says it was trained with.
-fn settings(stored: &Stored, asked: &GloveDebias, seed: u64) -> Result<Settings> {
+fn settings(stored: &StoredModel, asked: &GloveDebias, seed: u64) -> Result<TrainingSettings> {
     let corpus = asked.corpus.clone().unwrap_or_default();
     let refuse = |problem: &str, fix: &str| Err(Error::input(problem).about(&stored.location).fix(fix));
     let Some(own) = stored.settings.clone() else {
@@ -27,14 +27,14 @@ fn settings(stored: &Stored, asked: &GloveDebias, seed: u64) -> Result<Settings>
                 message!["give ", argument("window"), " and ", argument("x_max"), " as trained"],
             );
         }
-        return Ok(Settings {
+        return Ok(TrainingSettings {
             window: asked.window,
             x_max: asked.x_max,
             seed,
             tokenize: corpus.tokenize,
             min_length: corpus.min_length,
             max_length: corpus.max_length,
-            ..Settings::new()
+            ..TrainingSettings::new()
         });
     };
     let agrees = or(asked.window, own.window) == own.window
@@ -69,45 +69,48 @@ struct Trials<'a> {
 struct Trial {
     correction: Correction,
     /// Each space's name and model: the original first, and the one to write last.
-    models: Vec<(&'static str, Model)>,
+    models: Vec<(&'static str, GloveModel)>,
 }
 
 impl Trials<'_> {
-    fn run(&self, name: &str, model: Model) -> Result<Trial> {
+    fn run(&self, name: &str, model: GloveModel) -> Result<Trial> {
         let runner = self.runner;
         let correction = runner.step(&format!("{name} weights"), || {
             correct(Influence::new(runner, self.shards, &model, &self.test_rows)?)
         })?;
-        let mut moved = Model { settings: Settings { debiased: true, ..model.settings.clone() }, ..model.clone() };
+        let mut moved =
+            GloveModel { settings: TrainingSettings { debiased: true, ..model.settings.clone() }, ..model.clone() };
         for (&word, vector) in correction.words.iter().zip(&correction.after.vectors) {
             moved.words.row_mut(word)[..vector.len()].copy_from_slice(vector);
         }
         let mut models = vec![("sc-glove", moved)];
         if self.retrain {
             let settings = self.training(&model.settings);
-            let retrain = |what: &str, settings: &Settings, weights: &[f64]| {
+            let retrain = |what: &str, settings: &TrainingSettings, weights: &[f64]| {
                 train(runner, &format!("{name} {what}"), self.shards, &model.vocabulary, settings, weights)
             };
             // Another trainer's path cannot be repeated, so only our own run on the plain counts is a fair "before".
             if settings.epochs != model.settings.epochs {
                 models.push(("retrained-unweighted", retrain("control", &settings, &[])?.model));
             }
-            let settings = Settings { debiased: true, ..settings };
+            let settings = TrainingSettings { debiased: true, ..settings };
             models.push(("retrained", retrain("retrain", &settings, &correction.weights)?.model));
         }
         models.insert(0, ("original", model));
         Ok(Trial { correction, models })
     }
 
-    fn training(&self, settings: &Settings) -> Settings {
-        Settings { epochs: or(self.epochs, or(settings.epochs, DEFAULT_EPOCHS)), ..settings.clone() }
+    fn training(&self, settings: &TrainingSettings) -> TrainingSettings {
+        TrainingSettings { epochs: or(self.epochs, or(settings.epochs, DEFAULT_EPOCHS)), ..settings.clone() }
     }
 
     /// Repeats the job on a model that is trained like `first`, from a later seed.
-    fn repeat(&self, number: u32, first: &Model) -> Result<Findings> {
+    fn repeat(&self, number: u32, first: &GloveModel) -> Result<Findings> {
         let name = format!("trial {}", number + 1);
-        let settings =
-            Settings { seed: first.settings.seed.wrapping_add(number.into()), ..self.training(&first.settings) };
+        let settings = TrainingSettings {
+            seed: first.settings.seed.wrapping_add(number.into()),
+            ..self.training(&first.settings)
+        };
         let model = train(self.runner, &name, self.shards, &first.vocabulary, &settings, &[])?.model;
         let trial = self.run(&name, model)?;
         self.runner.step(&format!("{name} measure"), || evidence::measure(self.runner, &trial.models, self.tests, &[]))
@@ -141,7 +144,7 @@ pub fn run(job: &mut Job, asked: &GloveDebias) -> Result<()> {
     checks.retain(|check| tests.iter().all(|test| test.id != check.id));
     let analogies: Vec<_> = asked.analogies.iter().map(spec::analogies).collect();
 
-    let stored = runner.step("find model", || Stored::find(runner.store, &asked.model))?;
+    let stored = runner.step("find model", || StoredModel::find(runner.store, &asked.model))?;
     let model = stored.load(runner.store, settings(&stored, asked, runner.seed)?)?;
     let test_rows = runner.step("look up words", || evidence::test_rows(runner, &model, &tests))?;
     let shards = read_corpus(job, &asked.corpus.clone().unwrap_or_default())?;

@@ -5,12 +5,12 @@ use unskew_core::message::{argument, message};
 use unskew_core::metrics::{Evaluation, Metric, Subject, analogy, weat};
 use unskew_core::words::{AnalogySet, Lexicon, Weat};
 use unskew_core::{Findings, Precision};
-use unskew_glove::model::Model;
+use unskew_glove::model::GloveModel;
 use unskew_store::Runner;
 use unskew_store::{Error, Result};
 
 /// The rows of each test's words.
-pub fn test_rows(runner: &Runner, model: &Model, tests: &[Weat]) -> Result<Vec<[Vec<usize>; 4]>> {
+pub fn test_rows(runner: &Runner, model: &GloveModel, tests: &[Weat]) -> Result<Vec<[Vec<usize>; 4]>> {
     let source = model.source(runner.store, false)?;
     let lexicon = Lexicon::new(&runner.table(&source)?, tests.iter().flat_map(Weat::words))?;
     let rows = |test: &Weat| match weat::Known::new(test, &lexicon) {
@@ -25,7 +25,7 @@ pub fn test_rows(runner: &Runner, model: &Model, tests: &[Weat]) -> Result<Vec<[
 /// WEATs on w, as they were fitted, and analogies on w + u, as written.
 pub fn measure(
     runner: &Runner,
-    models: &[(&str, Model)],
+    models: &[(&str, GloveModel)],
     weats: &[Weat],
     analogies: &[AnalogySet],
 ) -> Result<Findings> {
@@ -46,7 +46,7 @@ pub fn measure(
 
 fn measure_one(
     runner: &Runner,
-    model: &Model,
+    model: &GloveModel,
     summed: bool,
     metric: &Metric,
     evaluation: &Evaluation,

@@ -7,10 +7,10 @@ mod train;
 
 use unskew::v1::{Corpus, GloveSummary};
 use unskew_core::Space;
-use unskew_glove::model::{Model, TEXT_FILE};
+use unskew_glove::model::{GloveModel, TEXT_FILE};
 use unskew_store::Runner;
 use unskew_store::output::{FilePlan, Output, Target};
-use unskew_store::texts::{Asked, TextShard};
+use unskew_store::texts::{TextOptions, TextShard};
 use unskew_store::{Location, Result};
 
 pub use self::debias::run as debias;
@@ -29,7 +29,7 @@ fn or<T: Default + PartialEq>(field: T, default: T) -> T {
 /// The step that reads a job's corpus.
 fn read_corpus(job: &mut Job, corpus: &Corpus) -> Result<Vec<TextShard>> {
     let column = given(&corpus.text_column);
-    let asked = Asked {
+    let asked = TextOptions {
         column: column.unwrap_or("text"),
         encoding: given(&corpus.encoding),
         csv: column.is_some(),
@@ -43,7 +43,7 @@ fn read_corpus(job: &mut Job, corpus: &Corpus) -> Result<Vec<TextShard>> {
     Ok(shards)
 }
 
-fn write_model(runner: &Runner, output: &Output, model: &Model) -> Result<()> {
+fn write_model(runner: &Runner, output: &Output, model: &GloveModel) -> Result<()> {
     model.write(output)?;
     let source = model.source(runner.store, true)?;
     let plan = FilePlan::new(&source, TEXT_FILE, &Target::from_name(TEXT_FILE)?)?;

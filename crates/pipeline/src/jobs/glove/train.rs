@@ -2,7 +2,7 @@
 
 use unskew::v1::GloveTrain;
 use unskew_core::message::{argument, message};
-use unskew_glove::model::{FILES, Settings, read_vocabulary};
+use unskew_glove::model::{FILES, TrainingSettings, read_vocabulary};
 use unskew_store::source::fetch;
 use unskew_store::{Error, Location, Result};
 
@@ -13,7 +13,7 @@ pub fn run(job: &mut Job, asked: &GloveTrain) -> Result<()> {
     let runner = job.runner;
     let output = job.claim(true)?;
     let corpus = asked.corpus.clone().unwrap_or_default();
-    let settings = Settings {
+    let settings = TrainingSettings {
         dim: or(asked.dim, 75),
         window: or(asked.window, 8),
         x_max: or(asked.x_max, 100.0),
@@ -23,7 +23,7 @@ pub fn run(job: &mut Job, asked: &GloveTrain) -> Result<()> {
         tokenize: corpus.tokenize,
         min_length: corpus.min_length,
         max_length: corpus.max_length,
-        ..Settings::new()
+        ..TrainingSettings::new()
     };
     let shards = read_corpus(job, &corpus)?;
     let vocabulary = runner.step("vocabulary", || {

@@ -9,10 +9,10 @@ use unskew_encoder::{Encoder, Folder};
 use unskew_math::vector::normalize_rows;
 use unskew_store::Runner;
 use unskew_store::texts::TextShard;
-use unskew_store::{Dataset, Layout, Number, Object, Result, Store};
+use unskew_store::{Layout, Number, Object, Result, Store, StoredDataset};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Model;
+use super::SentenceModel;
 use crate::jobs::text_table::{COLUMN, with_vectors};
 
 /// Multiplications: about a second or two on one core.
@@ -30,7 +30,7 @@ pub struct PlanRuns {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Planned {
+pub struct ShardRuns {
     runs: Vec<Range<usize>>,
     empty: u64,
     has_vectors: bool,
@@ -41,16 +41,16 @@ register!(PlanRuns);
 impl Task for PlanRuns {
     const NAME: &'static str = "plan runs";
     type Input = TextShard;
-    type Output = Planned;
+    type Output = ShardRuns;
 
-    fn run(&self, shard: &TextShard, context: &dyn Context) -> Result<Planned> {
+    fn run(&self, shard: &TextShard, context: &dyn Context) -> Result<ShardRuns> {
         let store = Store::of(context)?;
         let (texts, table) = shard.load(store)?;
         let fields = table.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
         let layout = Layout::of_texts(fields, shard.column, 1, Number::F32);
         self.columns.iter().try_for_each(|name| layout.column(name).map(drop))?;
         let has_vectors = table.schema().index_of(COLUMN).is_ok_and(|column| column != shard.column);
-        let mut planned = Planned { runs: Vec::new(), empty: 0, has_vectors };
+        let mut planned = ShardRuns { runs: Vec::new(), empty: 0, has_vectors };
         let mut room = 0usize;
         for (index, text) in texts.iter().map(Option::unwrap_or_default).enumerate() {
             planned.empty += u64::from(text.trim().is_empty());
@@ -105,9 +105,9 @@ register!(Join);
 impl Task for Join {
     const NAME: &'static str = "join runs";
     type Input = (TextShard, Vec<Object>);
-    type Output = Dataset;
+    type Output = StoredDataset;
 
-    fn run(&self, (shard, runs): &Self::Input, context: &dyn Context) -> Result<Dataset> {
+    fn run(&self, (shard, runs): &Self::Input, context: &dyn Context) -> Result<StoredDataset> {
         let store = Store::of(context)?;
         let (_, mut table) = shard.load(store)?;
         let mut column = shard.column;
@@ -131,14 +131,14 @@ impl Task for Join {
     }
 }
 
-pub struct Wanted {
+pub struct TableOptions {
     pub columns: Vec<String>,
     pub unit_length: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Encoded {
-    pub dataset: Dataset,
+    pub dataset: StoredDataset,
     pub cut: u64,
     empty: u64,
     had_vectors: bool,
@@ -159,7 +159,7 @@ impl Encoded {
     }
 }
 
-pub fn run(runner: &Runner, model: &Model, shards: &[TextShard], wanted: Wanted) -> Result<Encoded> {
+pub fn run(runner: &Runner, model: &SentenceModel, shards: &[TextShard], wanted: TableOptions) -> Result<Encoded> {
     let description = &model.description;
     let tokens_a_run = (WORK_A_RUN / description.work).clamp(FEWEST_TOKENS, MOST_TOKENS) as usize;
     let plans =
@@ -174,7 +174,7 @@ pub fn run(runner: &Runner, model: &Model, shards: &[TextShard], wanted: Wanted)
         planned().map(|(shard, plan)| (shard.clone(), objects.by_ref().take(plan.runs.len()).collect())).collect();
     let parts = runner.collect(&Join { dim: description.dim, unit_length: wanted.unit_length }, &joins)?;
     Ok(Encoded {
-        dataset: Dataset::concat(parts)?,
+        dataset: StoredDataset::concat(parts)?,
         cut,
         empty: plans.iter().map(|plan| plan.empty).sum(),
         had_vectors: plans.iter().any(|plan| plan.has_vectors),

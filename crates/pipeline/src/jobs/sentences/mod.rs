@@ -14,7 +14,7 @@ use unskew_store::source::Source;
 use unskew_store::texts::TextShard;
 use unskew_store::{Location, Result};
 
-use self::encode::{Encoded, Wanted};
+use self::encode::{Encoded, TableOptions};
 use super::job::Job;
 use super::read::{self, Read};
 use crate::spec::{DebiasSpec, ModelSpec, TextsSpec};
@@ -25,7 +25,7 @@ fn read_texts(job: &mut Job, step: &str, texts: &TextsSpec) -> Result<Vec<TextSh
 
 /// A model that can be run.
 #[derive(Serialize, Deserialize)]
-pub struct Model {
+pub struct SentenceModel {
     pub folder: Folder,
     description: Description,
     /// Whether its vectors are taken before its last Normalize. An eraser that is to go inside it is fitted there, since
@@ -34,21 +34,21 @@ pub struct Model {
 }
 
 /// What `debias` and `evaluate` read, with or without a model.
-pub struct Embedded {
-    pub model: Option<Model>,
+pub struct StudyRows {
+    pub model: Option<SentenceModel>,
     /// The rows that are fitted on and measured.
     pub read: Read,
     /// The user's texts, where those rows are only their swapped versions.
     pub unswapped: Option<Source>,
 }
 
-impl From<Read> for Embedded {
+impl From<Read> for StudyRows {
     fn from(read: Read) -> Self {
         Self { model: None, read, unswapped: None }
     }
 }
 
-impl Model {
+impl SentenceModel {
     fn open(job: &mut Job, url: &str, takes_eraser: bool) -> Result<Self> {
         let store = job.runner.store;
         let model = job.runner.step("read model", || {
@@ -69,7 +69,7 @@ impl Model {
             runner,
             self,
             shards,
-            Wanted { columns, unit_length: self.description.normalizes && !self.stops_early },
+            TableOptions { columns, unit_length: self.description.normalizes && !self.stops_early },
         )
     }
 
@@ -113,15 +113,15 @@ impl Model {
 
 /// The texts with the vectors that a model gives them.
 pub fn embed(job: &mut Job, model: &str, texts: &TextsSpec) -> Result<Source> {
-    let model = Model::open(job, model, false)?;
+    let model = SentenceModel::open(job, model, false)?;
     let shards = read_texts(job, "read texts", texts)?;
     model.table(job, "embed", &texts.url, &shards, Vec::new())
 }
 
 /// Embeds what a `debias` or `evaluate` job is to measure.
-pub fn read(job: &mut Job, asked: &DebiasSpec, spec: &ModelSpec) -> Result<Embedded> {
+pub fn read(job: &mut Job, asked: &DebiasSpec, spec: &ModelSpec) -> Result<StudyRows> {
     let takes_eraser = asked.methods.iter().any(|method| !matches!(method, Method::Transport { .. }));
-    let model = Model::open(job, &spec.url, takes_eraser)?;
+    let model = SentenceModel::open(job, &spec.url, takes_eraser)?;
     let url = spec.texts.as_ref().map_or(&spec.url, |texts| &texts.url);
     let own = spec.texts.as_ref().map(|texts| read_texts(job, "read texts", texts)).transpose()?;
     let versions =
@@ -134,5 +134,5 @@ pub fn read(job: &mut Job, asked: &DebiasSpec, spec: &ModelSpec) -> Result<Embed
     summary.built_in = own.is_none();
     let unswapped = own.filter(|_| versions.is_some() && !asked.methods.is_empty());
     let unswapped = unswapped.map(|own| model.table(job, "embed unswapped", url, &own, Vec::new())).transpose()?;
-    Ok(Embedded { model: Some(model), read, unswapped })
+    Ok(StudyRows { model: Some(model), read, unswapped })
 }

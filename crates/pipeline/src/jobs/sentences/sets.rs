@@ -13,13 +13,13 @@ use unskew_store::texts::TextShard;
 use unskew_store::{Error, Result};
 
 use super::versions::text_column;
-use super::{Model, read_texts};
+use super::{SentenceModel, read_texts};
 use crate::jobs::job::Job;
 use crate::spec::TextsSpec;
 
 const TEXTS_A_SHARD: usize = 4096;
 
-impl Model {
+impl SentenceModel {
     /// Each text's vector, under the text.
     fn rows(&self, runner: &Runner, shards: &[TextShard]) -> Result<Vec<Row>> {
         if shards.is_empty() {

@@ -7,7 +7,7 @@ use arrow_ipc::{CompressionType, Message};
 use bytes::Bytes;
 
 use super::Slice;
-use super::slice::Batch;
+use super::slice::BatchMessage;
 use crate::container::bounded_copy;
 use crate::storage::{Window, Writer};
 use crate::{Error, Object, Result, Store, limits};
@@ -17,7 +17,7 @@ struct Index<'a> {
     store: &'a Store,
     object: &'a Object,
     dictionary_ids: Vec<i64>,
-    dictionaries: Vec<Vec<Batch>>,
+    dictionaries: Vec<Vec<BatchMessage>>,
     batches: Vec<Slice>,
     /// Where compressed buffers are written out, and its size so far.
     unpacked: Option<(Writer, u64)>,
@@ -111,7 +111,7 @@ impl Index<'_> {
         Ok(body.end)
     }
 
-    fn batch(&mut self, batch: arrow_ipc::RecordBatch, body: &Range<u64>) -> Result<Batch> {
+    fn batch(&mut self, batch: arrow_ipc::RecordBatch, body: &Range<u64>) -> Result<BatchMessage> {
         let codec = batch.compression().map(|compression| compression.codec());
         if codec.is_some() && self.unpacked.is_none() {
             if !self.batches.is_empty() || self.dictionaries.iter().any(|batches| !batches.is_empty()) {
@@ -130,7 +130,7 @@ impl Index<'_> {
         }
         let nodes = batch.nodes().into_iter().flatten().map(|node| (node.length() as u64, node.null_count() as u64));
         let view_buffers = batch.variadicBufferCounts().into_iter().flatten().map(|count| count as u64).collect();
-        Ok(Batch { rows: batch.length() as u64, nodes: nodes.collect(), buffers, view_buffers })
+        Ok(BatchMessage { rows: batch.length() as u64, nodes: nodes.collect(), buffers, view_buffers })
     }
 
     /// Where a buffer's plain bytes are.

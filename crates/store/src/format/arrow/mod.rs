@@ -12,13 +12,13 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, Fields, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use self::slice::{Batch, Slicer};
-pub use self::write::{Joiner, batches};
+use self::slice::{BatchMessage, Slicer};
+pub use self::write::{ArrowJoiner, batches};
 use super::columns::typed_layout;
-use super::{Asked, Extent, Format, Table};
+use super::{Extent, FileTable, Format, OpenRequest};
 use crate::limits::{SHARD_BYTES, rows_per_shard};
 use crate::storage::Window;
-use crate::{Layout, Object, Result, Rows, Store};
+use crate::{DecodedRows, Layout, Object, Result, Store};
 
 /// Consecutive rows from one or more record batches.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,21 +30,21 @@ pub struct Slices {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Slice {
-    batch: Batch,
+    batch: BatchMessage,
     rows: Range<u64>,
     /// For each dictionary column, depth first, the batches that hold its values.
-    dictionaries: Vec<Vec<Batch>>,
+    dictionaries: Vec<Vec<BatchMessage>>,
 }
 
-pub fn open(store: &Store, object: &Object, stream: bool, asked: Asked) -> Result<Table> {
+pub fn open(store: &Store, object: &Object, stream: bool, asked: OpenRequest) -> Result<FileTable> {
     let (schema, batches, object) = index::read(store, object, stream)?;
     let schema = Arc::new(schema);
-    let Some(first) = batches.first() else { return Ok(Table::empty(Format::Arrow { stream })) };
+    let Some(first) = batches.first() else { return Ok(FileTable::empty(Format::Arrow { stream })) };
     let first_row =
         Slices { object: object.clone(), first_row: 0, slices: vec![Slice { rows: 0..1, ..first.clone() }] };
     let (layout, warnings) = typed_layout(&schema, asked, &|| first_row.columns(store, schema.fields()))?;
     let extents = cut(&object, batches, asked.options.shard_rows).into_iter().map(Extent::Arrow).collect();
-    Ok(Table::new(Format::Arrow { stream }, layout, extents, warnings))
+    Ok(FileTable::new(Format::Arrow { stream }, layout, extents, warnings))
 }
 
 /// Calls `visit` with the columns of each run of at most `rows` rows.
@@ -108,7 +108,7 @@ fn concat(arrays: &[ArrayRef]) -> Result<ArrayRef> {
 }
 
 impl Slices {
-    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<Rows> {
+    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<DecodedRows> {
         layout.split(&self.columns(store, layout.stored_schema().fields())?, self.first_row)
     }
 
@@ -122,9 +122,9 @@ impl Slices {
         fields.iter().for_each(|field| dictionary_types(field.data_type(), &mut types));
         let (mut columns, mut dictionaries, mut decoded_at) = (vec![Vec::new(); fields.len()], Vec::new(), None);
         for slice in &self.slices {
-            let spans: Vec<Range<u64>> = slice.dictionaries.iter().flatten().map(Batch::span).collect();
+            let spans: Vec<Range<u64>> = slice.dictionaries.iter().flatten().map(BatchMessage::span).collect();
             if decoded_at.as_ref() != Some(&spans) {
-                let decode = |(batches, data_type): (&Vec<Batch>, &&DataType)| {
+                let decode = |(batches, data_type): (&Vec<BatchMessage>, &&DataType)| {
                     let values =
                         batches.iter().map(|batch| Slicer::new(&file, batch, &[]).column(data_type, 0..batch.rows));
                     concat(&values.collect::<Result<Vec<_>>>()?)

@@ -20,7 +20,7 @@ const INLINE_BYTES: u32 = 12;
 
 /// Where the parts of an uncompressed record batch lie in a file.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Batch {
+pub struct BatchMessage {
     pub rows: u64,
     /// The length and null count of each array, depth first.
     pub nodes: Vec<(u64, u64)>,
@@ -29,7 +29,7 @@ pub struct Batch {
     pub view_buffers: Vec<u64>,
 }
 
-impl Batch {
+impl BatchMessage {
     /// The bytes that its buffers span.
     pub fn span(&self) -> Range<u64> {
         let filled = || self.buffers.iter().filter(|buffer| !buffer.is_empty());
@@ -46,17 +46,17 @@ pub struct Slicer<'a> {
     dictionaries: Iter<'a, ArrayRef>,
 }
 
-fn misfit() -> Error {
+fn inconsistent() -> Error {
     Error::corrupt("a record batch does not fit its schema")
 }
 
 fn scaled(rows: &Range<u64>, width: u64) -> Result<Range<u64>> {
-    Ok(rows.start.checked_mul(width).ok_or_else(misfit)?..rows.end.checked_mul(width).ok_or_else(misfit)?)
+    Ok(rows.start.checked_mul(width).ok_or_else(inconsistent)?..rows.end.checked_mul(width).ok_or_else(inconsistent)?)
 }
 
 impl<'a> Slicer<'a> {
     /// `dictionaries` are the values of each dictionary column, depth first.
-    pub fn new(file: &'a Window, batch: &'a Batch, dictionaries: &'a [ArrayRef]) -> Self {
+    pub fn new(file: &'a Window, batch: &'a BatchMessage, dictionaries: &'a [ArrayRef]) -> Self {
         let (nodes, buffers, view_buffers) = (batch.nodes.iter(), batch.buffers.iter(), batch.view_buffers.iter());
         Self { file, nodes, buffers, view_buffers, dictionaries: dictionaries.iter() }
     }
@@ -69,9 +69,9 @@ impl<'a> Slicer<'a> {
     }
 
     fn array(&mut self, data_type: &DataType, rows: Range<u64>) -> Result<ArrayData> {
-        let &(length, nulls) = self.nodes.next().ok_or_else(misfit)?;
+        let &(length, nulls) = self.nodes.next().ok_or_else(inconsistent)?;
         if rows.start > rows.end || rows.end > length {
-            return Err(misfit());
+            return Err(inconsistent());
         }
         let array = ArrayData::builder(data_type.clone()).len((rows.end - rows.start) as usize).align_buffers(true);
         if data_type.is_null() {
@@ -98,8 +98,8 @@ impl<'a> Slicer<'a> {
                 fields.iter().map(|field| self.array(field.data_type(), rows.clone())).collect::<Result<_>>()?,
             ),
             DataType::Dictionary(key, _) => {
-                let keys = self.bytes(scaled(&rows, key.primitive_width().ok_or_else(misfit)? as u64)?)?;
-                array.add_buffer(keys).add_child_data(self.dictionaries.next().ok_or_else(misfit)?.to_data())
+                let keys = self.bytes(scaled(&rows, key.primitive_width().ok_or_else(inconsistent)? as u64)?)?;
+                array.add_buffer(keys).add_child_data(self.dictionaries.next().ok_or_else(inconsistent)?.to_data())
             }
             DataType::FixedSizeBinary(width) => array.add_buffer(self.bytes(scaled(&rows, *width as u64)?)?),
             other => {
@@ -114,9 +114,9 @@ impl<'a> Slicer<'a> {
 
     /// Part of the next buffer.
     fn bytes(&mut self, part: Range<u64>) -> Result<Buffer> {
-        let buffer = self.buffers.next().ok_or_else(misfit)?;
+        let buffer = self.buffers.next().ok_or_else(inconsistent)?;
         if part.start > part.end || part.end > buffer.end - buffer.start {
-            return Err(misfit());
+            return Err(inconsistent());
         }
         Ok(self.file.get(buffer.start + part.start..buffer.start + part.end)?.into())
     }
@@ -148,7 +148,7 @@ impl<'a> Slicer<'a> {
         let mut views: Vec<ByteView> =
             bytes.as_chunks().0.iter().map(|&view| u128::from_le_bytes(view).into()).collect();
         let mut buffers = Vec::new();
-        for index in 0..*self.view_buffers.next().ok_or_else(misfit)? {
+        for index in 0..*self.view_buffers.next().ok_or_else(inconsistent)? {
             let points_here = |view: &ByteView| view.length > INLINE_BYTES && u64::from(view.buffer_index) == index;
             let used = || views.iter().filter(|view| points_here(view));
             let start = used().map(|view| view.offset).min().unwrap_or(0);

@@ -8,12 +8,12 @@ use arrow_ipc::writer::{FileWriter, StreamWriter};
 
 use crate::Result;
 
-pub enum Joiner<W: Write> {
+pub enum ArrowJoiner<W: Write> {
     File(FileWriter<W>),
     Stream(StreamWriter<W>),
 }
 
-impl<W: Write> Joiner<W> {
+impl<W: Write> ArrowJoiner<W> {
     /// With the schema of its first batch.
     pub fn starting_with(out: W, stream: bool, first: &RecordBatch) -> Result<Self> {
         let mut joiner = match stream {
@@ -39,7 +39,7 @@ impl<W: Write> Joiner<W> {
     }
 }
 
-/// Those of a file that a [`Joiner`] wrote.
+/// Those of a file that a [`ArrowJoiner`] wrote.
 pub fn batches(file: &[u8], stream: bool) -> Result<Vec<RecordBatch>> {
     match stream {
         true => Ok(StreamReader::try_new(file, None)?.collect::<Result<_, _>>()?),

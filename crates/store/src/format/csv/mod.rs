@@ -18,9 +18,9 @@ use self::start::Start;
 pub use self::start::delimiter;
 pub use self::write::{encode, header};
 use super::columns::Choice;
-use super::lines::Sample;
+use super::lines::FirstLines;
 use super::spill::Spill;
-use super::{Asked, Format, Table};
+use super::{FileTable, Format, OpenRequest};
 use crate::delimited::{Escape, Syntax};
 use crate::limits::{SHARD_BYTES, rows_per_shard};
 use crate::vocabulary::Vocabulary;
@@ -66,7 +66,7 @@ impl Dialect {
         }
     }
 
-    fn of(start: &Start, sample: &Sample, syntax: Syntax, layout: &Layout) -> Self {
+    fn of(start: &Start, sample: &FirstLines, syntax: Syntax, layout: &Layout) -> Self {
         let vector_cells =
             || start.rows.iter().flat_map(|row| layout.vector.iter().filter_map(|&column| row.get(column)));
         let has_comma = vector_cells().any(|cell| cell.contains(&b','));
@@ -87,7 +87,13 @@ impl Dialect {
     }
 }
 
-pub fn open(store: &Store, object: &Object, sample: &Sample, delimiter: u8, asked: Asked) -> Result<Table> {
+pub fn open(
+    store: &Store,
+    object: &Object,
+    sample: &FirstLines,
+    delimiter: u8,
+    asked: OpenRequest,
+) -> Result<FileTable> {
     let syntax = Syntax { delimiter, escape: Escape::of(store.reader(object, 0..object.size), delimiter)? };
     // Text between spaces, as R writes it, is not for spreadsheets.
     let verbatim = asked.options.verbatim || delimiter == b' ';
@@ -102,7 +108,7 @@ pub fn open(store: &Store, object: &Object, sample: &Sample, delimiter: u8, aske
         false => raw::cell_field(field.name(), syntax.escape, verbatim),
     });
     let first = &start.rows[0];
-    let first_length = |place: &crate::Column| Ok(first.get(place.position).map_or(1, numbers::list_length));
+    let first_length = |place: &crate::ColumnRef| Ok(first.get(place.position).map_or(1, numbers::list_length));
     let layout = choice.layout(&Schema::new(fields.collect::<Vec<_>>()), first_length)?;
     if start.titles > 0 {
         choice.warnings.push(format!("skipped {} line(s) of titles above the table", start.titles).into());

@@ -6,12 +6,12 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use csv::ByteRecord;
 
 use crate::delimited::{self, Syntax, VISIBLE_DELIMITERS};
-use crate::format::lines::{SAMPLE_LINES, Sample};
+use crate::format::lines::{FirstLines, SAMPLE_LINES};
 use crate::format::text::{self, usual};
 use crate::numbers::{self, inside_brackets, list_fields};
 use crate::{Error, Result};
 
-fn records(sample: &Sample, delimiter: u8) -> Vec<ByteRecord> {
+fn records(sample: &FirstLines, delimiter: u8) -> Vec<ByteRecord> {
     Syntax::standard(delimiter).records(sample.body(), SAMPLE_LINES)
 }
 
@@ -34,7 +34,7 @@ fn median(mut counts: Vec<usize>) -> usize {
 }
 
 /// The separator that finds the most numbers, or `None` if the file is a token and numbers between blanks.
-pub fn delimiter(sample: &Sample) -> Option<u8> {
+pub fn delimiter(sample: &FirstLines) -> Option<u8> {
     let lines = sample.lines();
     if lines.len() > 1 && text::header(lines[0].1).is_some() {
         return None;
@@ -93,7 +93,7 @@ fn filled_width(record: &ByteRecord) -> usize {
 }
 
 impl Start {
-    pub fn new(sample: &Sample, syntax: Syntax) -> Result<Self> {
+    pub fn new(sample: &FirstLines, syntax: Syntax) -> Result<Self> {
         let mut above = syntax.records(sample.body(), SAMPLE_LINES);
         let counts: Vec<usize> = above.iter().map(number_count).collect();
         // Below a header, or with no row after them, the numbers 0, 1, 2 are values.

@@ -9,7 +9,7 @@ use arrow_schema::Field;
 use super::{Dialect, Header};
 use crate::delimited::escape_formula;
 use crate::encoding::BOM;
-use crate::{Error, Layout, Result, Rows, numbers, quoted, raw};
+use crate::{DecodedRows, Error, Layout, Result, numbers, quoted, raw};
 
 impl Dialect {
     fn escaped<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -70,7 +70,13 @@ fn texts(field: &Field, column: &ArrayRef) -> Result<StringArray> {
 }
 
 /// `others` are the fields of the rows' other columns.
-pub fn encode(rows: &Rows, others: &[&Field], layout: &Layout, dialect: &Dialect, out: &mut Vec<u8>) -> Result<()> {
+pub fn encode(
+    rows: &DecodedRows,
+    others: &[&Field],
+    layout: &Layout,
+    dialect: &Dialect,
+    out: &mut Vec<u8>,
+) -> Result<()> {
     let others = others.iter().zip(&rows.others).map(|(field, column)| cells(field, column, dialect));
     let others = others.collect::<Result<Vec<_>>>()?;
     let mut dimensions = layout.dimensions();

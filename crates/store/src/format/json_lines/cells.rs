@@ -15,18 +15,18 @@ use crate::{Error, Object, Result, Store, json, numbers};
 const MOST_KEYS: usize = 1024;
 
 /// One line's object.
-pub struct Record<'a> {
+pub struct JsonRecord<'a> {
     line: &'a str,
     members: Vec<(String, Range<usize>)>,
 }
 
-impl<'a> Record<'a> {
+impl<'a> JsonRecord<'a> {
     pub fn get(&self, key: &str) -> Option<&'a str> {
         self.members.iter().find(|(own, _)| own == key).map(|(_, span)| &self.line[span.clone()])
     }
 }
 
-pub fn each_record(store: &Store, object: &Object, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+pub fn each_record(store: &Store, object: &Object, mut visit: impl FnMut(JsonRecord) -> Result<()>) -> Result<()> {
     Lines { object: object.clone(), range: 0..object.size }.each(store, |line, _| {
         let line = std::str::from_utf8(line.strip_prefix(BOM).unwrap_or(line)).map_err(|_| crate::error::not_utf8())?;
         if line.trim().is_empty() {
@@ -39,7 +39,7 @@ pub fn each_record(store: &Store, object: &Object, mut visit: impl FnMut(Record)
         if members.len() > MOST_KEYS {
             return Err(too_many_keys());
         }
-        visit(Record { line, members })
+        visit(JsonRecord { line, members })
     })
 }
 
@@ -48,7 +48,7 @@ fn too_many_keys() -> Error {
 }
 
 /// What one key's values have been so far.
-pub struct Key {
+pub struct JsonKey {
     pub name: String,
     pub values: Values,
     /// The first that is not null or empty.
@@ -58,7 +58,7 @@ pub struct Key {
     pub has_fractions: bool,
 }
 
-impl Key {
+impl JsonKey {
     fn observe(&mut self, json: &str) {
         self.values = self.values.and(Values::of(json));
         if self.first.is_empty() && !["null", "[]", "{}"].contains(&json) {
@@ -78,18 +78,18 @@ impl Key {
 }
 
 /// In order of first appearance.
-pub struct Keys(pub Vec<Key>);
+pub struct Keys(pub Vec<JsonKey>);
 
 impl Keys {
     pub fn survey(store: &Store, object: &Object) -> Result<Self> {
-        let mut keys: Vec<Key> = Vec::new();
-        each_record(store, object, |Record { line, members }| {
+        let mut keys: Vec<JsonKey> = Vec::new();
+        each_record(store, object, |JsonRecord { line, members }| {
             for (name, span) in members {
                 let position = keys.iter().position(|key| key.name == name).unwrap_or(keys.len());
                 if position == MOST_KEYS {
                     return Err(too_many_keys());
                 } else if position == keys.len() {
-                    keys.push(Key {
+                    keys.push(JsonKey {
                         name,
                         values: Values::Null,
                         first: String::new(),

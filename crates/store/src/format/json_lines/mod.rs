@@ -11,16 +11,16 @@ pub use self::cells::{Cells, Keys, each_record};
 pub use self::write::encode;
 use super::columns::Choice;
 use super::inner::{self, Inner};
-use super::lines::Sample;
+use super::lines::FirstLines;
 use super::spill::Spill;
 use super::text::trailing_numbers;
-use super::{Asked, Format, Table};
+use super::{FileTable, Format, OpenRequest};
 use crate::limits::{SHARD_BYTES, rows_per_shard};
 use crate::raw::Values;
-use crate::{Column, Error, Layout, Object, Result, Store, json, numbers, quoted, raw};
+use crate::{ColumnRef, Error, Layout, Object, Result, Store, json, numbers, quoted, raw};
 
 /// Whether text is JSON of any shape. What is not one object a line is then refused, and never taken for CSV.
-pub fn is_json(sample: &Sample) -> bool {
+pub fn is_json(sample: &FirstLines) -> bool {
     let opens_object = |line: &[u8]| {
         let inside = line.strip_prefix(b"[").unwrap_or(line).trim_ascii_start().strip_prefix(b"{");
         inside.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"")) && trailing_numbers(line) == 0
@@ -34,34 +34,34 @@ fn floats() -> DataType {
 }
 
 fn inner_vectors(keys: &Keys) -> Vec<Inner> {
-    let of_key = |(position, key): (usize, &cells::Key)| inner::in_json(&key.field(), position, &key.first);
+    let of_key = |(position, key): (usize, &cells::JsonKey)| inner::in_json(&key.field(), position, &key.first);
     keys.0.iter().enumerate().filter(|(_, key)| !key.is_numbers).flat_map(of_key).collect()
 }
 
 /// The keys as the choice of columns should see them. Lists of whole numbers are ids or tags, unless there is no other.
 fn candidates(keys: &Keys, asked: Option<&str>) -> Schema {
     let has_floats = keys.0.iter().any(|key| key.has_fractions) || !inner_vectors(keys).is_empty();
-    let candidate = |key: &cells::Key| match key.values {
+    let candidate = |key: &cells::JsonKey| match key.values {
         _ if key.is_numbers && (key.has_fractions || !has_floats || asked == Some(&key.name)) => floats(),
         Values::Text | Values::Nested => DataType::Utf8,
         _ => DataType::Null,
     };
     // Only a key of strings can name the rows, and a nested one must still be open to a dotted name.
-    let field = |key: &cells::Key| match candidate(key) {
+    let field = |key: &cells::JsonKey| match candidate(key) {
         DataType::Utf8 if key.values == Values::Nested => key.field(),
         data_type => Field::new(&key.name, data_type, true),
     };
     Schema::new(keys.0.iter().map(field).collect::<Vec<_>>())
 }
 
-fn layout(keys: &Keys, asked: Asked) -> Result<(Layout, Vec<unskew_core::message::Message>)> {
+fn layout(keys: &Keys, asked: OpenRequest) -> Result<(Layout, Vec<unskew_core::message::Message>)> {
     let candidates = Arc::new(candidates(keys, asked.options.vector_column.as_deref()));
     let choice = Choice::new(&candidates, asked, &|| Ok(inner_vectors(keys)))?;
-    let mut fields: Vec<Field> = keys.0.iter().map(cells::Key::field).collect();
+    let mut fields: Vec<Field> = keys.0.iter().map(cells::JsonKey::field).collect();
     for column in choice.vector_columns() {
         fields[column] = candidates.field(column).clone();
     }
-    let first_length = |place: &Column| {
+    let first_length = |place: &ColumnRef| {
         let first = &keys.0[place.position].first;
         let vector = json::find(first, &place.path.0).and_then(|span| json::plain_text(&first[span]));
         Ok(numbers::list_length(vector.unwrap_or_default().as_bytes()))
@@ -81,14 +81,14 @@ fn take_nested<'a>(value: &'a str, steps: &[String], is_named: bool) -> Result<(
     Ok((&value[span.clone()], format!("{}null{}", &value[..span.start], &value[span.end..])))
 }
 
-pub fn open(store: &Store, object: &Object, asked: Asked) -> Result<Table> {
+pub fn open(store: &Store, object: &Object, asked: OpenRequest) -> Result<FileTable> {
     let (layout, warnings) = layout(&Keys::survey(store, object)?, asked)?;
     let others = layout.other_fields();
     let shard_rows = rows_per_shard(asked.options.shard_rows, 4 * layout.dim);
     let mut shards = Spill::new(store, layout.clone());
     let mut cells = Cells::new(others.iter().copied().cloned().collect());
     let mut values = Vec::new();
-    let mut push = |record: &cells::Record| {
+    let mut push = |record: &cells::JsonRecord| {
         let holder = layout.nest.as_ref().map_or(layout.vector_field(), |nest| others[nest.position]).name();
         let value = record
             .get(holder)

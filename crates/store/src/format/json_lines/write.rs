@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Field};
 
-use crate::{Error, Layout, Result, Rows, json, numbers, quoted, raw};
+use crate::{DecodedRows, Error, Layout, Result, json, numbers, quoted, raw};
 
 /// One cell as JSON. Dates, decimals and bytes become strings.
 fn cell(column: &ArrayRef, index: usize) -> Result<String> {
@@ -46,7 +46,7 @@ fn values(field: &Field, column: &ArrayRef) -> Result<Vec<Option<String>>> {
 }
 
 /// `others` are the fields of the rows' other columns.
-pub fn encode(rows: &Rows, others: &[&Field], layout: &Layout, out: &mut Vec<u8>) -> Result<()> {
+pub fn encode(rows: &DecodedRows, others: &[&Field], layout: &Layout, out: &mut Vec<u8>) -> Result<()> {
     let keys: Vec<String> = layout.stored_schema().fields().iter().map(|field| json::string(field.name())).collect();
     let columns = others.iter().zip(&rows.others).map(|(field, column)| values(field, column));
     let columns = columns.collect::<Result<Vec<_>>>()?;

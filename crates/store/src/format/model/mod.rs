@@ -11,7 +11,7 @@ use unskew_core::message::{argument, message};
 
 pub use self::tensors::index;
 use self::tensors::{Tensor, choose_table, is_head, is_same, matrices};
-use super::{Format, Options, Table};
+use super::{FileTable, Format, Options};
 use crate::vocabulary::Vocabulary;
 use crate::{Error, Number, Object, Result, Store, names, sheet};
 
@@ -20,7 +20,7 @@ const VOCABULARY_FILES: [&str; 3] = ["tokenizer.json", "vocab.txt", "vocab.json"
 
 /// What it takes to write a model again with another token table.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Model {
+pub struct ModelFiles {
     pub tensor: String,
     /// Whether the output head is the same table.
     pub tied: bool,
@@ -37,12 +37,12 @@ pub(crate) struct ModelFile {
     pub tables: Vec<Range<u64>>,
 }
 
-pub fn open_file(store: &Store, object: &Object, options: &Options) -> Result<Table> {
+pub fn open_file(store: &Store, object: &Object, options: &Options) -> Result<FileTable> {
     open(store, &[("model.safetensors".to_owned(), object.clone())], Vec::new(), options)
 }
 
 /// Opens the copied files of a model.
-pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, options: &Options) -> Result<Table> {
+pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, options: &Options) -> Result<FileTable> {
     let home = files::home(files.iter().map(|(name, _)| name.as_str())).unwrap_or_default();
     let file = |wanted: &str| files.iter().find(|(name, _)| name == wanted).map(|(_, object)| object);
     let named = |wanted: &str| file(&format!("{home}{wanted}")).or_else(|| file(wanted));
@@ -63,7 +63,7 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
         tables: Vec::new(),
     };
     let mut model =
-        Model { tensor: table.name.clone(), tied: false, left_out, files: files.iter().map(copy).collect() };
+        ModelFiles { tensor: table.name.clone(), tied: false, left_out, files: files.iter().map(copy).collect() };
     let config = json("config.json")?;
     let architectures = config["architectures"].to_string();
     model.tied =
@@ -114,7 +114,7 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
             " to read that"
         ]);
     }
-    Ok(Table { model: Some(model), ..opened })
+    Ok(FileTable { model: Some(model), ..opened })
 }
 
 /// The header of a file with the one tensor `embeddings`.

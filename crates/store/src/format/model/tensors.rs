@@ -6,7 +6,7 @@ use safetensors::tensor::TensorInfo;
 use serde_json::Value;
 use unskew_core::message::{argument, message};
 
-use crate::format::dense::Matrix;
+use crate::format::dense::DenseMatrix;
 use crate::format::detect;
 use crate::limits::SHARD_BYTES;
 use crate::{Error, Number, Object, Result, Store, limits, quoted};
@@ -31,7 +31,7 @@ const HEAD_NAMES: [&str; 3] = ["lm_head.weight", "decoder.weight", "embed_out.we
 pub struct Tensor {
     pub name: String,
     pub file: usize,
-    pub matrix: Matrix,
+    pub matrix: DenseMatrix,
 }
 
 /// The tensors of a safetensors file, with their offsets from its start.
@@ -73,7 +73,7 @@ pub fn matrices(store: &Store, object: &Object, file: usize) -> Result<Vec<Tenso
         };
         let (offset, rows, dim) = (from as u64, rows as u64, dim as u64);
         let matrix =
-            Matrix { object: object.clone(), offset, rows, dim, number, big_endian: false, column_major: false };
+            DenseMatrix { object: object.clone(), offset, rows, dim, number, big_endian: false, column_major: false };
         if matrix.range()?.end != to as u64 {
             return Err(Error::corrupt(format!("the tensor {} is not the size of its shape", quoted(&name))));
         }
@@ -115,13 +115,13 @@ pub fn choose_table<'a>(store: &Store, tensors: &'a [Tensor], asked: Option<&str
     Err(Error::input(problem).fix(message!["name it with ", argument("vector_column")]))
 }
 
-pub fn is_same(store: &Store, a: &Matrix, b: &Matrix) -> Result<bool> {
+pub fn is_same(store: &Store, a: &DenseMatrix, b: &DenseMatrix) -> Result<bool> {
     if (a.rows, a.dim, a.number) != (b.rows, b.dim, b.number) {
         return Ok(false);
     }
     let size = if (&a.object, a.offset) == (&b.object, b.offset) { 0 } else { a.range()?.end - a.offset };
     for start in (0..size).step_by(SHARD_BYTES / 4) {
-        let piece = |of: &Matrix| {
+        let piece = |of: &DenseMatrix| {
             store.read(&of.object, of.offset + start..of.offset + size.min(start + SHARD_BYTES as u64 / 4))
         };
         if piece(a)? != piece(b)? {

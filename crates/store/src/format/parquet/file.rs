@@ -85,7 +85,7 @@ pub fn miscounted() -> Error {
     Error::corrupt("a row group does not have the rows that it claims")
 }
 
-pub struct File {
+pub struct ParquetFile {
     pub chunks: Chunks,
     footer: ArrowReaderMetadata,
 }
@@ -113,7 +113,7 @@ fn read_footer(store: &Store, object: &Object) -> Result<ArrowReaderMetadata> {
     })
 }
 
-impl File {
+impl ParquetFile {
     pub fn open(store: &Store, object: &Object) -> Result<Self> {
         let footer = store.storage.parquet_footer(object, || read_footer(store, object))?;
         Ok(Self { chunks: Chunks::new(store, object, 0..0)?, footer })

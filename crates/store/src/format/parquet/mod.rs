@@ -12,16 +12,16 @@ use parquet::basic::Compression;
 use parquet::file::metadata::RowGroupMetaData;
 use serde::{Deserialize, Serialize};
 
-pub use self::file::File;
+pub use self::file::ParquetFile;
 use self::pages::Cut;
 pub use self::types::{Types, alters};
-pub use self::write::{Joiner, encode, write_table};
+pub use self::write::{ParquetJoiner, encode, write_table};
 use super::columns::typed_layout;
 use super::spill::Spill;
-use super::{Asked, Extent, Format, Table};
+use super::{Extent, FileTable, Format, OpenRequest};
 use crate::limits::{SHARD_BYTES, rows_per_shard};
-use crate::rows::Origin;
-use crate::{Error, Layout, Object, Result, Rows, Store};
+use crate::rows::RowOrigin;
+use crate::{DecodedRows, Error, Layout, Object, Result, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Codec {
@@ -49,12 +49,12 @@ impl Codec {
     }
 }
 
-pub fn open(store: &Store, object: &Object, asked: Asked) -> Result<Table> {
-    let file = File::open(store, object)?;
+pub fn open(store: &Store, object: &Object, asked: OpenRequest) -> Result<FileTable> {
+    let file = ParquetFile::open(store, object)?;
     let groups = file.groups();
     let format = Format::Parquet(Codec::like(groups));
     if groups.iter().all(|group| group.num_rows() == 0) {
-        return Ok(Table::empty(format));
+        return Ok(FileTable::empty(format));
     }
     let first_row = || Ok(file.batches(0..groups.len(), 1)?.next().ok_or_else(Error::truncated)??.columns().to_vec());
     let (layout, warnings) = typed_layout(&file.schema(), asked, &first_row)?;
@@ -65,18 +65,18 @@ pub fn open(store: &Store, object: &Object, asked: Asked) -> Result<Table> {
     let extents = if sizes.clone().any(|size| size > 4 * SHARD_BYTES as u64) || sizes.sum::<u64>() > 2 * object.size {
         let mut shards = Spill::new(store, layout.clone());
         for batch in file.batches(0..groups.len(), shard_rows as usize)? {
-            let origin = Origin { file: object.clone(), first_row: shards.rows };
+            let origin = RowOrigin { file: object.clone(), first_row: shards.rows };
             shards.write_rows(layout.split(batch?.columns(), shards.rows)?, Some(origin))?;
         }
         shards.extents
     } else {
         runs.into_iter().map(Extent::Parquet).collect()
     };
-    Ok(Table { parquet: Some(Types::of(file.metadata())), ..Table::new(format, layout, extents, warnings) })
+    Ok(FileTable { parquet: Some(Types::of(file.metadata())), ..FileTable::new(format, layout, extents, warnings) })
 }
 
 /// Joins small row groups, and cuts those of over `largest` rows.
-fn runs(file: &File, object: &Object, layout: &Layout, shard_rows: u64, largest: u64) -> Result<Vec<RowGroups>> {
+fn runs(file: &ParquetFile, object: &Object, layout: &Layout, shard_rows: u64, largest: u64) -> Result<Vec<RowGroups>> {
     let mut runs: Vec<RowGroups> = Vec::new();
     let mut first_row = 0;
     for (index, group) in file.groups().iter().enumerate() {
@@ -109,12 +109,12 @@ pub struct RowGroups {
 }
 
 impl RowGroups {
-    pub fn origin(&self) -> Origin {
-        Origin { file: self.object.clone(), first_row: self.rows.start }
+    pub fn origin(&self) -> RowOrigin {
+        RowOrigin { file: self.object.clone(), first_row: self.rows.start }
     }
 
-    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<Rows> {
-        let file = File::open(store, &self.object)?;
+    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<DecodedRows> {
+        let file = ParquetFile::open(store, &self.object)?;
         let rows = (self.rows.end - self.rows.start) as usize;
         if !self.cuts.is_empty() {
             return layout.split(&pages::decode(&file, self.groups.start, &self.cuts, rows)?, self.rows.start);

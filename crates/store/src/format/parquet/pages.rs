@@ -11,7 +11,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use serde::{Deserialize, Serialize};
 
-use super::file::{Chunks, File, miscounted};
+use super::file::{Chunks, ParquetFile, miscounted};
 use crate::Result;
 
 /// The library reads pages' headers, and does not say where they were.
@@ -49,7 +49,13 @@ struct Index {
 }
 
 impl Index {
-    fn read(file: &File, chunk: &ColumnChunkMetaData, rows: u64, is_alone: bool, dim: Option<usize>) -> Result<Self> {
+    fn read(
+        file: &ParquetFile,
+        chunk: &ColumnChunkMetaData,
+        rows: u64,
+        is_alone: bool,
+        dim: Option<usize>,
+    ) -> Result<Self> {
         let (start, length) = chunk.byte_range();
         let values_a_row = if chunk.column_descr().max_rep_level() == 0 { 1 } else { dim.unwrap_or(0) as u64 };
         let mut index = Self { chunk: start..start + length, pages: Vec::new(), values_a_row };
@@ -109,7 +115,7 @@ impl Cut {
 
 /// A row group in runs of at most `most_rows`, each with a cut of every column. `lists` are the columns of vectors.
 pub fn cut(
-    file: &File,
+    file: &ParquetFile,
     group: &RowGroupMetaData,
     lists: &[usize],
     dim: usize,
@@ -130,7 +136,7 @@ pub fn cut(
 }
 
 /// So many rows of each column, read as from a file that has only these pages.
-pub fn decode(file: &File, group: usize, cuts: &[Cut], rows: usize) -> Result<Vec<ArrayRef>> {
+pub fn decode(file: &ParquetFile, group: usize, cuts: &[Cut], rows: usize) -> Result<Vec<ArrayRef>> {
     let group = &file.groups()[group];
     let mut bytes = Vec::with_capacity(cuts.iter().map(Cut::bytes).sum::<u64>() as usize);
     let mut chunks = Vec::new();

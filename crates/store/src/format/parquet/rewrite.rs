@@ -17,10 +17,10 @@ use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedW
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use serde::{Deserialize, Serialize};
 
-use super::{Codec, File};
+use super::{Codec, ParquetFile};
 use crate::layout::vector_texts;
 use crate::limits::SHARD_BYTES;
-use crate::{Error, Layout, Object, Result, Rows, Store};
+use crate::{DecodedRows, Error, Layout, Object, Result, Store};
 
 /// A row group's new pages wait in memory up to this size, and then in scratch.
 const MOST_HELD_BYTES: usize = 4 * SHARD_BYTES;
@@ -70,7 +70,7 @@ fn vector_leaves(schema: &SchemaDescriptor, layout: &Layout) -> Result<Vec<usize
 
 /// Some values of each of some rows.
 struct Block<'a> {
-    rows: &'a Rows,
+    rows: &'a DecodedRows,
     indices: Range<usize>,
     dimensions: Range<usize>,
 }
@@ -99,7 +99,7 @@ impl Block<'_> {
         let mut sink = TrackedWrite::new(out);
         let mut writer =
             get_column_writer(column, Arc::new(properties.build()), Box::new(SerializedPageWriter::new(&mut sink)));
-        let Rows { values, exact, .. } = self.rows;
+        let DecodedRows { values, exact, .. } = self.rows;
         match &mut writer {
             ColumnWriter::FloatColumnWriter(out) => {
                 out.write_batch(&self.values(values, |value| value), defined, repeated)
@@ -128,9 +128,9 @@ impl Block<'_> {
 }
 
 /// A shard's new vectors, as a part for a [`Rewriter`].
-pub fn encode(store: &Store, rows: &Rows, layout: &Layout, codec: Codec) -> Result<Vec<u8>> {
+pub fn encode(store: &Store, rows: &DecodedRows, layout: &Layout, codec: Codec) -> Result<Vec<u8>> {
     let origin = rows.origin.as_ref().ok_or_else(|| Error::system("the rows are not from a Parquet file"))?;
-    let file = File::open(store, &origin.file)?;
+    let file = ParquetFile::open(store, &origin.file)?;
     let schema = file.metadata().file_metadata().schema_descr();
     let leaves = vector_leaves(schema, layout)?;
     let mut out = Vec::new();
@@ -241,7 +241,7 @@ pub struct Rewriter<W: Write + Send> {
 impl<W: Write + Send> Rewriter<W> {
     /// With the schema and notes of the file that the first part is from.
     pub fn new(store: &Store, out: W, first_part: &[u8], codec: Codec) -> Result<Self> {
-        let file = File::open(store, &Contents::of(first_part)?.file)?;
+        let file = ParquetFile::open(store, &Contents::of(first_part)?.file)?;
         let source = file.metadata().file_metadata();
         let properties = WriterProperties::builder().set_key_value_metadata(source.key_value_metadata().cloned());
         let out =
@@ -251,7 +251,7 @@ impl<W: Write + Send> Rewriter<W> {
 
     pub fn append(&mut self, part: &Bytes) -> Result<()> {
         let Contents { file, runs } = Contents::of(part)?;
-        let file = File::open(&self.store, &file)?;
+        let file = ParquetFile::open(&self.store, &file)?;
         for run in runs {
             let group = &file.groups()[run.group];
             let is_last = self.runs.iter().map(|(_, run)| run.rows).sum::<u64>() + run.rows == group.num_rows() as u64;
@@ -269,7 +269,7 @@ impl<W: Write + Send> Rewriter<W> {
         Ok(())
     }
 
-    fn write_group(&mut self, file: &File, group: &RowGroupMetaData) -> Result<()> {
+    fn write_group(&mut self, file: &ParquetFile, group: &RowGroupMetaData) -> Result<()> {
         let runs = std::mem::take(&mut self.runs);
         let mut new: BTreeMap<usize, Vec<(&Held, &Pages)>> = BTreeMap::new();
         for (held, run) in &runs {

@@ -68,9 +68,9 @@ pub fn write_table(
 }
 
 /// Joins files from [`encode`] without decoding them, so that encoding runs on every core.
-pub struct Joiner<W: std::io::Write + Send>(SerializedFileWriter<W>);
+pub struct ParquetJoiner<W: std::io::Write + Send>(SerializedFileWriter<W>);
 
-impl<W: std::io::Write + Send> Joiner<W> {
+impl<W: std::io::Write + Send> ParquetJoiner<W> {
     pub fn new(out: W, schema: &SchemaRef) -> Result<Self> {
         let writer = ArrowWriter::try_new(out, schema.clone(), Some(properties(schema, &[], Codec::None)?))?;
         Ok(Self(writer.into_serialized_writer()?.0))

@@ -27,7 +27,7 @@ const AWS_CREDENTIALS: [&str; 5] = [
 ];
 
 #[derive(Clone)]
-pub struct Client {
+pub struct BucketClient {
     pub runtime: &'static Runtime,
     pub objects: Arc<dyn ObjectStore>,
     pub uploads: Arc<dyn MultipartStore>,
@@ -40,7 +40,7 @@ pub struct Client {
 /// The clients of this process, and the runtime that they run on. Neither is made until a bucket is named.
 struct Clients {
     runtime: &'static Runtime,
-    by_root: HashMap<String, Client>,
+    by_root: HashMap<String, BucketClient>,
 }
 
 static CLIENTS: Mutex<Option<Clients>> = Mutex::new(None);
@@ -80,7 +80,7 @@ fn azure(root: &str) -> MicrosoftAzureBuilder {
     if is_plain(builder.get_config_value(&AzureConfigKey::Endpoint)) { builder.with_allow_http(true) } else { builder }
 }
 
-impl Client {
+impl BucketClient {
     fn new<S: ObjectStore + MultipartStore + Signer>(
         runtime: &'static Runtime,
         service: object_store::Result<S>,

@@ -13,7 +13,7 @@ use futures::TryStreamExt;
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
-use self::client::Client;
+use self::client::BucketClient;
 pub use self::upload::{Pending, Upload};
 use super::retry::retrying_if;
 use crate::object::changed;
@@ -21,7 +21,7 @@ use crate::{Error, Location, Object, Result};
 
 /// One key of one bucket.
 pub struct Key {
-    client: Client,
+    client: BucketClient,
     root: String,
     path: Path,
 }
@@ -29,7 +29,7 @@ pub struct Key {
 impl Key {
     pub fn new(root: &str, key: &str) -> Result<Self> {
         Ok(Self {
-            client: Client::of(root)?,
+            client: BucketClient::of(root)?,
             root: root.to_owned(),
             path: Path::parse(key).map_err(|error| Error::input(error.to_string()))?,
         })

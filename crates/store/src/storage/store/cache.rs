@@ -9,7 +9,7 @@ use moka::sync::Cache;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use unskew_core::message::{argument, message};
 
-use crate::{Error, Object, Result, Rows, Store};
+use crate::{DecodedRows, Error, Object, Result, Store};
 
 /// A model that no task has asked for in so long gives its room back.
 const MODEL_IDLE: Duration = Duration::from_secs(120);
@@ -24,7 +24,7 @@ type Model = (Arc<dyn Any + Send + Sync>, u32);
 #[derive(Clone)]
 pub struct Storage {
     /// Weighed in KiB, because a weight has 32 bits.
-    shards: Cache<u128, Rows>,
+    shards: Cache<u128, DecodedRows>,
     parquet_footers: Cache<Object, ArrowReaderMetadata>,
     models: Cache<u128, Model>,
     cache_bytes: u64,
@@ -89,7 +89,7 @@ impl Store {
 
 impl Storage {
     pub fn new(cache_bytes: u64) -> Self {
-        let weigh = |_: &u128, rows: &Rows| u32::try_from(rows.bytes() / 1024 + 1).unwrap_or(u32::MAX);
+        let weigh = |_: &u128, rows: &DecodedRows| u32::try_from(rows.bytes() / 1024 + 1).unwrap_or(u32::MAX);
         let shards = Cache::builder().max_capacity(cache_bytes / 1024).weigher(weigh);
         let footers = Cache::builder().max_capacity(4);
         let models =
@@ -108,7 +108,7 @@ impl Storage {
         self.shards.contains_key(&key)
     }
 
-    pub(crate) fn rows(&self, key: u128) -> Option<Rows> {
+    pub(crate) fn rows(&self, key: u128) -> Option<DecodedRows> {
         self.shards.get(&key)
     }
 
@@ -127,7 +127,7 @@ impl Storage {
         self.shards.run_pending_tasks();
     }
 
-    pub(crate) fn keep_rows(&self, key: u128, rows: Rows) -> Rows {
+    pub(crate) fn keep_rows(&self, key: u128, rows: DecodedRows) -> DecodedRows {
         self.models.run_pending_tasks();
         if self.models.entry_count() > 0 {
             self.make_room(rows.bytes() as u64);

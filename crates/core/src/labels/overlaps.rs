@@ -7,35 +7,35 @@ use serde::{Deserialize, Serialize};
 
 use super::Split;
 
-/// A hash gives up its last bits to its row's split, and to whether that was given.
+/// The last three bits of a hash are replaced by a tag: its row's split, and whether the user gave that split.
 pub(super) const HASH_BITS: u64 = !7;
 
 /// The hashes of some labelled rows, in order.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Marks {
+pub struct RowHashes {
     #[serde(with = "unskew_math::packed")]
     pub(super) vectors: Vec<u64>,
     #[serde(with = "unskew_math::packed")]
     pub(super) units: Vec<u64>,
 }
 
-pub(super) fn mark(hash: u64, split: Split, is_given: bool) -> u64 {
+pub(super) fn tagged(hash: u64, split: Split, is_given: bool) -> u64 {
     hash & HASH_BITS | (split as u64) << 1 | u64::from(is_given)
 }
 
-fn split_of(mark: u64) -> Split {
-    Split::ALL[(mark >> 1 & 3) as usize % 3]
+fn split_of(tagged: u64) -> Split {
+    Split::ALL[(tagged >> 1 & 3) as usize % 3]
 }
 
-fn is_given(mark: u64) -> bool {
-    mark & 1 == 1
+fn is_given(tagged: u64) -> bool {
+    tagged & 1 == 1
 }
 
-/// Each mark whose hash was first in another split, after that first mark.
+/// Pairs of tagged hashes that are equal but in different splits: the first occurrence, and a later one.
 fn crossings<'a>(blocks: impl Iterator<Item = &'a Vec<u64>> + Clone) -> impl Iterator<Item = (u64, u64)> {
     // Growing it would take as much again.
     let mut firsts = HashMap::with_capacity(blocks.clone().map(Vec::len).sum());
-    let paired = blocks.flatten().map(move |&mark| (*firsts.entry(mark & HASH_BITS).or_insert(mark), mark));
+    let paired = blocks.flatten().map(move |&tagged| (*firsts.entry(tagged & HASH_BITS).or_insert(tagged), tagged));
     paired.filter(|&(first, later)| split_of(first) != split_of(later))
 }
 
@@ -44,19 +44,19 @@ fn crossings<'a>(blocks: impl Iterator<Item = &'a Vec<u64>> + Clone) -> impl Ite
 pub struct Overlaps {
     pub(super) duplicates: u64,
     pub(super) parted_units: u64,
-    /// Units with a row that was free to follow an earlier one, and could not see it. Each has that one's split.
-    pub(super) strays: BTreeMap<u64, Split>,
+    /// Units that lie in two splits only because their rows are in different blocks, each with the split of its first row.
+    pub(super) units_to_fix: BTreeMap<u64, Split>,
 }
 
 impl Overlaps {
-    /// Among the marks of some blocks.
-    pub fn of(blocks: &[Marks]) -> Self {
-        let duplicates = crossings(blocks.iter().map(|marks| &marks.vectors)).count() as u64;
+    /// Among the hashes of some blocks.
+    pub fn of(blocks: &[RowHashes]) -> Self {
+        let duplicates = crossings(blocks.iter().map(|hashes| &hashes.vectors)).count() as u64;
         let mut overlaps = Self { duplicates, ..Self::default() };
-        for (first, later) in crossings(blocks.iter().map(|marks| &marks.units)) {
+        for (first, later) in crossings(blocks.iter().map(|hashes| &hashes.units)) {
             overlaps.parted_units += 1;
             if !is_given(later) {
-                overlaps.strays.insert(first & HASH_BITS, split_of(first));
+                overlaps.units_to_fix.insert(first & HASH_BITS, split_of(first));
             }
         }
         overlaps

@@ -7,12 +7,12 @@ use crate::{Object, Result, Store};
 
 /// Bytes that travel in a message if they are few, and otherwise through scratch.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Parcel {
+pub enum Payload {
     Inline(Bytes),
     Stored(Object),
 }
 
-impl Parcel {
+impl Payload {
     /// For bytes that the coordinator writes or reads itself. Its scheduler should hold and copy little.
     pub fn for_message(bytes: Vec<u8>, store: &Store) -> Result<Self> {
         Self::new(bytes, 1 << 20, store)

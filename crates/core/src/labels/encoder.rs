@@ -22,7 +22,7 @@ pub(super) struct FirstTrain {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Roll {
+pub(super) struct LabelEncoder {
     pub attribute: Attribute,
     within_task: bool,
     pub classes: Names,
@@ -31,7 +31,7 @@ pub(super) struct Roll {
     pub first_trains: BTreeMap<u32, FirstTrain>,
 }
 
-impl Roll {
+impl LabelEncoder {
     pub fn new(attribute: Attribute, within_task: bool) -> Self {
         Self { attribute, within_task, ..Self::default() }
     }
