@@ -86,9 +86,15 @@ impl From<String> for Message {
     }
 }
 
-impl<T: AsRef<str> + ?Sized> From<&T> for Message {
+impl From<&str> for Message {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl<T: Clone + Into<Message>> From<&T> for Message {
     fn from(text: &T) -> Self {
-        text.as_ref().to_owned().into()
+        text.clone().into()
     }
 }
 

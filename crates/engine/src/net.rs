@@ -28,7 +28,7 @@ pub struct EngineTls {
 }
 
 pub fn read_secret(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).map_err(|error| Error::input(error).about(path.display()))
+    std::fs::read_to_string(path).map_err(|error| Error::input(error.to_string()).about(path.display()))
 }
 
 impl EngineTls {

@@ -148,7 +148,7 @@ impl Task for DifferentialBias {
     fn run(&self, extract: &Extract, context: &dyn Context) -> Result<Matrix> {
         let store = Store::of(context)?;
         let Problem { losses, contexts, tests } = &*self.problem;
-        let factor = || losses.iter().map(|loss| loss.hessian(contexts, &loss.counts)).collect();
+        let factor = || losses.iter().map(|loss| Ok(loss.hessian(contexts, &loss.counts)?)).collect();
         let hessians = self.hessians.get_or_init(factor).as_ref().map_err(Clone::clone)?;
         let units = self.problem.units();
         let now = self.problem.effect_sizes(&units);

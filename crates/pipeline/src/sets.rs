@@ -11,7 +11,7 @@ const BUILT_IN: &str = "caliskan";
 
 /// Parses a file, which is named by its stem.
 fn read<T>(url: &str, encoding: Option<&str>, parse: impl FnOnce(String, &str) -> Result<T>) -> Result<T> {
-    let scratch = unskew_tasks::Scratch::new()?;
+    let scratch = unskew_store::Scratch::new()?;
     let store = Storage::new(0).private(scratch.location());
     let object = fetch(&store, url)?;
     let path = Location::parse(url)?.to_string();
@@ -79,7 +79,7 @@ pub fn similarity(url: &str, encoding: Option<&str>) -> Result<SimilaritySet> {
         &["word2", "word 2", "sentence2", "sentence 2", "text2"],
         &["score", "similarity", "simlex999", "human (mean)"],
     ];
-    let pair = |row: sheet::Row| {
+    let pair = |row: sheet::SheetRow| {
         let score = sheet::score(&row.cells[2]).map_err(|error| error.at(Place::Line(row.line)))?;
         Ok(ScoredPair { word1: row.cells[0].clone(), word2: row.cells[1].clone(), score })
     };
@@ -93,7 +93,7 @@ pub fn similarity(url: &str, encoding: Option<&str>) -> Result<SimilaritySet> {
 
 /// A table of `a`, `b`, `c` and `d`, or word2vec's `questions-words.txt`.
 pub fn analogies(url: &str, encoding: Option<&str>) -> Result<AnalogySet> {
-    let question = |row: sheet::Row| {
+    let question = |row: sheet::SheetRow| {
         let [a, b, c, d] = [0, 1, 2, 3].map(|column| row.cells[column].clone());
         Analogy { a, b, c, d }
     };

@@ -198,14 +198,11 @@ pub fn grid(text: &str) -> Result<Option<impl Iterator<Item = SheetRow>>> {
     if let Some((line, _)) = lines(text).find(|(_, line)| line.len() > GRID_LINE_BYTES) {
         return Err(Error::input("the row is longer than the limit of 64 KiB").at(Place::Line(line)));
     }
-    let filled = lines(text).filter(|(_, line)| !line.trim_matches([',', ';', '\t', ' ']).is_empty());
-    let rows = move |delimiter| {
-        let row = move |(line, text): (u64, &str)| {
-            let mut cells: Vec<String> = cells(text, delimiter).iter().map(|cell| cell.trim().to_owned()).collect();
-            while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-            SheetRow { line, cells }
-        };
-        filled.clone().map(row)
+    let mut filled = lines(text).filter(|(_, line)| !line.trim_matches([',', ';', '\t', ' ']).is_empty());
+    let row = |(line, text): (u64, &str), delimiter: u8| {
+        let mut cells: Vec<String> = cells(text, delimiter).iter().map(|cell| cell.trim().to_owned()).collect();
+        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
+        SheetRow { line, cells }
     };
     let first_lines: Vec<_> = filled.by_ref().take(SNIFFED_LINES).collect();
     let judge = |delimiter| {

@@ -68,6 +68,8 @@ pub trait Executor: Sync {
 
 /// A task and its inputs without their types, as an executor sees them.
 pub trait Batch: Sync {
+    /// See [`Task::NAME`].
+    fn name(&self) -> &'static str;
     /// How many inputs there are.
     fn count(&self) -> usize;
     /// Computes one input's outcome here.
@@ -94,6 +96,10 @@ pub(super) fn run_guarded<T: Task>(task: &T, input: &T::Input, context: &dyn Con
 }
 
 impl<T: Task> Batch for (&T, &[T::Input]) {
+    fn name(&self) -> &'static str {
+        T::NAME
+    }
+
     fn count(&self) -> usize {
         self.1.len()
     }

@@ -62,7 +62,7 @@ impl Pass for ClassifierLoss {
         let rows = self.space.values(shard);
         let (value, gradient) = match self.answers {
             Answers::Classes => Cost::SquaredHinge.of(&self.weights, &rows, &answers),
-            _ if self.weights.height() > FEW_ANSWERS => Cost::ClassifierLoss.of(&self.weights, &rows, &answers),
+            _ if self.weights.height() > FEW_ANSWERS => Cost::CrossEntropy.of(&self.weights, &rows, &answers),
             _ => logistic::cross_entropy(&self.weights, &rows, &answers),
         };
         Ok(Loss { value, gradient })

@@ -97,6 +97,6 @@ pub(super) fn verified(eraser: Projection, differences: &Matrix) -> Result<Fitte
 pub(super) fn projection(labelled: &Labelled, centres: &BTreeMap<Cell, Vec<f64>>, row_length: f64) -> Result<Fitted> {
     check_groups(labelled)?;
     let dead = DeadColumns::of(&labelled.train)?;
-    let differences = dead.cleared(differences(centres, totals, labelled.dim()));
+    let differences = dead.cleared(differences(centres, row_length, labelled.dim()));
     verified(dead.spared_by(Projection::orthogonal(&differences)?), &differences)
 }

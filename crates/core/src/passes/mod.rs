@@ -17,4 +17,4 @@ pub(crate) use self::nearest::cosine_blocks;
 pub use self::nearest::{Wanted, nearest};
 pub(crate) use self::numbers::NumberSums;
 pub(crate) use self::sample::{Sample, Sampled, sample, sample_evenly};
-pub(crate) use self::sums::{By, Sums, Totals};
+pub(crate) use self::sums::{By, Sums};

@@ -20,7 +20,7 @@ struct Line {
 }
 
 impl Line {
-    fn new(row: sheet::Row) -> Option<Self> {
+    fn new(row: sheet::SheetRow) -> Option<Self> {
         let [token, label, split, group, task] = row.cells.try_into().ok()?;
         let [split, group, task] =
             [split, group, task].map(|cell: String| if sheet::is_missing(&cell) { String::new() } else { cell });

@@ -16,4 +16,4 @@ pub use self::lease::Lease;
 pub use self::local::{make_private, private_temporary_folder};
 pub use self::retry::retrying;
 pub use self::scratch_folder::Scratch;
-pub use self::store::{Reader, Storage, Store, Window, Writer};
+pub use self::store::{Storage, Store, Window, Writer};

@@ -52,6 +52,11 @@ impl Class {
         Self { cell, count, sample, column_medians, inverse_scale }
     }
 
+    pub fn median_length(&self) -> f64 {
+        let mut lengths: Vec<f64> = self.sample.chunks_exact(self.column_medians.len()).map(norm).collect();
+        quantile(&mut lengths, 0.5)
+    }
+
     pub fn frame(&self, origin: &[f64]) -> Coordinates {
         Coordinates { origin: cast(origin), inverse_scale: self.inverse_scale.clone() }
     }

@@ -3,7 +3,7 @@
 use unskew::v1::GloveDebias;
 use unskew_core::Findings;
 use unskew_core::findings::Figure;
-use unskew_core::message::{argument, message};
+use unskew_core::message::{Message, argument, message};
 use unskew_core::metrics::weat;
 use unskew_core::words::{Weat, caliskan};
 use unskew_glove::model::{FILES, GloveModel, StoredModel, TrainingSettings};
@@ -19,7 +19,7 @@ use crate::{reporting, spec};
 /// The settings that the model records, or else those that the user says it was trained with.
 fn settings(stored: &StoredModel, asked: &GloveDebias, seed: u64) -> Result<TrainingSettings> {
     let corpus = asked.corpus.clone().unwrap_or_default();
-    let refuse = |problem: &str, fix: &str| Err(Error::input(problem).about(&stored.location).fix(fix));
+    let refuse = |problem: &str, fix: Message| Err(Error::input(problem).about(&stored.location).fix(fix));
     let Some(own) = stored.settings.clone() else {
         if asked.window == 0 || asked.x_max == 0.0 {
             return refuse(
@@ -48,7 +48,7 @@ fn settings(stored: &StoredModel, asked: &GloveDebias, seed: u64) -> Result<Trai
             message!["give the original, with every ", argument("weats"), " at once"],
         )
     } else if !agrees {
-        refuse("a flag differs from what the model's model.json records", "leave out the flags of training")
+        refuse("a flag differs from what the model's model.json records", "leave out the flags of training".into())
     } else {
         Ok(own)
     }
