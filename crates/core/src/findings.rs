@@ -174,11 +174,11 @@ pub struct Notes {
 impl Notes {
     /// Adds a warning, unless it is there.
     pub fn warn(&mut self, warning: impl Into<Message>) {
-        push_new(&mut self.warnings, warning.into());
+        extend_distinct(&mut self.warnings, [warning.into()]);
     }
 
     pub(crate) fn skip(&mut self, name: impl ToString, reason: impl Into<Message>) {
-        push_new(&mut self.skipped, Skipped { name: name.to_string(), reason: reason.into() });
+        extend_distinct(&mut self.skipped, [Skipped { name: name.to_string(), reason: reason.into() }]);
     }
 
     /// Lists a set's words that are missing, and those found under another spelling, if there are any.
@@ -187,27 +187,23 @@ impl Notes {
         missing.truncate(MOST_LISTED);
         fallbacks.truncate(MOST_LISTED);
         if missing_count > 0 || !fallbacks.is_empty() {
-            push_new(&mut self.lookups, Lookup { set: set.to_string(), missing_count, missing, fallbacks });
+            extend_distinct(&mut self.lookups, [Lookup { set: set.to_string(), missing_count, missing, fallbacks }]);
         }
     }
 
     /// Adds those of `more` that are not there.
     pub fn extend(&mut self, more: Self) {
-        for warning in more.warnings {
-            push_new(&mut self.warnings, warning);
-        }
-        for skipped in more.skipped {
-            push_new(&mut self.skipped, skipped);
-        }
-        for lookup in more.lookups {
-            push_new(&mut self.lookups, lookup);
-        }
+        extend_distinct(&mut self.warnings, more.warnings);
+        extend_distinct(&mut self.skipped, more.skipped);
+        extend_distinct(&mut self.lookups, more.lookups);
     }
 }
 
-fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
-    if !list.contains(&item) {
-        list.push(item);
+fn extend_distinct<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+    for item in items {
+        if !list.contains(&item) {
+            list.push(item);
+        }
     }
 }
 

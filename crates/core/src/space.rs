@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use unskew_math::transport::{self, Transport};
 use unskew_math::vector::Real;
 
-use crate::transform::RowBlock;
 use crate::{Row, RowKind, Shard, Transform};
 
 /// Rows go through the transforms a block at a time, so that they stay in the CPU's cache.
@@ -94,11 +93,8 @@ impl Space {
         let mut vectors = Vec::with_capacity(rows.len() * dim);
         for rows in rows.chunks(self.block_rows(dim)) {
             let values = rows.iter().map(|row| &row.vector[..]).collect::<Vec<_>>().concat();
-            vectors.extend(
-                self.transformed(&T::from_singles(&values), dim, &|index| rows[index].number, &|index| {
-                    rows[index].kind
-                }),
-            );
+            let values = T::from_singles(&values);
+            vectors.extend(self.transformed(&values, dim, &|index| rows[index].number, &|index| rows[index].kind));
         }
         vectors
     }
@@ -109,13 +105,7 @@ impl Space {
         for (index, (original, current)) in before.chunks(rows * dim).zip(after.chunks_mut(rows * dim)).enumerate() {
             current.copy_from_slice(original);
             let number = |row| first + (index * rows + row) as u64;
-            self.apply(&mut RowBlock { dim, original, current, number: &number });
-        }
-    }
-
-    fn apply<T: Real>(&self, block: &mut RowBlock<T>) {
-        for transform in &self.transforms {
-            transform.apply(block);
+            self.transforms.iter().for_each(|transform| transform.apply(original, current, dim, &number));
         }
     }
 
@@ -132,13 +122,10 @@ impl Space {
             let first = start / dim;
             after.extend_from_slice(original);
             let current = &mut after[start..];
-            self.apply(&mut RowBlock { dim, original, current, number: &|index| number(first + index) });
-            for (index, (original, current)) in
-                original.chunks_exact(dim).zip(current.chunks_exact_mut(dim)).enumerate()
-            {
-                if kind(first + index) == RowKind::Frozen {
-                    current.copy_from_slice(original);
-                }
+            let number = |index| number(first + index);
+            self.transforms.iter().for_each(|transform| transform.apply(original, current, dim, &number));
+            for index in (0..original.len() / dim).filter(|index| kind(first + index) == RowKind::Frozen) {
+                current[index * dim..][..dim].copy_from_slice(&original[index * dim..][..dim]);
             }
         }
         after

@@ -9,15 +9,12 @@ use crate::metrics::{Evaluation, METRICS, Subject};
 use crate::words::{Axis, Lexicon, Table};
 use crate::{Eraser, Error, Findings, Method, Precision, Result, Space};
 
-/// The labelled rows of each attribute.
-type Attributes<'a> = Vec<Labelled<'a>>;
-
 /// Rows whose labelled ones are split into train, dev and test. [`crate::Session::study`] makes one.
 pub struct Study<'a> {
     table: Table<'a>,
-    attributes: Attributes<'a>,
+    attributes: Vec<Labelled<'a>>,
     /// Labels the rows again, all as train rows.
-    label_all: Box<dyn Fn() -> Result<Attributes<'a>> + 'a>,
+    label_all: Box<dyn Fn() -> Result<Vec<Labelled<'a>>> + 'a>,
     /// Whether erasers end by scaling rows to length 1.
     pub normalize: bool,
     /// The type that erased rows will be written in.
@@ -58,8 +55,8 @@ impl<'a> Study<'a> {
     #[doc(hidden)]
     pub fn new(
         table: Table<'a>,
-        attributes: Attributes<'a>,
-        label_all: impl Fn() -> Result<Attributes<'a>> + 'a,
+        attributes: Vec<Labelled<'a>>,
+        label_all: impl Fn() -> Result<Vec<Labelled<'a>>> + 'a,
     ) -> Self {
         Self {
             table,
@@ -113,10 +110,8 @@ impl<'a> Study<'a> {
         erasers.iter().try_for_each(|eraser| eraser.check_dim(dim))?;
         Evaluation::check_query_count(evaluation.queries.len() as u64)?;
         if let Some(query) = evaluation.queries.iter().find(|query| query.vector.len() != dim) {
-            return Err(Error::input(format!(
-                "the queries have {} dimensions, and the rows have {dim}",
-                query.vector.len()
-            )));
+            let found = query.vector.len();
+            return Err(Error::input(format!("the queries have {found} dimensions, and the rows have {dim}")));
         }
         let lexicon = match &self.lexicon {
             Some(lexicon) => lexicon,

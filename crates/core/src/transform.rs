@@ -30,41 +30,26 @@ pub enum Transform {
     Scale(Scaler),
 }
 
-/// Rows on their way through a space.
-pub(crate) struct RowBlock<'a, T> {
-    pub dim: usize,
-    /// As they were before any transform.
-    pub original: &'a [T],
-    pub current: &'a mut [T],
-    /// The number in the source of the row at a position.
-    pub number: &'a dyn Fn(usize) -> u64,
-}
-
-impl<T> RowBlock<'_, T> {
-    fn rows(&mut self) -> impl Iterator<Item = (&[T], &mut [T])> {
-        self.original.chunks_exact(self.dim).zip(self.current.chunks_exact_mut(self.dim))
-    }
-}
-
 impl Transform {
-    pub(crate) fn apply<T: Real>(&self, block: &mut RowBlock<T>) {
+    /// Transforms `rows` in place. `original` is what they were before any transform, and `number` gives the number in
+    /// the source of the row at a position.
+    pub(crate) fn apply<T: Real>(&self, original: &[T], rows: &mut [T], dim: usize, number: &dyn Fn(usize) -> u64) {
         match self {
-            Self::Affine(eraser) => eraser.apply(block.current),
-            Self::Transport(transport) => transport.apply(block.original, block.current),
-            Self::UnitLength => normalize_rows(block.current, block.dim),
-            Self::Round(precision) => precision.round(block.current),
-            Self::Scale(scaler) => scaler.apply(block.current),
+            Self::Affine(eraser) => eraser.apply(rows),
+            Self::Transport(transport) => transport.apply(original, rows),
+            Self::UnitLength => normalize_rows(rows, dim),
+            Self::Round(precision) => precision.round(rows),
+            Self::Scale(scaler) => scaler.apply(rows),
             Self::KeepLength => {
-                for (original, current) in block.rows() {
-                    set_length(current, norm(original));
+                for (original, row) in original.chunks_exact(dim).zip(rows.chunks_exact_mut(dim)) {
+                    set_length(row, norm(original));
                 }
             }
             Self::Replace(vectors) => {
-                let number = block.number;
-                for (index, (original, current)) in block.rows().enumerate() {
+                for (index, (original, row)) in original.chunks_exact(dim).zip(rows.chunks_exact_mut(dim)).enumerate() {
                     match vectors.get(&number(index)) {
-                        Some(Some(own)) => current.copy_from_slice(&cast(own)),
-                        Some(None) => current.copy_from_slice(original),
+                        Some(Some(own)) => row.copy_from_slice(&cast(own)),
+                        Some(None) => row.copy_from_slice(original),
                         None => {}
                     }
                 }
@@ -92,11 +77,8 @@ impl Transform {
 }
 
 pub(crate) fn erased_nothing() -> Error {
-    Error::input("it erased nothing, because the classes' centres already agree").fix(message![
-        "check the labels; ",
-        argument("evaluate"),
-        " shows what a probe can read"
-    ])
+    let remedy = message!["check the labels; ", argument("evaluate"), " shows what a probe can read"];
+    Error::input("it erased nothing, because the classes' centres already agree").fix(remedy)
 }
 
 pub(crate) fn too_many_directions(rank: usize, dim: usize) -> Error {

@@ -47,22 +47,16 @@ impl Cholesky {
     /// The U for which the matrix is UᵀU.
     pub fn upper(&self) -> Matrix {
         let lower = self.0.L();
-        Matrix::from_fn(
-            lower.nrows(),
-            lower.ncols(),
-            |row, column| if column >= row { lower[(column, row)] } else { 0.0 },
-        )
+        let size = lower.nrows();
+        Matrix::from_fn(size, size, |row, column| if column >= row { lower[(column, row)] } else { 0.0 })
     }
 
     /// For one right side, or several end to end.
     pub fn solve(&self, right_sides: &[f64]) -> Vec<f64> {
         let size = self.0.L().nrows();
         let mut solution = right_sides.to_vec();
-        self.0.solve_in_place(faer::MatMut::from_column_major_slice_mut(
-            &mut solution,
-            size,
-            right_sides.len() / size.max(1),
-        ));
+        let count = right_sides.len() / size.max(1);
+        self.0.solve_in_place(faer::MatMut::from_column_major_slice_mut(&mut solution, size, count));
         solution
     }
 }

@@ -35,11 +35,8 @@ impl Projection {
     /// the erased score.
     pub fn without_noise(mut self) -> Self {
         const NOISE_RATIO: f64 = 1e-9;
-        let floors: Vec<f64> = self
-            .left
-            .rows()
-            .map(|row| NOISE_RATIO * row.iter().fold(0.0, |largest, value| value.abs().max(largest)))
-            .collect();
+        let floor = |row: &[f64]| NOISE_RATIO * row.iter().fold(0.0, |largest, value| value.abs().max(largest));
+        let floors: Vec<f64> = self.left.rows().map(floor).collect();
         for column in 0..self.dim() {
             if self.left.rows().zip(&floors).all(|(row, &floor)| row[column].abs() <= floor) {
                 for index in 0..self.rank() {
@@ -137,9 +134,7 @@ impl Projection {
     /// How far erasing twice is from erasing once: the map is idempotent when right · leftᵀ is the identity.
     pub fn idempotence_error(&self) -> f64 {
         let mut product = self.right.dots(&self.left);
-        for index in 0..self.rank() {
-            product.row_mut(index)[index] -= 1.0;
-        }
+        product.add_to_diagonal(-1.0);
         product.largest_magnitude()
     }
 }

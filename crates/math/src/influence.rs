@@ -58,10 +58,7 @@ impl WordLoss {
             hessian.add_lower_cross(1.0, &rows, &rows);
         }
         // A rare word has fewer contexts than dimensions. Its gradient lies in their span, so the ridge changes nothing.
-        let ridge = 1e-10 * hessian.largest_magnitude();
-        for index in 0..dim {
-            hessian.row_mut(index)[index] += ridge;
-        }
+        hessian.add_to_diagonal(1e-10 * hessian.largest_magnitude());
         Cholesky::new(&hessian)
     }
 
@@ -126,7 +123,9 @@ mod tests {
         /// The vector of least loss, found from the loss's values alone.
         fn minimum(&self, counts: &[f64]) -> Vec<f64> {
             let loss = |vector: &[f64]| self.loss(vector, counts);
-            lbfgs::minimize(DIM, 1e-9, |vector| Ok::<_, ()>((loss(vector), numeric_gradient(vector, loss)))).unwrap()
+            lbfgs::search(DIM, 1e-9, |vector| Ok::<_, ()>((loss(vector), numeric_gradient(vector, loss))))
+                .unwrap()
+                .point
         }
 
         fn trained(&self) -> WordLoss {

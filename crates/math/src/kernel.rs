@@ -67,14 +67,9 @@ impl<'a> KernelRidge<'a> {
         }
         let mut factor = MatMut::from_column_major_slice_mut(&mut gram, count, count);
         let mut memory = MemBuffer::new(cholesky_in_place_scratch::<f32>(count, Par::Seq, Default::default()));
-        cholesky_in_place(
-            factor.as_mut(),
-            Default::default(),
-            Par::Seq,
-            MemStack::new(&mut memory),
-            Default::default(),
-        )
-        .map_err(|_| Error::Factorisation)?;
+        let stack = MemStack::new(&mut memory);
+        cholesky_in_place(factor.as_mut(), Default::default(), Par::Seq, stack, Default::default())
+            .map_err(|_| Error::Factorisation)?;
         // The last column solves for a target of ones.
         let width = targets.width();
         let mut solved: Vec<f32> = targets.rows().flat_map(|row| cast(row).into_iter().chain([1.0])).collect();
@@ -86,9 +81,8 @@ impl<'a> KernelRidge<'a> {
         let shifts: Vec<f64> = means[..width].iter().map(|mean| mean / means[width]).collect();
         add_scaled(&mut model.intercepts, 1.0, &shifts);
         for row in solved.rows() {
-            model
-                .coefficients
-                .extend(row.iter().zip(&shifts).map(|(value, shift)| (value - shift * row[width]) as f32));
+            let shifted = row.iter().zip(&shifts).map(|(value, shift)| (value - shift * row[width]) as f32);
+            model.coefficients.extend(shifted);
         }
         Ok(model)
     }

@@ -17,21 +17,15 @@ const BLOCK_ROWS: usize = 512;
 #[derive(Debug)]
 pub struct Clustering {
     /// The sum of squared distances to the centres, less what is the same for every start.
-    spread: f64,
+    inertia: f64,
     /// Each row's.
     pub clusters: Vec<u32>,
     /// False if rows were still changing clusters at the last step.
     pub converged: bool,
 }
 
-/// Each row's cluster, from the start that ends tightest.
-pub fn cluster(rows: &Matrix, k: usize, rng: &mut Rng) -> Vec<u32> {
-    let Ok(found) = tightest(rows, k, rng, || Ok::<_, std::convert::Infallible>(()));
-    found.map(|run| run.clusters).unwrap_or_default()
-}
-
-/// The start that ends tightest, if there are rows. It asks `proceed` before each step.
-pub fn tightest<E>(
+/// The clustering of the start that ends with the least inertia, if there are rows. It asks `proceed` before each step.
+pub fn fit<E>(
     rows: &Matrix,
     k: usize,
     rng: &mut Rng,
@@ -47,7 +41,7 @@ pub fn tightest<E>(
         proceed()?;
         points.step(runs.iter_mut().filter(|run| !run.is_settled).collect(), k);
     }
-    Ok(runs.into_iter().map(Run::finish).min_by(|a, b| a.spread.total_cmp(&b.spread)))
+    Ok(runs.into_iter().map(Run::finish).min_by(|a, b| a.inertia.total_cmp(&b.inertia)))
 }
 
 /// Rows about their mean and at most 1 in size, which f32 holds well enough to tell the nearest centre.
@@ -156,11 +150,8 @@ impl Run {
     /// Begins a step.
     fn next_centres(&mut self) -> Vec<f32> {
         self.is_settled = true;
-        let means = self
-            .sums
-            .rows()
-            .zip(&self.counts)
-            .flat_map(|(sum, count)| sum.iter().map(|value| (value / count.max(1.0)) as f32));
+        let clusters = self.sums.rows().zip(&self.counts);
+        let means = clusters.flat_map(|(sum, count)| sum.iter().map(|value| (value / count.max(1.0)) as f32));
         self.first_centres.take().unwrap_or_else(|| means.collect())
     }
 
@@ -182,7 +173,7 @@ impl Run {
     fn finish(self) -> Clustering {
         let explained = self.sums.rows().zip(&self.counts).map(|(sum, count)| dot(sum, sum) / count.max(1.0));
         Clustering {
-            spread: -explained.sum::<f64>(),
+            inertia: -explained.sum::<f64>(),
             clusters: self.clusters.into_iter().flatten().collect(),
             converged: self.is_settled,
         }
@@ -206,7 +197,7 @@ mod tests {
         let planted: Vec<u32> = [vec![0; 100], vec![1; 30], vec![2; 10], vec![3; 5]].concat();
         // The centres lie on one ray, where the largest dot product would always choose the furthest.
         let rows = Matrix::from_fn(planted.len(), 3, |row, _| 10.0 * f64::from(planted[row]) + rng.normal());
-        assert_close(&[v_measure(&planted, &cluster(&rows, 4, &mut rng))], &[1.0], 1e-12);
+        assert_close(&[v_measure(&planted, &fit(&rows, 4, &mut rng, go_on).unwrap().unwrap().clusters)], &[1.0], 1e-12);
     }
 
     #[test]
@@ -215,7 +206,7 @@ mod tests {
         let mut rng = Rng::new(2, "noise");
         // Away from the origin, the centres' lengths matter to which is nearest.
         let rows = Matrix::from_fn(200, 3, |_, _| 5.0 + rng.normal());
-        let clusters = cluster(&rows, K, &mut rng);
+        let clusters = fit(&rows, K, &mut rng, go_on).unwrap().unwrap().clusters;
         let mean = |cluster: u32| {
             let members = rows.rows().zip(&clusters).filter(|&(_, &own)| own == cluster);
             Matrix::from_rows(rows.width(), members.map(|(row, _)| row)).mean_row()
@@ -232,7 +223,7 @@ mod tests {
         // Top against bottom is stable too, and about a fifth of the starts end there.
         let corners = Matrix::from_values(2, &[0.0, 0.0, 0.0, 1.0, 1.1, 0.0, 1.1, 1.0]);
         for seed in 0..20 {
-            let clusters = cluster(&corners, 2, &mut Rng::new(seed, "starts"));
+            let clusters = fit(&corners, 2, &mut Rng::new(seed, "starts"), go_on).unwrap().unwrap().clusters;
             assert!(clusters == [0, 0, 1, 1] || clusters == [1, 1, 0, 0], "{clusters:?}");
         }
     }
@@ -250,8 +241,8 @@ mod tests {
     #[test]
     fn there_may_be_fewer_distinct_rows_than_clusters() {
         let mut rng = Rng::new(3, "few");
-        assert!(cluster(&Matrix::zeros(0, 2), 3, &mut rng).is_empty());
-        let clusters = cluster(&Matrix::from_values(1, &[4.0, 4.0, 7.0]), 5, &mut rng);
+        assert!(fit(&Matrix::zeros(0, 2), 3, &mut rng, go_on).unwrap().is_none());
+        let clusters = fit(&Matrix::from_values(1, &[4.0, 4.0, 7.0]), 5, &mut rng, go_on).unwrap().unwrap().clusters;
         assert!(clusters[0] == clusters[1] && clusters[1] != clusters[2], "{clusters:?}");
     }
 }

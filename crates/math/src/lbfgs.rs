@@ -22,15 +22,6 @@ pub struct Minimum {
     pub converged: bool,
 }
 
-/// The point that [`search`] ends at.
-pub fn minimize<E>(
-    size: usize,
-    tolerance: f64,
-    objective: impl FnMut(&[f64]) -> Result<(f64, Vec<f64>), E>,
-) -> Result<Vec<f64>, E> {
-    Ok(search(size, tolerance, objective)?.point)
-}
-
 /// Minimises from the origin, until the gradient is `tolerance` times as long as it was there.
 /// `objective` returns the value and the gradient.
 pub fn search<E>(

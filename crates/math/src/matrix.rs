@@ -13,14 +13,8 @@ pub(crate) fn view<T>(rows: &[T], width: usize) -> MatRef<'_, T> {
 
 /// `out = a · b`, row-major.
 pub(crate) fn product<T: Real>(out: &mut [T], a: MatRef<T>, b: MatRef<T>) {
-    matmul(
-        MatMut::from_row_major_slice_mut(out, a.nrows(), b.ncols()),
-        Accum::Replace,
-        a,
-        b,
-        T::nearest(1.0),
-        Par::Seq,
-    );
+    let out = MatMut::from_row_major_slice_mut(out, a.nrows(), b.ncols());
+    matmul(out, Accum::Replace, a, b, T::nearest(1.0), Par::Seq);
 }
 
 /// A dense f64 matrix. A set of directions or points is always its rows.
@@ -149,9 +143,13 @@ impl Matrix {
     /// `self += factor · aᵀb`, on and below the diagonal only: half the work, for a symmetric result.
     pub fn add_lower_cross(&mut self, factor: f64, a: &Self, b: &Self) {
         use triangular::BlockStructure::{Rectangular, TriangularLower};
-        let out = self.faer_mut();
+        let out = MatMut::from_row_major_slice_mut(&mut self.values, self.height, self.width);
         let a = a.faer().transpose();
         triangular::matmul(out, TriangularLower, Accum::Add, a, Rectangular, b.faer(), Rectangular, factor, Par::Seq);
+    }
+
+    pub fn diagonal(&self) -> impl Iterator<Item = f64> {
+        self.rows().enumerate().map(|(index, row)| row[index])
     }
 
     pub fn add_to_diagonal(&mut self, value: f64) {
@@ -171,15 +169,11 @@ impl Matrix {
 
     fn product(a: MatRef<f64>, b: MatRef<f64>) -> Self {
         let mut out = Self::zeros(a.nrows(), b.ncols());
-        matmul(out.faer_mut(), Accum::Replace, a, b, 1.0, Par::Seq);
+        product(&mut out.values, a, b);
         out
     }
 
     pub(crate) fn faer(&self) -> MatRef<'_, f64> {
         MatRef::from_row_major_slice(&self.values, self.height, self.width)
-    }
-
-    fn faer_mut(&mut self) -> MatMut<'_, f64> {
-        MatMut::from_row_major_slice_mut(&mut self.values, self.height, self.width)
     }
 }

@@ -136,41 +136,21 @@ pub struct Mlp {
 }
 
 impl Mlp {
-    /// Trains until the accuracy on a held-back tenth has not risen for ten epochs, and keeps the best epoch.
-    /// It asks `proceed` before each epoch.
-    pub fn fit<E>(
-        rows: &[f32],
-        dim: usize,
-        classes: &[u32],
-        class_count: usize,
-        rng: &mut Rng,
-        proceed: impl Fn() -> Result<(), E>,
-    ) -> Result<Self, E> {
-        let merit = |model: &Self, held_back: &Batch| model.accuracy(&held_back.rows, &held_back.classes);
-        Self::train(Examples { rows, dim, classes, class_count }, &vec![1.0; classes.len()], merit, rng, proceed)
-    }
-
-    /// As [`Self::fit`], with a weight for each example, and until the held-back loss has not fallen.
-    pub fn fit_weighted<E>(
-        examples: Examples,
-        weights: &[f32],
-        rng: &mut Rng,
-        proceed: impl Fn() -> Result<(), E>,
-    ) -> Result<Self, E> {
-        Self::train(examples, weights, |model, held_back| -model.loss(held_back), rng, proceed)
-    }
-
     fn new(dim: usize, class_count: usize, rng: &mut Rng) -> Self {
         Self { hidden: Layer::new(dim, HIDDEN, rng), output: Layer::new(HIDDEN, class_count, rng), converged: false }
     }
 
-    fn train<E>(
+    /// Trains until the score on a held-back tenth has not improved for ten epochs, and keeps the best epoch. The score
+    /// is the accuracy or, given a weight for each example, the weighted loss. It calls `proceed` before each epoch.
+    pub fn fit<E>(
         examples: Examples,
-        weights: &[f32],
-        merit: fn(&Self, &Batch) -> f64,
+        weights: Option<&[f32]>,
         rng: &mut Rng,
         proceed: impl Fn() -> Result<(), E>,
     ) -> Result<Self, E> {
+        let is_weighted = weights.is_some();
+        let uniform = vec![1.0; examples.classes.len()];
+        let weights = weights.unwrap_or(&uniform);
         let mut order: Vec<usize> = (0..examples.classes.len()).collect();
         rng.shuffle(&mut order);
         let held_back = Batch::new(examples, weights, &order.split_off(order.len() - order.len().div_ceil(10)));
@@ -178,7 +158,7 @@ impl Mlp {
         let mut hidden_adam = Adam::new(&model.hidden);
         let mut output_adam = Adam::new(&model.output);
         let mut best = model.clone();
-        let mut best_merit = f64::NEG_INFINITY;
+        let mut best_score = f64::NEG_INFINITY;
         let mut best_epoch = 0;
         let mut overfitted_epochs = 0;
         // A few rows make one step an epoch, and ten steps are too few to judge by.
@@ -194,13 +174,14 @@ impl Mlp {
                     hidden_adam.step(&mut model.hidden, &gradients.hidden);
                 }
             }
-            let reached = merit(&model, &held_back);
-            // Only a loss makes a merit negative.
+            let reached =
+                if is_weighted { -model.loss(&held_back) } else { model.accuracy(&held_back.rows, &held_back.classes) };
+            // Only a loss makes a score negative.
             overfitted_epochs =
-                if best_merit < 0.0 && reached < OVERFITTED.0 * best_merit { overfitted_epochs + 1 } else { 0 };
-            if reached > best_merit + SMALLEST_GAIN {
+                if best_score < 0.0 && reached < OVERFITTED.0 * best_score { overfitted_epochs + 1 } else { 0 };
+            if reached > best_score + SMALLEST_GAIN {
                 best = model.clone();
-                best_merit = reached;
+                best_score = reached;
                 best_epoch = epoch;
             } else if epoch - best_epoch >= PATIENCE
                 || (overfitted_epochs >= OVERFITTED.1 && batches >= FEWEST_BATCHES_TO_JUDGE)
@@ -226,7 +207,7 @@ impl Mlp {
         classes
     }
 
-    pub fn accuracy(&self, rows: &[f32], classes: &[u32]) -> f64 {
+    fn accuracy(&self, rows: &[f32], classes: &[u32]) -> f64 {
         let correct = self.predict(rows).iter().zip(classes).filter(|(predicted, class)| predicted == class).count();
         correct as f64 / classes.len() as f64
     }
@@ -340,7 +321,8 @@ mod tests {
         let xor = |rows: &[f32]| -> Vec<u32> { rows.chunks(2).map(|row| u32::from(row[0] * row[1] > 0.0)).collect() };
         let mut rng = Rng::new(2, "xor");
         let rows = normal_rows(&mut rng, 2000, 2);
-        let model = Mlp::fit(&rows, 2, &xor(&rows), 2, &mut rng, || Ok::<_, ()>(())).unwrap();
+        let examples = Examples { rows: &rows, dim: 2, classes: &xor(&rows), class_count: 2 };
+        let model = Mlp::fit(examples, None, &mut rng, || Ok::<_, ()>(())).unwrap();
         let fresh = normal_rows(&mut rng, 1000, 2);
         let accuracy = model.accuracy(&fresh, &xor(&fresh));
         assert!(accuracy > 0.95, "{accuracy}");
@@ -354,13 +336,15 @@ mod tests {
             epochs.set(epochs.get() + 1);
             Ok::<_, ()>(())
         };
-        Mlp::fit(&[1.0; 20], 1, &[0; 20], 1, &mut Rng::new(3, "patience"), count_epoch).unwrap();
+        let examples = Examples { rows: &[1.0; 20], dim: 1, classes: &[0; 20], class_count: 1 };
+        Mlp::fit(examples, None, &mut Rng::new(3, "patience"), count_epoch).unwrap();
         assert_eq!(epochs.get(), 1 + PATIENCE);
     }
 
     #[test]
     fn a_refusal_to_proceed_is_returned() {
-        let outcome = Mlp::fit(&[0.0, 1.0], 1, &[0, 1], 2, &mut Rng::new(4, "refusal"), || Err("cancelled"));
+        let examples = Examples { rows: &[0.0, 1.0], dim: 1, classes: &[0, 1], class_count: 2 };
+        let outcome = Mlp::fit(examples, None, &mut Rng::new(4, "refusal"), || Err("cancelled"));
         assert_eq!(outcome.err(), Some("cancelled"));
     }
 }

@@ -7,7 +7,7 @@ use crate::{Error, Matrix, eigen};
 const PENALTIES: [f64; 6] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5];
 const BLOCK_ROWS: usize = 512;
 /// The errors of about so many rows choose the penalty.
-const JUDGING_ROWS: usize = 6000;
+const VALIDATION_ROWS: usize = 6000;
 
 #[derive(Debug)]
 pub struct Ridge {
@@ -18,11 +18,11 @@ pub struct Ridge {
 }
 
 /// The column that a row's target is in, and its value. The others are 0.
-pub type RidgeTarget = (usize, f64);
+pub type Target = (usize, f64);
 
 struct Examples<'a> {
     rows: &'a [f32],
-    targets: &'a [RidgeTarget],
+    targets: &'a [Target],
     weights: &'a [f64],
     row_mean: Vec<f64>,
     target_mean: Vec<f64>,
@@ -78,10 +78,10 @@ impl Examples<'_> {
                     squares.iter_mut().zip(row).for_each(|(square, value)| *square = value * value);
                     let leverage = wide_dot(&squares, shrinkage) + self.weights[index] / self.total_weight;
                     let root = self.weights[index].sqrt();
-                    let mut misses: Vec<f64> = cast(fitted);
-                    add_scaled(&mut misses, root, &self.target_mean);
-                    misses[self.targets[index].0] -= root * self.targets[index].1;
-                    error += dot(&misses, &misses) / (1.0 - leverage).powi(2);
+                    let mut residuals: Vec<f64> = cast(fitted);
+                    add_scaled(&mut residuals, root, &self.target_mean);
+                    residuals[self.targets[index].0] -= root * self.targets[index].1;
+                    error += dot(&residuals, &residuals) / (1.0 - leverage).powi(2);
                 }
             },
         );
@@ -91,13 +91,7 @@ impl Examples<'_> {
 
 impl Ridge {
     /// There is a target for each row, in one of `width` columns. The `weights` should average 1.
-    pub fn fit(
-        rows: &[f32],
-        dim: usize,
-        targets: &[RidgeTarget],
-        width: usize,
-        weights: &[f64],
-    ) -> Result<Self, Error> {
+    pub fn fit(rows: &[f32], dim: usize, targets: &[Target], width: usize, weights: &[f64]) -> Result<Self, Error> {
         let total_weight: f64 = weights.iter().sum();
         let mut row_mean = vec![0.0; dim];
         let mut target_mean = vec![0.0; width];
@@ -117,9 +111,9 @@ impl Ridge {
             .map(|penalty| variances.iter().map(|variance| (variance.max(0.0) + penalty).recip()).collect::<Vec<_>>());
         let coefficients = shrinkages.each_ref().map(|shrinkage| correlations.scaled_rows(|index| shrinkage[index]));
         let singles = coefficients.each_ref().map(|coefficients| cast::<f64, f32>(coefficients.values()));
-        let judges: Vec<usize> = (0..weights.len()).step_by((weights.len() / JUDGING_ROWS).max(1)).collect();
+        let validation: Vec<usize> = (0..weights.len()).step_by((weights.len() / VALIDATION_ROWS).max(1)).collect();
         let mut errors = [0.0; PENALTIES.len()];
-        for indices in judges.chunks(BLOCK_ROWS) {
+        for indices in validation.chunks(BLOCK_ROWS) {
             let coordinates: Vec<f32> = cast(examples.whitened(indices).dots(&directions).values());
             for (penalty, error) in errors.iter_mut().enumerate() {
                 *error += examples.error(indices, &coordinates, &shrinkages[penalty], &singles[penalty]);

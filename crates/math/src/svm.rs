@@ -140,11 +140,7 @@ pub fn hessian(gram: &Matrix, excluded: &Matrix) -> Result<Cholesky, Error> {
         hessian.add_lower_cross(-2.0, &half, excluded);
     }
     // With huge values the ridge of 1 is lost in G's rounding. A larger one only shortens the step.
-    let largest = (0..gram.height()).map(|index| gram.row(index)[index]).fold(0.0, f64::max);
-    let ridge = 1.0 + 1e-13 * largest;
-    for index in 0..gram.height() {
-        hessian.row_mut(index)[index] += ridge;
-    }
+    hessian.add_to_diagonal(1.0 + 1e-13 * gram.diagonal().fold(0.0, f64::max));
     Cholesky::new(&hessian)
 }
 

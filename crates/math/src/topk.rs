@@ -100,7 +100,8 @@ pub struct Searcher {
 impl Searcher {
     /// The queries lie end to end.
     pub fn new(queries: &[f32], dim: usize) -> Self {
-        Self { queries: queries.to_vec(), dim, coarse: Kernel::best().map(|kernel| Coarse::new(kernel, queries, dim)) }
+        let coarse = Kernel::available().next().map(|kernel| Coarse::new(kernel, queries, dim));
+        Self { queries: queries.to_vec(), dim, coarse }
     }
 
     /// Offers each query its dot product with every row that could be among its best. `numbers` rise.
@@ -126,11 +127,6 @@ impl Searcher {
             },
         );
     }
-}
-
-/// [`Searcher::search`], for queries that are used once.
-pub fn search(queries: &[f32], best: &mut [Best], rows: &[f32], numbers: &[u64], dim: usize) {
-    Searcher::new(queries, dim).search(best, rows, numbers);
 }
 
 fn by_products(queries: &[f32], best: &mut [Best], rows: &[f32], numbers: &[u64], dim: usize) {

@@ -73,7 +73,7 @@ proptest! {
         let mut found = Vec::new();
         for (rows, numbers) in rows.chunks(cut * dim).zip(numbers.chunks(cut)) {
             let mut best = [Best::new(k)];
-            topk::search(&query, &mut best, rows, numbers, dim);
+            topk::Searcher::new(&query, dim).search(&mut best, rows, numbers);
             topk::merge(&mut found, best[0].clone().finish(), k);
         }
         let mut all: Vec<Hit> = rows.chunks(dim).zip(0..).map(|(vector, row)| Hit { score: dot(vector, &query), row }).collect();
@@ -135,5 +135,5 @@ fn lbfgs_finds_the_least_of_a_badly_scaled_bowl() {
         let slopes: Vec<f64> = (0..).zip(point).map(|(index, x)| 4f64.powi(index) * (x - 3.0)).collect();
         Ok::<_, ()>((slopes.iter().zip(point).map(|(slope, x)| slope * (x - 3.0) / 2.0).sum(), slopes))
     };
-    assert!(lbfgs::minimize(8, 1e-12, objective).unwrap().iter().all(|x| (x - 3.0).abs() < 1e-6));
+    assert!(lbfgs::search(8, 1e-12, objective).unwrap().point.iter().all(|x| (x - 3.0).abs() < 1e-6));
 }

@@ -32,12 +32,11 @@ pub(super) struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn new(findings: &'a Findings, erasers: &'a [Eraser], censuses: &[&'a Census], index: usize) -> Self {
-        let eraser = index.checked_sub(1).and_then(|position| erasers.get(position));
         Self {
             index,
             own: &findings.spaces[index],
             original: &findings.spaces[0],
-            eraser,
+            eraser: index.checked_sub(1).and_then(|position| erasers.get(position)),
             census: censuses[0],
             is_alone: erasers.is_empty(),
             has_transport: erasers.iter().any(|eraser| eraser.space.transport().is_some()),
@@ -52,7 +51,7 @@ impl<'a> Case<'a> {
 
     /// A figure before and after.
     pub fn change(&self, id: &FigureId) -> Option<(&'a Figure, &'a Figure)> {
-        self.original.figure(id).zip(self.own.figure(id)).filter(|_| self.eraser.is_some())
+        if self.eraser.is_some() { self.original.figure(id).zip(self.own.figure(id)) } else { None }
     }
 
     pub fn chance(&self) -> f64 {

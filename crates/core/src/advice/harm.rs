@@ -27,19 +27,16 @@ pub(super) fn could_go_within_task(case: &Case) -> bool {
 pub(super) fn confounded(case: &Case) -> Option<Message> {
     let is_judged =
         case.is_alone || case.eraser.is_some_and(|eraser| eraser.origin.properties.reads_labels && case.is_erased());
-    let floor = confounding(case).filter(|_| is_judged && !case.census.within_task)?;
-    let attribute = case.census.attribute_words();
-    let task = case.census.task_words();
-    Some(message![
-        format!(
-            "Knowing only {task}, one guesses {attribute} right {} of the time, where chance is {}. Making the classes \
-             alike overall then makes them differ within each value of {task}. Erase with ",
-            percent(floor),
-            percent(case.chance())
-        ),
-        argument("within_task"),
-        "."
-    ])
+    if !is_judged || case.census.within_task {
+        return None;
+    }
+    let (floor, chance) = (percent(confounding(case)?), percent(case.chance()));
+    let (attribute, task) = (case.census.attribute_words(), case.census.task_words());
+    let text = format!(
+        "Knowing only {task}, one guesses {attribute} right {floor} of the time, where chance is {chance}. Making the \
+         classes alike overall then makes them differ within each value of {task}. Erase with "
+    );
+    Some(message![text, argument("within_task"), "."])
 }
 
 fn remedy(case: &Case) -> Message {
@@ -54,11 +51,8 @@ pub(super) fn task_lost(case: &Case) -> Option<Message> {
     let (before, after) = case.change(&TASK_ACCURACY)?;
     let is_lost = before.value - after.value > SMALLEST_CHANGE && after.high() < before.value;
     let task = case.census.task_words();
-    let text = format!(
-        "The accuracy of a classifier of {task} fell from {} to {}.",
-        percent(before.value),
-        percent(after.value)
-    );
+    let (before, after) = (percent(before.value), percent(after.value));
+    let text = format!("The accuracy of a classifier of {task} fell from {before} to {after}.");
     is_lost.then(|| message![text, remedy(case)])
 }
 
@@ -75,20 +69,17 @@ pub(super) fn gap_grown(case: &Case) -> Option<Message> {
     let is_larger = after.value - before.value > SMALLEST_CHANGE.max(1.5 * noise(gaps) / count.sqrt());
     // Noise alone passes this one time in twenty.
     let is_real = after.value > noise(gaps) * (1.0 + 1.645 / (2.0 * count).sqrt());
-    let has_grown = is_larger && is_real;
+    let (attribute, task) = (case.census.attribute_words(), case.census.task_words());
     let text = format!(
-        "A classifier of {} now treats the classes of {} less alike: the gap between their true-positive rates grew from \
-         {:.3} to {:.3}.",
-        case.census.task_words(),
-        case.census.attribute_words(),
-        before.value,
-        after.value
+        "A classifier of {task} now treats the classes of {attribute} less alike: the gap between their true-positive \
+         rates grew from {:.3} to {:.3}.",
+        before.value, after.value
     );
-    has_grown.then(|| message![text, remedy(case)])
+    (is_larger && is_real).then(|| message![text, remedy(case)])
 }
 
 /// How surely the gaps rise with a class's share of each task, in standard errors. Two task values are enough.
-fn lean(gaps: &[TprGap]) -> f64 {
+fn slope_z_score(gaps: &[TprGap]) -> f64 {
     let usual_share = mean(&gaps.iter().map(|gap| gap.share).collect::<Vec<_>>());
     let slope: f64 = gaps.iter().map(|gap| gap.gap * (gap.share - usual_share)).sum();
     let variance: f64 = gaps.iter().map(|gap| gap.variance * (gap.share - usual_share).powi(2)).sum();
@@ -97,8 +88,8 @@ fn lean(gaps: &[TprGap]) -> f64 {
 
 pub(super) fn gap_reversed(case: &Case) -> Option<Message> {
     let (_, rms) = case.change(&GAP_RMS)?;
-    let before = lean(&case.original.tpr_gaps);
-    let after = lean(&case.own.tpr_gaps);
+    let before = slope_z_score(&case.original.tpr_gaps);
+    let after = slope_z_score(&case.own.tpr_gaps);
     let is_reversed = before * after < 0.0 && before.abs() > 1.0 && after.abs() > 3.0 && rms.value > SMALLEST_CHANGE;
     let [was, is] = if before > 0.0 { ["commoner", "rarer"] } else { ["rarer", "commoner"] };
     let task = case.census.task_words();

@@ -12,10 +12,9 @@ pub(super) fn still_readable(case: &Case) -> Option<Message> {
     // What the task gives away is kept on purpose by an eraser that is fitted within it.
     let finding = match case.own.figure(&WITHIN_TASK).filter(|_| case.census.within_task) {
         Some(within) if case.is_readable(within) => {
-            let task = case.census.task_words();
+            let (task, accuracy) = (case.census.task_words(), percent(within.value));
             format!(
-                "Among rows with the same value of {task}, an attacker still reads {attribute} {} of the time",
-                percent(within.value)
+                "Among rows with the same value of {task}, an attacker still reads {attribute} {accuracy} of the time"
             )
         }
         None if case.is_readable(strongest) => {
@@ -36,10 +35,8 @@ pub(super) fn named_still_readable(case: &Case, census: &Census) -> Option<Messa
     let attribute = census.attribute_words();
     let figure = |id, chance| case.own.figure(&id).filter(|figure| case.is_erased() && is_well_above(figure, chance));
     let finding = if census.is_number() {
-        format!(
-            "A regression still explains {} of the variance of {attribute}",
-            percent(figure(r_squared(census), 0.0)?.value)
-        )
+        let share = percent(figure(r_squared(census), 0.0)?.value);
+        format!("A regression still explains {share} of the variance of {attribute}")
     } else {
         let chance = case.own.value(&of_attribute(&CHANCE, census))?;
         let within = of_attribute(&WITHIN_TASK, census);
@@ -60,10 +57,9 @@ pub(super) fn little_to_remove(case: &Case) -> Option<Message> {
     );
     // With few test rows, failing to find the attribute does not show that it is absent.
     if strongest.high() - case.chance() > (1.0 - case.chance()) / 3.0 {
-        return Some(
-            format!("There may be little to remove: {reading}. The test rows are too few to be sure, so label more.")
-                .into(),
-        );
+        let text =
+            format!("There may be little to remove: {reading}. The test rows are too few to be sure, so label more.");
+        return Some(text.into());
     }
     Some(format!("There was little to remove: {reading}. Check the labels, or keep the original.").into())
 }

@@ -87,12 +87,9 @@ pub fn advise(findings: &Findings, erasers: &[Eraser], censuses: &[&Census]) -> 
         ];
         let by_name = censuses.iter().skip(usize::from(!census.is_number()));
         let by_name = by_name.map(|census| (Code::StillReadable, leftover::named_still_readable(case, census)));
-        advice.extend(
-            found
-                .into_iter()
-                .chain(by_name)
-                .filter_map(|(code, text)| Some(Advice { code, space: Some(case.index), text: text? })),
-        );
+        for (code, text) in found.into_iter().chain(by_name) {
+            advice.extend(text.map(|text| Advice { code, space: Some(case.index), text }));
+        }
     }
     let numeric = censuses.iter().map(|census| (Code::LooksNumeric, census.numeric_warning()));
     for (code, text) in numeric.chain([(Code::Duplicates, census.duplicates_warning())]) {

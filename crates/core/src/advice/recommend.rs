@@ -50,15 +50,9 @@ pub(super) fn choose(cases: &[Case]) -> Option<(Option<usize>, Message)> {
             true => message!["Run them again with ", argument("within_task"), "."],
             false => "Keep the original.".into(),
         };
-        return Some((
-            None,
-            message![
-                format!(
-                    "None of these: each did harm, is confounded, or left {attribute} as readable{within} as it was. "
-                ),
-                next
-            ],
-        ));
+        let text =
+            format!("None of these: each did harm, is confounded, or left {attribute} as readable{within} as it was. ");
+        return Some((None, message![text, next]));
     };
     let kept = best.kept.map(|share| format!(", and keeps {} of neighbours", percent(share))).unwrap_or_default();
     let text = format!(

@@ -16,8 +16,8 @@ const TRANSPORT_VERSION: u32 = 2;
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Metadata {
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    before_normalize: bool,
+    #[serde(rename = "before_normalize", skip_serializing_if = "std::ops::Not::not")]
+    is_before_unit_length: bool,
     fingerprint: String,
     format_version: u32,
     method: String,
@@ -44,7 +44,7 @@ impl Eraser {
         let Origin { method, fingerprint, classes, rounds, seed, caveat, is_before_unit_length, properties } =
             self.origin.clone();
         let metadata = Metadata {
-            before_normalize: is_before_unit_length,
+            is_before_unit_length,
             fingerprint,
             format_version: if self.space.transport().is_some() { TRANSPORT_VERSION } else { AFFINE_VERSION },
             method,
@@ -63,16 +63,17 @@ impl Eraser {
 
     /// Reads the content of an `eraser.safetensors`.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let Metadata { before_normalize, fingerprint, format_version, method, normalize, note, parameters, properties } =
-            read_metadata(bytes)?;
+        let metadata = read_metadata(bytes)?;
         let file = SafeTensors::deserialize(bytes).map_err(not_an_eraser)?;
         let affine = tensors::read_affine(&file)?;
         let dim = affine.dim();
         let mut space = Space::from(affine);
-        if format_version == TRANSPORT_VERSION {
+        if metadata.format_version == TRANSPORT_VERSION {
             space.transforms.push(Transform::Transport(tensors::read_transport(&file, dim)?));
         }
-        space.transforms.extend(normalize.then_some(Transform::UnitLength));
+        space.transforms.extend(metadata.normalize.then_some(Transform::UnitLength));
+        let Metadata { is_before_unit_length, fingerprint, method, note: caveat, parameters, properties, .. } =
+            metadata;
         let Parameters { classes, rounds, seed, .. } = parameters;
         let properties = properties.unwrap_or(Properties {
             by_group: true,
@@ -80,16 +81,7 @@ impl Eraser {
             reads_labels: !matches!(method.as_str(), "random" | "hard"),
             ..Properties::default()
         });
-        let origin = Origin {
-            properties,
-            method,
-            fingerprint,
-            classes,
-            rounds,
-            seed,
-            caveat: note,
-            is_before_unit_length: before_normalize,
-        };
+        let origin = Origin { method, fingerprint, classes, rounds, seed, caveat, is_before_unit_length, properties };
         Ok(Self { space, dim, origin })
     }
 }

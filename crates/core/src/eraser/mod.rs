@@ -83,7 +83,7 @@ impl Eraser {
 
     /// Erases vectors that lie end to end, on this thread. [`crate::Session::apply`] uses several.
     pub fn apply<T: Real>(&self, values: &[T]) -> Result<Vec<T>> {
-        self.check_length(values.len())?;
+        check_length(values.len(), self.dim)?;
         let mut erased = vec![T::default(); values.len()];
         self.space.write(values, &mut erased, self.dim, 0);
         Ok(erased)
@@ -91,11 +91,10 @@ impl Eraser {
 
     /// A warning if it is a transport, and some vectors show that they have been through it.
     pub fn repeat_warning(&self, values: &[f32]) -> Option<&'static str> {
-        let projection = self.space.affine().filter(|_| self.space.transport().is_some())?;
-        let rows = Matrix::from_rows(
-            self.dim,
-            values.chunks_exact(self.dim).filter(|row| !is_zero(row)).map(cast::<f32, f64>),
-        );
+        self.space.transport()?;
+        let projection = self.space.affine()?;
+        let nonzero = values.chunks_exact(self.dim).filter(|row| !is_zero(row));
+        let rows = Matrix::from_rows(self.dim, nonzero.map(cast::<f32, f64>));
         let amounts = rows.dots(&projection.right);
         let mean_square = |matrix: &Matrix| dot(matrix.values(), matrix.values()) / matrix.values().len() as f64;
         // Erased rows keep only rounding there, at most that of bf16. One or two values could be as small by chance.
@@ -114,11 +113,12 @@ impl Eraser {
         Err(Error::input(format!("the eraser is for vectors of {} dimensions, and the source's have {dim}", self.dim))
             .fix("use one that was fitted on the same model's vectors"))
     }
+}
 
-    pub(crate) fn check_length(&self, values: usize) -> Result<()> {
-        if values.is_multiple_of(self.dim) {
-            return Ok(());
-        }
-        Err(Error::input(format!("{values} values are not whole vectors of {} dimensions", self.dim)))
+/// Fails unless so many values are whole vectors of `dim` values.
+pub(crate) fn check_length(values: usize, dim: usize) -> Result<()> {
+    if values.is_multiple_of(dim) {
+        return Ok(());
     }
+    Err(Error::input(format!("{values} values are not whole vectors of {dim} dimensions")))
 }

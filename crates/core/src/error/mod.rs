@@ -77,6 +77,12 @@ impl Error {
         Self::new(ErrorKind::Cancelled, "cancelled")
     }
 
+    /// For a panic in our own code.
+    #[doc(hidden)]
+    pub fn bug(cause: String) -> Self {
+        Self::system(format!("unskew has a bug ({cause})")).fix("please report this")
+    }
+
     /// For an eraser that does not do what its method promises.
     pub(crate) fn failed_check(what: &str) -> Self {
         Self::system(format!("the eraser failed its check: {what}")).fix("rescale the columns, or use mp")
@@ -179,12 +185,4 @@ pub fn contain_panic<T>(blame: fn(String) -> Error, work: impl FnOnce() -> Resul
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
         Err(blame(text.unwrap_or("no message").to_owned()))
     })
-}
-
-#[doc(hidden)]
-impl Error {
-    /// For a panic in our own code.
-    pub fn bug(cause: String) -> Self {
-        Self::system(format!("unskew has a bug ({cause})")).fix("please report this")
-    }
 }

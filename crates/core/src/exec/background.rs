@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::{Error, Result};
 
-const PATIENCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Runs `work` on a thread of its own, and stops waiting once `proceed` fails. The thread then ends by itself.
 pub(crate) fn in_background<T: Send + 'static>(
@@ -15,7 +15,7 @@ pub(crate) fn in_background<T: Send + 'static>(
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || sender.send(work()).ok()).map_err(Error::system)?;
     loop {
-        match receiver.recv_timeout(PATIENCE) {
+        match receiver.recv_timeout(POLL_INTERVAL) {
             Ok(result) => return Ok(result),
             Err(RecvTimeoutError::Timeout) => proceed()?,
             Err(RecvTimeoutError::Disconnected) => {

@@ -7,12 +7,14 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, ShardHandle, Task, Wire};
-use crate::{Error, Result, RowNumbers, Shard, ShardLabels};
+use crate::{Error, Result, Shard, ShardLabels};
 
 /// Maps each shard to a partial result. Partials merge in shard order, so the result is the same anywhere.
 /// Register it as `OverShards<ThePass>`.
 pub(crate) trait Pass: Wire {
     const NAME: &'static str;
+    /// Whether a partial is costly to send, so that a task should merge several first.
+    const HAS_LARGE_PARTIAL: bool = false;
     type Partial: Wire;
 
     fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Self::Partial>;
@@ -20,8 +22,8 @@ pub(crate) trait Pass: Wire {
     fn merge(&self, total: &mut Self::Partial, next: Self::Partial);
 
     /// How many shards are merged before a partial travels. It must depend only on the pass and the data.
-    fn span(&self, _shards: usize) -> usize {
-        1
+    fn span(&self, shards: usize) -> usize {
+        if Self::HAS_LARGE_PARTIAL { wide_span(shards) } else { 1 }
     }
 
     fn merged(&self, total: Option<Self::Partial>, next: Self::Partial) -> Self::Partial {
@@ -57,8 +59,8 @@ fn pooled(shard: &Shard, offsets: &GroupOffsets) -> (ShardLabels, Vec<f32>) {
     rows.sort_by_key(|&row| labels.classes[row]);
     let mut values = Vec::with_capacity(rows.len() * shard.dim);
     for &row in &rows {
-        values
-            .extend(shard.vector(row).iter().zip(&offsets[&labels.groups[row]]).map(|(value, offset)| value - offset));
+        let offset = &offsets[&labels.groups[row]];
+        values.extend(shard.vector(row).iter().zip(offset).map(|(value, offset)| value - offset));
     }
     let mut labels = ShardLabels::of(rows.iter().map(|&row| (shard.number(row), labels.get(row))));
     labels.groups.fill(0);
@@ -75,15 +77,14 @@ impl<P: Pass> Task for OverShards<P> {
         for handle in span {
             context.proceed()?;
             context.visit(&self.layout, &handle.address, P::NAME, &mut |shard| {
-                let pooled = self.offsets.as_ref().map(|offsets| pooled(shard, offsets));
-                let shard = pooled.as_ref().map_or(*shard, |(labels, values)| Shard {
-                    dim: shard.dim,
-                    values,
-                    numbers: RowNumbers::Listed(&labels.numbers),
-                    names: None,
-                    labels: labels.columns(),
-                });
-                total = Some(self.pass.merged(total.take(), self.pass.map(&shard, context)?));
+                let partial = match &self.offsets {
+                    Some(offsets) => {
+                        let (labels, values) = pooled(shard, offsets);
+                        self.pass.map(&labels.shard(&values, shard.dim), context)?
+                    }
+                    None => self.pass.map(shard, context)?,
+                };
+                total = Some(self.pass.merged(total.take(), partial));
                 Ok(())
             })?;
         }

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 /// With fewer rows than this, a share is uncertain by more than a tenth either way.
 const FEWEST_MEANINGFUL: u64 = 30;
-const LOPSIDED: f64 = 0.8;
+const IMBALANCED_SHARE: f64 = 0.8;
 /// More whole numbers than this are ages or lengths, not codes. Of fractions, more than a quarter as many.
 const MOST_CODES: usize = 12;
 
@@ -49,6 +49,7 @@ impl Counts {
     pub(crate) fn by_task(&self) -> impl Iterator<Item = (u32, u32, u64)> {
         self.tasks.iter().map(|(&(task, class), &count)| (task, class, count))
     }
+
     /// Of every class.
     pub fn total(&self) -> u64 {
         self.classes.iter().sum()
@@ -170,10 +171,12 @@ impl Census {
 
     /// Fails unless there is something to contrast.
     pub(super) fn check(&self) -> Result<()> {
-        if self.is_number() {
-            self.check_number()?
-        } else {
-            self.check_classes()?
+        let varies = self.spread.deviation() > 0.0;
+        if !self.is_number() {
+            self.check_classes()?;
+        } else if !varies {
+            let problem = "the number does not vary among the train rows";
+            return Err(Error::input(problem).fix("give rows with two or more values of it"));
         }
         if self.within_task && self.tasks.len() < 2 {
             return Err(Error::input(message![argument("within_task"), " needs a task of two or more values"])
@@ -182,19 +185,10 @@ impl Census {
         Ok(())
     }
 
-    fn check_number(&self) -> Result<()> {
-        if self.spread.deviation() > 0.0 {
-            return Ok(());
-        }
-        Err(Error::input("the number does not vary among the train rows")
-            .fix("give rows with two or more values of it"))
-    }
-
     fn check_classes(&self) -> Result<()> {
         if let [only] = &self.classes[..] {
-            return Err(
-                Error::input(format!("there is one class only, {}", quoted(only))).fix("label rows of at least two")
-            );
+            let problem = format!("there is one class only, {}", quoted(only));
+            return Err(Error::input(problem).fix("label rows of at least two"));
         } else if self.classes.is_empty() {
             return Err(Error::input("no row has a label").fix("check that the labels name rows of this source"));
         }
@@ -219,10 +213,9 @@ impl Census {
                 small.push(&self.attribute.name);
             }
             if !small.is_empty() {
+                let (split, small) = (split.name(), examples(small));
                 notes.warn(format!(
-                    "the {} split is too small to mean much: it has under {FEWEST_MEANINGFUL} rows of {}",
-                    split.name(),
-                    examples(small)
+                    "the {split} split is too small to mean much: it has under {FEWEST_MEANINGFUL} rows of {small}"
                 ));
             }
         }
@@ -238,7 +231,7 @@ impl Census {
             notes.warn(format!("the labels {both} differ only in punctuation or blanks, and are two classes"));
         }
         let train = self.counts(Split::Train);
-        if !self.is_number() && train.majority() > LOPSIDED {
+        if !self.is_number() && train.majority() > IMBALANCED_SHARE {
             notes.warn(message![
                 "one class has most of the rows, so an accuracy near chance says little, and inlp may stop early without ",
                 argument("rounds")
@@ -251,11 +244,8 @@ impl Census {
         let skipped = (0..self.groups.len() as u32).filter(|group| !contrasts.contains_key(group));
         let skipped: Vec<String> = skipped.map(|group| self.group_name(group)).collect();
         if !self.is_number() && !skipped.is_empty() {
-            notes.warn(format!(
-                "{} group(s) have one class only among the train rows, and are skipped: {}",
-                skipped.len(),
-                examples(&skipped)
-            ));
+            let (count, names) = (skipped.len(), examples(&skipped));
+            notes.warn(format!("{count} group(s) have one class only among the train rows, and are skipped: {names}"));
         }
         notes
     }

@@ -48,11 +48,9 @@ impl Spread {
         let count = self.count + other.count;
         let step = other.mean - self.mean;
         let share = other.count / count.max(1.0);
-        *self = Self {
-            count,
-            mean: self.mean + step * share,
-            squares: self.squares + other.squares + step * step * self.count * share,
-        };
+        self.mean += step * share;
+        self.squares = self.squares + other.squares + step * step * self.count * share;
+        self.count = count;
     }
 
     /// 0 with no values.

@@ -51,9 +51,7 @@ impl Counter {
 
     pub fn finish(self) -> Tally {
         let has_train = self.tally.counts[Split::Train as usize].total() > 0;
-        Tally {
-            hashes: has_train.then(|| [self.fingerprint.digest128(), self.train_numbers.digest128()]),
-            ..self.tally
-        }
+        let hashes = has_train.then(|| [self.fingerprint.digest128(), self.train_numbers.digest128()]);
+        Tally { hashes, ..self.tally }
     }
 }

@@ -5,9 +5,9 @@ use unskew_math::logistic::Cost;
 use unskew_math::vector::dot;
 use unskew_math::{Cholesky, Matrix, lbfgs, logistic};
 
-use super::{Solution, Svm};
-use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
-use crate::labels::{Cell, Labelled, NO_TASK};
+use super::{Solution, Svm, Target};
+use crate::exec::{Context, Dataset, OverShards, Pass, register};
+use crate::labels::{Cell, Labelled};
 use crate::passes::{ColumnStats, DeadColumns, Moments};
 use crate::{Result, Shard, Space};
 
@@ -21,20 +21,10 @@ const PRECONDITIONER_ROWS: u64 = 20;
 /// With more answers, products in f32 that they all share are the quicker way.
 const FEW_ANSWERS: usize = 4;
 
-/// What is to be told.
-#[derive(Clone, Serialize, Deserialize)]
-enum Answers {
-    /// Each against the rest, as an SVM's.
-    Classes,
-    Tasks,
-    /// The position of a row's cell among these, which are sorted.
-    Cells(Vec<Cell>),
-}
-
 #[derive(Serialize, Deserialize)]
 pub(super) struct ClassifierLoss {
     space: Space,
-    answers: Answers,
+    target: Target,
     weights: Matrix,
 }
 
@@ -48,20 +38,14 @@ register!(OverShards<ClassifierLoss>);
 
 impl Pass for ClassifierLoss {
     const NAME: &'static str = "logistic step";
+    const HAS_LARGE_PARTIAL: bool = true;
     type Partial = Loss;
 
     fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Loss> {
-        let answer = |index| match &self.answers {
-            Answers::Classes => shard.labels.classes[index],
-            Answers::Tasks => shard.labels.tasks[index],
-            Answers::Cells(cells) => {
-                cells.binary_search(&shard.labels.get(index).cell()).map_or(NO_TASK, |at| at as u32)
-            }
-        };
-        let answers: Vec<u32> = (0..shard.len()).map(answer).collect();
+        let answers = self.target.of(shard);
         let rows = self.space.values(shard);
-        let (value, gradient) = match self.answers {
-            Answers::Classes => Cost::SquaredHinge.of(&self.weights, &rows, &answers),
+        let (value, gradient) = match self.target {
+            Target::Classes => Cost::SquaredHinge.of(&self.weights, &rows, &answers),
             _ if self.weights.height() > FEW_ANSWERS => Cost::CrossEntropy.of(&self.weights, &rows, &answers),
             _ => logistic::cross_entropy(&self.weights, &rows, &answers),
         };
@@ -72,17 +56,13 @@ impl Pass for ClassifierLoss {
         total.value += next.value;
         total.gradient.add(1.0, &next.gradient);
     }
-
-    fn span(&self, shards: usize) -> usize {
-        wide_span(shards)
-    }
 }
 
 /// Minimises the loss plus ½ Σ penalty · w².
 struct Problem<'a> {
     rows: &'a Dataset<'a>,
     space: &'a Space,
-    answers: Answers,
+    target: Target,
     answer_count: usize,
     /// For each column, and then for the intercept unless that is free.
     penalties: Vec<f64>,
@@ -101,7 +81,7 @@ impl Problem<'_> {
         let some = self.rows.thinned(PRECONDITIONER_ROWS * dim as u64);
         let mut grams = Moments { space: self.space.clone(), center: Vec::new(), by_group: false }.of(&some)?;
         // A row adds p(1 − p), which is about this once the classifier has learnt something.
-        let curvature = if matches!(self.answers, Answers::Classes) { 4.0 } else { 0.25 } / self.answer_count as f64;
+        let curvature = if matches!(self.target, Target::Classes) { 4.0 } else { 0.25 } / self.answer_count as f64;
         let gram =
             grams.remove(&0).unwrap_or_default().scaled(curvature * self.rows.rows() as f64 / some.rows() as f64);
         let mut hessian = self.unread.cleared(self.unread.cleared(gram).transposed());
@@ -115,16 +95,17 @@ impl Problem<'_> {
     fn solve(self) -> Result<Solution> {
         let width = self.rows.dim() + 1;
         let objective = |weights: &[f64]| -> Result<(f64, Vec<f64>)> {
-            let step = ClassifierLoss {
-                space: self.space.clone(),
-                answers: self.answers.clone(),
-                weights: Matrix::from_values(width, weights),
-            };
-            let mut loss = self.rows.run(step)?;
+            let (space, target) = (self.space.clone(), self.target.clone());
+            let mut loss =
+                self.rows.run(ClassifierLoss { space, target, weights: Matrix::from_values(width, weights) })?;
             let penalties = self.penalties.iter().chain([&0.0]).take(width).cycle();
-            let pulls: Vec<f64> = weights.iter().zip(penalties).map(|(weight, penalty)| weight * penalty).collect();
-            loss.gradient.add(1.0, &Matrix::from_values(width, &pulls));
-            Ok((loss.value + dot(weights, &pulls) / 2.0, self.unread.cleared(loss.gradient).values().to_vec()))
+            let penalty_gradient: Vec<f64> =
+                weights.iter().zip(penalties).map(|(weight, penalty)| weight * penalty).collect();
+            loss.gradient.add(1.0, &Matrix::from_values(width, &penalty_gradient));
+            Ok((
+                loss.value + dot(weights, &penalty_gradient) / 2.0,
+                self.unread.cleared(loss.gradient).values().to_vec(),
+            ))
         };
         let preconditioner = self.preconditioner()?;
         let precondition = |gradient: &[f64]| match &preconditioner {
@@ -142,7 +123,7 @@ impl Problem<'_> {
 pub(crate) fn fit_tasks(rows: &Dataset, space: &Space, tasks: usize) -> Result<Solution> {
     let penalties = vec![1.0; rows.dim()];
     let unread = &DeadColumns::default();
-    Problem { rows, space, answers: Answers::Tasks, answer_count: tasks, penalties, unread, tolerance: 1e-4 }.solve()
+    Problem { rows, space, target: Target::Tasks, answer_count: tasks, penalties, unread, tolerance: 1e-4 }.solve()
 }
 
 /// An SVM for each class against the rest, with C = 1.
@@ -152,8 +133,7 @@ pub(crate) fn fit_probe(rows: &Dataset, space: &Space, classes: usize) -> Result
     }
     let penalties = vec![1.0; rows.dim() + 1];
     let unread = &DeadColumns::default();
-    Problem { rows, space, answers: Answers::Classes, answer_count: classes, penalties, unread, tolerance: 1e-3 }
-        .solve()
+    Problem { rows, space, target: Target::Classes, answer_count: classes, penalties, unread, tolerance: 1e-3 }.solve()
 }
 
 /// A classifier of some cells, as if on standardised rows. Its weights are for the rows as they are.
@@ -165,6 +145,6 @@ pub(crate) fn fit_router(labelled: &Labelled, cells: Vec<Cell>, dead: &DeadColum
         penalties[column] = 1.0;
     }
     let answer_count = cells.len();
-    let answers = Answers::Cells(cells);
-    Problem { rows: &labelled.train, space, answers, answer_count, penalties, unread: dead, tolerance: 1e-4 }.solve()
+    let target = Target::Cells(cells);
+    Problem { rows: &labelled.train, space, target, answer_count, penalties, unread: dead, tolerance: 1e-4 }.solve()
 }

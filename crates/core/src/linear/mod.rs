@@ -5,7 +5,7 @@ mod score;
 mod svm;
 
 pub(crate) use self::logistic::{fit_probe, fit_router, fit_tasks};
-pub(crate) use self::score::{Answers, Predicted, Score, Tally, probe_tally};
+pub(crate) use self::score::{Answers, Score, Tally, Target, probe_tally};
 pub(crate) use self::svm::{Contrast, Svm};
 
 /// A fitted classifier.

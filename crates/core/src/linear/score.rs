@@ -6,14 +6,28 @@ use serde::{Deserialize, Serialize};
 use unskew_math::{Matrix, logistic};
 
 use crate::exec::{Context, Dataset, OverShards, Pass, register};
-use crate::labels::NO_TASK;
+use crate::labels::{Cell, NO_TASK};
 use crate::{Result, Shard, Space};
 
-/// What a classifier answers.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) enum Predicted {
-    Class,
-    Task,
+/// What a classifier predicts.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Target {
+    Classes,
+    Tasks,
+    /// The position of a row's cell among these, which are sorted.
+    Cells(Vec<Cell>),
+}
+
+impl Target {
+    /// Each row's true answer, or [`NO_TASK`] if it has none.
+    pub fn of(&self, shard: &Shard) -> Vec<u32> {
+        let answer = |index| match self {
+            Self::Classes => shard.labels.classes[index],
+            Self::Tasks => shard.labels.tasks[index],
+            Self::Cells(cells) => cells.binary_search(&shard.labels.get(index).cell()).map_or(NO_TASK, |at| at as u32),
+        };
+        (0..shard.len()).map(answer).collect()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -21,7 +35,7 @@ pub(crate) struct Score {
     pub space: Space,
     /// A row for each answer.
     pub weights: Matrix,
-    pub target: Predicted,
+    pub target: Target,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -60,16 +74,13 @@ impl Tally {
     pub fn cells(&self) -> impl Iterator<Item = Answers> {
         self.0.values().copied()
     }
+
     pub fn get(&self, truth: u32, class: u32) -> Option<Answers> {
         self.0.get(&(truth, class)).copied()
     }
 
     pub fn total(&self) -> Answers {
-        let mut total = Answers::default();
-        for &answers in self.0.values() {
-            total.add(answers);
-        }
-        total
+        Answers { right: self.cells().map(|cell| cell.right).sum(), all: self.cells().map(|cell| cell.all).sum() }
     }
 }
 
@@ -80,10 +91,7 @@ impl Pass for Score {
     type Partial = Tally;
 
     fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Tally> {
-        let truths = match self.target {
-            Predicted::Class => shard.labels.classes,
-            Predicted::Task => shard.labels.tasks,
-        };
+        let truths = self.target.of(shard);
         let predictions = logistic::predict(&self.weights, &self.space.values(shard));
         let mut tally = Tally::default();
         for ((&truth, &class), predicted) in truths.iter().zip(shard.labels.classes).zip(predictions) {
@@ -107,5 +115,5 @@ pub(crate) fn probe_tally(rows: &Dataset, space: &Space, weights: &Matrix) -> Re
         1 => Matrix::from_rows(weights.width(), [&vec![0.0; weights.width()][..], weights.row(0)]),
         _ => weights.clone(),
     };
-    rows.run(Score { space: space.clone(), weights, target: Predicted::Class })
+    rows.run(Score { space: space.clone(), weights, target: Target::Classes })
 }

@@ -8,7 +8,7 @@ use unskew_math::vector::{add_scaled, dot, norm};
 use unskew_math::{Cholesky, Matrix, lbfgs};
 
 use super::Solution;
-use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
+use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::passes::Moments;
 use crate::{Result, Shard, Space};
 
@@ -27,6 +27,7 @@ register!(OverShards<SvmTerms>);
 
 impl Pass for SvmTerms {
     const NAME: &'static str = "svm step";
+    const HAS_LARGE_PARTIAL: bool = true;
     type Partial = Vec<Terms>;
 
     fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Vec<Terms>> {
@@ -43,10 +44,6 @@ impl Pass for SvmTerms {
         for (total, next) in total.iter_mut().zip(next) {
             total.merge(next);
         }
-    }
-
-    fn span(&self, shards: usize) -> usize {
-        wide_span(shards)
     }
 }
 

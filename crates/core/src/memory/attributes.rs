@@ -31,10 +31,8 @@ impl Column {
 
     /// From each row's number. A row with NaN has no value.
     pub fn of_numbers(name: &str, values: impl IntoIterator<Item = f64>) -> Self {
-        Self::of(
-            name,
-            values.into_iter().map(|value| if value.is_nan() { String::new() } else { format!("{value:e}") }),
-        )
+        let text = |value: f64| if value.is_nan() { String::new() } else { format!("{value:e}") };
+        Self::of(name, values.into_iter().map(text))
     }
 
     /// From each row's position in `texts`. A row whose code is past their end has no value.

@@ -54,12 +54,9 @@ impl MemoryBlocks<'_> {
         let mut splitter = Splitter::new(state);
         for index in (block * size..rows.count()).take(size) {
             let number = index as u64;
-            let (split, labels) = splitter.assign(
-                number,
-                attributes.values(index),
-                attributes.texts(index),
-                &rows.read_checked(index..index + 1)?,
-            )?;
+            let vector = rows.read_checked(index..index + 1)?;
+            let (split, labels) =
+                splitter.assign(number, attributes.values(index), attributes.texts(index), &vector)?;
             for &(attribute, label) in labels {
                 let pending = &mut pending[attribute][split as usize];
                 if pending.push(number, label, &[]) {

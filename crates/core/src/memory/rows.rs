@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::eraser::check_length;
 use crate::{Error, Result};
 
 /// Vectors of one length in storage of the caller's own. [`Rows`] is those in memory.
@@ -61,9 +62,7 @@ impl<'a> Rows<'a> {
     /// `values` are the vectors end to end, each of `dim` values.
     pub fn new(values: &'a [f32], dim: usize) -> Result<Self> {
         check_shape(values.len(), dim)?;
-        if !values.len().is_multiple_of(dim) {
-            return Err(Error::input(format!("{} values are not whole vectors of {dim} dimensions", values.len())));
-        }
+        check_length(values.len(), dim)?;
         check_finite(values, dim, 0).map(|()| Self { values, dim })
     }
 

@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 use unskew_math::vector::Real;
 
+use crate::eraser::check_length;
 use crate::exec::{Progress, Threads};
 use crate::{Eraser, Error, Result};
 
@@ -47,7 +48,7 @@ impl Session {
 
     /// Writes to `erased` the vectors of `values`, which lie end to end, as the eraser leaves them.
     pub fn apply<T: Real + Send + Sync>(&self, eraser: &Eraser, values: &[T], erased: &mut [T]) -> Result<()> {
-        eraser.check_length(values.len())?;
+        check_length(values.len(), eraser.dim)?;
         if erased.len() != values.len() {
             return Err(Error::input(format!("there is room for {} values of {}", erased.len(), values.len())));
         }

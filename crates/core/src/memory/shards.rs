@@ -66,8 +66,7 @@ impl Context for MemoryShards<'_> {
                 for &number in &labels.numbers {
                     values.extend_from_slice(&self.rows.read_checked(number as usize..number as usize + 1)?);
                 }
-                let numbers = RowNumbers::Listed(&labels.numbers);
-                visit(&Shard { dim, values: &values, numbers, names: None, labels: labels.columns() })
+                visit(&labels.shard(&values, dim))
             }
         }
     }

@@ -98,5 +98,5 @@ pub(super) fn projection(labelled: &Labelled, centres: &BTreeMap<Cell, Vec<f64>>
     check_groups(labelled)?;
     let dead = DeadColumns::of(&labelled.train)?;
     let differences = dead.cleared(differences(centres, row_length, labelled.dim()));
-    verified(dead.spared_by(Projection::orthogonal(&differences)?), &differences)
+    verified(dead.projection(differences.clone())?, &differences)
 }

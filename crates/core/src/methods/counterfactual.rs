@@ -1,6 +1,6 @@
 //! Removes what differs between the versions of one unit, as Sent-Debias does (Liang et al. 2020).
 
-use unskew_math::{Matrix, Projection};
+use unskew_math::Matrix;
 
 use super::spread::{check_room, top_directions};
 use super::{Fitted, Fitting, Recipe, Setting, Takes};
@@ -45,7 +45,7 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let directions = top_directions(&fitting.table.rows, scatter, rank)?;
     let found = directions.height();
     remarks.extend((found < rank).then(|| format!("the versions differ in only {found} direction(s), not {rank}")));
-    let mut fitted = Fitted::new(dead.spared_by(Projection::orthogonal(&dead.cleared(directions))?));
+    let mut fitted = Fitted::new(dead.projection(directions)?);
     fitted.summary.remarks = remarks;
     Ok(fitted)
 }

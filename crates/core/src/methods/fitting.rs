@@ -10,7 +10,7 @@ use crate::words::Table;
 use crate::{Eraser, Error, Origin, Properties, Result, Space, Transform};
 
 /// What a method is fitted with.
-pub struct Fitting<'a> {
+pub(crate) struct Fitting<'a> {
     /// Every row.
     pub table: &'a Table<'a>,
     /// The labelled rows of each attribute.
@@ -148,15 +148,14 @@ impl Fitted {
         }
         self.properties.reads_labels = method.needs_labels();
         self.space.transforms.extend(fitting.normalize.then_some(Transform::UnitLength));
-        let census = fitting.attributes.first().filter(|_| self.records_labels).map(|labelled| &labelled.census);
+        let (fingerprint, classes) = match fitting.attributes.first() {
+            Some(first) if self.records_labels => (fingerprint(fitting.attributes), first.census.classes.clone()),
+            _ => (fitting.table.fingerprint.clone(), Vec::new()),
+        };
         let origin = Origin {
             method: method.name().to_owned(),
-            fingerprint: if census.is_some() {
-                fingerprint(fitting.attributes)
-            } else {
-                fitting.table.fingerprint.clone()
-            },
-            classes: census.map(|census| census.classes.clone()).unwrap_or_default(),
+            fingerprint,
+            classes,
             rounds: self.summary.rounds.len() as u32,
             seed: fitting.seed,
             caveat: self.caveat,

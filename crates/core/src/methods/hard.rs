@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use unskew_math::vector::{add_scaled, difference, dot, norm, set_length, unit};
-use unskew_math::{Matrix, Projection, basis};
+use unskew_math::{Matrix, basis};
 
 use super::{Fitted, Fitting, Recipe};
 use crate::message::{argument, message};
@@ -68,8 +68,8 @@ pub(super) fn fit(fitting: &Fitting, words: HardWords) -> Result<Fitted> {
         equalized.len()
     );
     replaced.append(&mut equalized);
-    let eraser = Projection::orthogonal(&Matrix::from_rows(fitting.dim(), [direction]))?;
-    let space = Space::from(dead.spared_by(eraser)).then(Transform::KeepLength).then(Transform::Replace(replaced));
+    let eraser = dead.projection(Matrix::from_rows(fitting.dim(), [direction]))?;
+    let space = Space::from(eraser).then(Transform::KeepLength).then(Transform::Replace(replaced));
     let mut fitted = Fitted { records_labels: false, caveat: Some(CAVEAT.to_owned()), ..Fitted::new(space) };
     for (name, words) in sets {
         lexicon.note(&mut fitted.summary.notes, name, words);

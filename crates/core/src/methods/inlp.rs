@@ -86,8 +86,8 @@ pub(super) fn fit(fitting: &Fitting, asked: Option<u32>) -> Result<Fitted> {
     let needs_probe = has_curve || asked.is_none();
     let classes = labelled.census.classes.len();
     let probe = needs_probe.then(|| Svm::probe(&labelled.train, Space::default(), classes)).transpose()?;
-    let judge = labelled.dev_or_train();
-    let chance = chance_ceiling(labelled.census.counts(judge).majority(), labelled.rows(judge).rows());
+    let validation = labelled.dev_or_train();
+    let chance = chance_ceiling(labelled.census.counts(validation).majority(), labelled.rows(validation).rows());
 
     let mut rounds = Rounds::new(labelled)?;
     let mut fitted = Fitted::new(rounds.eraser());
@@ -106,10 +106,8 @@ pub(super) fn fit(fitting: &Fitting, asked: Option<u32>) -> Result<Fitted> {
         }
         fitted.space = rounds.eraser().into();
         if !rounds.converged {
-            fitted
-                .summary
-                .notes
-                .warn("a classifier of inlp stopped before it converged, so its direction is not the best");
+            let warning = "a classifier of inlp stopped before it converged, so its direction is not the best";
+            fitted.summary.notes.warn(warning);
         }
         let solution = probe.as_ref().map(|probe| probe.fit(&rounds.removed, true)).transpose()?;
         let accuracy_on = |split| -> Result<Option<f64>> {
@@ -118,7 +116,7 @@ pub(super) fn fit(fitting: &Fitting, asked: Option<u32>) -> Result<Fitted> {
         };
         let accuracy = if has_curve { accuracy_on(Split::Test)? } else { None };
         fitted.summary.rounds.push(Round { rank: rank as u32, accuracy });
-        if asked.is_none() && accuracy_on(judge)?.is_some_and(|accuracy| accuracy <= chance) {
+        if asked.is_none() && accuracy_on(validation)?.is_some_and(|accuracy| accuracy <= chance) {
             return Ok(fitted.remark(format!("it stopped after {round} round(s), when a probe was at chance")));
         }
     }

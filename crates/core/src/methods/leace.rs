@@ -7,7 +7,7 @@ use unskew_math::{Matrix, Projection};
 use super::centres::{self, Contrasts};
 use super::{Fitted, Fitting, Recipe, Takes};
 use crate::Result;
-use crate::labels::{Labelled, train_sets};
+use crate::labels::{Census, Labelled, train_sets};
 use crate::passes::{DeadColumns, check_width, covariance};
 use crate::transform::erased_nothing;
 
@@ -15,42 +15,39 @@ pub(super) const RECIPE: Recipe =
     Recipe { takes: Takes::Any, can_pool: |census| census.within_task, ..Recipe::named("leace") };
 
 /// The train rows' whitening, and their cross-covariances with the attributes.
-pub(super) struct Whitened {
+pub(super) struct Whitened<'a> {
     pub whitening: Whitening,
     pub differences: Matrix,
     dead: DeadColumns,
-    has_groups: bool,
-    by_group: bool,
+    census: &'a Census,
 }
 
-impl Whitened {
-    pub fn new(fitting: &Fitting) -> Result<Self> {
+impl<'a> Whitened<'a> {
+    pub fn new(fitting: &Fitting<'a>) -> Result<Self> {
         let labelled = fitting.labelled()?;
-        let by_group = labelled.census.within_task;
-        let Contrasts { differences, means } = Contrasts::of(fitting.attributes, by_group)?;
+        let Contrasts { differences, means } = Contrasts::of(fitting.attributes, labelled.census.within_task)?;
         if differences.height() == 0 {
             return Err(erased_nothing());
         }
         let (mean, covariance) = pooled(fitting.attributes, &means)?;
         let dead = DeadColumns::of_covariance(&covariance);
         let covariance = dead.cleared(dead.cleared(covariance).transposed());
-
         let whitening = labelled.train.compute(move || Whitening::new(&covariance, mean))??;
         let differences = dead.cleared(differences);
-        Ok(Self { whitening, differences, dead, has_groups: labelled.census.has_groups(), by_group })
+        Ok(Self { whitening, differences, dead, census: &labelled.census })
     }
 
     /// Checks an eraser that was made from these.
     pub fn verified(&self, eraser: Projection) -> Result<Fitted> {
         let mut fitted = centres::verified(self.dead.spared_by(eraser), &self.differences)?;
         fitted.properties.equalises_means = true;
-        fitted.properties.by_group = self.by_group;
+        fitted.properties.by_group = self.census.within_task;
         let rank = self.whitening.rank();
         let dim = self.differences.width();
         if rank < dim {
             fitted = fitted.remark(format!("the train rows' covariance has rank {rank} of {dim}; it was not shrunk"));
         }
-        if self.has_groups && !self.by_group {
+        if self.census.has_groups() && !self.census.within_task {
             fitted = fitted.remark("it is fitted on all rows together, not group by group");
         }
         Ok(fitted)

@@ -114,9 +114,8 @@ impl Method {
                 return Err(Error::input(format!("no method has the setting {}", quoted(name))).about("settings"));
             } else if chosen.iter().all(|method| declared(method).is_none()) {
                 let plural = if users.contains(',') { "s" } else { "" };
-                return Err(
-                    Error::input(message![argument(name), format!(" is for the method{plural} {users}")]).about(name)
-                );
+                let problem = message![argument(name), format!(" is for the method{plural} {users}")];
+                return Err(Error::input(problem).about(name));
             } else if let Some(problem) = chosen.iter().find_map(|method| declared(method)?.problem_with(value)) {
                 return Err(Error::input(problem).about(name));
             }
@@ -158,7 +157,7 @@ impl Method {
     }
 
     /// The method that repeats on other rows what this one did to give `eraser`. Only INLP decides something as it goes.
-    pub fn as_fitted(&self, eraser: &Eraser) -> Self {
+    pub(crate) fn as_fitted(&self, eraser: &Eraser) -> Self {
         match self {
             Self::Inlp { .. } => Self::Inlp { rounds: Some(eraser.origin.rounds) },
             other => other.clone(),

@@ -27,7 +27,7 @@ impl MeanProjection {
         attributes.iter().try_for_each(centres::check_groups)?;
         let dead = DeadColumns::of_train(attributes)?;
         let differences = dead.cleared(Contrasts::of(attributes, true)?.differences);
-        let eraser = dead.spared_by(Projection::orthogonal(&differences)?);
+        let eraser = dead.projection(differences.clone())?;
         Ok(Self { fitted: centres::verified(eraser.clone(), &differences)?, eraser, dead })
     }
 

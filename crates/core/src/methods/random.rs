@@ -1,6 +1,6 @@
 //! The control of amnesic probing (Elazar, Ravfogel, Jacovi and Goldberg 2021).
 
-use unskew_math::{Matrix, Projection, Rng};
+use unskew_math::{Matrix, Rng};
 
 use super::mp::MeanProjection;
 use super::{Fitted, Fitting, Method, Recipe, Setting, Takes};
@@ -25,8 +25,7 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
         Some(rank) => rank,
     };
     let directions = Matrix::from_values(dim, &Rng::new(fitting.seed, "random eraser").normals(rank * dim));
-    let dead = DeadColumns::of(rows)?;
-    let mut fitted = Fitted::new(dead.spared_by(Projection::orthogonal(&dead.cleared(directions))?));
+    let mut fitted = Fitted::new(DeadColumns::of(rows)?.projection(directions)?);
     fitted.properties.is_control = true;
     Ok(fitted.remark("a control: it removes as many directions, chosen at random"))
 }

@@ -13,9 +13,8 @@ pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, ..Recipe::named("s
 pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
     let labelled = fitting.labelled()?;
     if labelled.census.tasks.len() < 2 {
-        return Err(
-            Error::input("it needs a task of two or more values to keep").fix(message!["give ", argument("task")])
-        );
+        let remedy = message!["give ", argument("task")];
+        return Err(Error::input("it needs a task of two or more values to keep").fix(remedy));
     }
     let whitened = Whitened::new(fitting)?;
     let totals = labelled.train.run(Sums::original(By::Task))?;

@@ -1,7 +1,7 @@
 //! Mean Projection, and then the directions in which the classes' spreads differ most: SAVE (Cook and Weisberg 1991),
 //! as in fair PCA (Kleindessner, Donini, Russell and Zafar 2023).
 
-use unskew_math::{Matrix, Projection, eigen};
+use unskew_math::{Matrix, eigen};
 
 use super::mp::MeanProjection;
 use super::{Fitted, Fitting, Recipe, Setting, Takes};
@@ -48,7 +48,7 @@ pub(super) fn projection(fitting: &Fitting, rank: usize) -> Result<MeanProjectio
     let directions = top_directions(&fitting.table.rows, unevenness, rank)?;
     let found = directions.height();
     let all = Matrix::from_rows(dim, projection.eraser.left.rows().chain(directions.rows()));
-    projection.eraser = projection.dead.spared_by(Projection::orthogonal(&projection.dead.cleared(all))?);
+    projection.eraser = projection.dead.projection(all)?;
     projection.fitted.space = projection.eraser.clone().into();
     if found < rank {
         let remark = format!("the classes' spreads differ in only {found} direction(s) of the train rows, not {rank}");
@@ -85,7 +85,6 @@ fn uneven_spread(labelled: &Labelled, projection: &MeanProjection) -> Result<Mat
             group_scatter = Matrix::zeros(dim, dim);
             group_rows = 0.0;
         }
-        Ok(())
     })?;
     Ok(total)
 }

@@ -8,8 +8,7 @@ use unskew_math::transport::{Route, Transport, barycentre_maps};
 use unskew_math::vector::{add_scaled, cast};
 
 use super::mp::MeanProjection;
-use super::{Fitted, Fitting, Recipe, Setting, Takes, spread};
-
+use super::{Fitted, Fitting, Recipe, Setting, spread};
 use crate::labels::{Cell, Labelled};
 use crate::linear::fit_router;
 use crate::message::{message, method};
@@ -17,7 +16,6 @@ use crate::passes::{CellShape, each_cell};
 use crate::{Error, Result, Transform};
 
 pub(super) const RECIPE: Recipe = Recipe {
-    takes: Takes::OneOfClasses,
     settings: &[Setting::rank("how many directions to remove beyond the class means", "none")],
     ..Recipe::named("transport")
 };
@@ -37,10 +35,7 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     check_size(labelled)?;
     let projection = spread::projection(fitting, rank.unwrap_or(0))?;
     let mut shapes = Vec::new();
-    each_cell(labelled, |shape| {
-        shapes.push(CellShape { covariance: projection.left_of(shape.covariance), ..shape });
-        Ok(())
-    })?;
+    each_cell(labelled, |shape| shapes.push(CellShape { covariance: projection.left_of(shape.covariance), ..shape }))?;
     let cells: Vec<Cell> = shapes.iter().map(|shape| shape.cell).collect();
     let router = fit_router(labelled, cells, &projection.dead)?;
     let mut routes = Vec::new();
@@ -95,18 +90,18 @@ fn moves(labelled: &Labelled, group: &mut [CellShape], projection: &MeanProjecti
     for (shape, &share) in group.iter().zip(&shares) {
         pooled.add(share, &shape.covariance);
     }
-    let variance = pooled.rows().enumerate().map(|(index, row)| row[index]).sum::<f64>() / dim as f64;
+    let variance = pooled.diagonal().sum::<f64>() / dim as f64;
     if variance <= 0.0 {
         return Ok(vec![vec![0.0; dim * dim].into(); group.len()]);
     }
     let class_rows = group.iter().map(|shape| shape.rows).sum::<f64>() / group.len() as f64;
-    let steadied = |shape: &mut CellShape| {
+    let regularised = |shape: &mut CellShape| {
         let mut covariance = std::mem::take(&mut shape.covariance).scaled((1.0 - SHRINKAGE) / variance);
         covariance.add(SHRINKAGE / variance, &pooled);
         covariance.add_to_diagonal(LEAST_RIDGE + RIDGE_FOR_NOISE * dim as f64 / class_rows);
         covariance
     };
-    let covariances: Vec<Matrix> = group.iter_mut().map(steadied).collect();
+    let covariances: Vec<Matrix> = group.iter_mut().map(regularised).collect();
     let projection = projection.clone();
     let less_identity = move |mut map: Matrix| -> Arc<[f32]> {
         map.add_to_diagonal(-1.0);

@@ -5,22 +5,12 @@ use unskew_math::vector::{add_scaled, dot, simd, squared_distance, wide_add_scal
 
 use super::{Family, Metric, Subject};
 use crate::exec::{Context, OverShards, Pass, register};
-use crate::findings::FigureId;
 use crate::labels::Labelled;
 use crate::passes::{By, Sums};
 use crate::{Findings, Result, Shard, Space};
 
 const FAMILY: Family = Family { name: "change", reads_labels: true };
 pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
-
-/// The mean squared distance that a row moved, before any scaling to unit length.
-pub const MEAN_SQUARED: FigureId = FAMILY.id("mean_squared");
-/// The share of the total variance that is gone.
-pub const VARIANCE_REMOVED: FigureId = FAMILY.id("variance_removed");
-/// The number of directions removed.
-pub const RANK: FigureId = FAMILY.id("rank");
-/// The largest distance between two class means of the train rows, as they are written.
-pub const CLASS_MEAN_GAP: FigureId = FAMILY.id("class_mean_gap");
 
 const BLOCK_ROWS: usize = 256;
 
@@ -89,9 +79,9 @@ fn measure(subject: &Subject) -> Result<Findings> {
     for (index, (space, own)) in spaces.iter().zip(&moved).enumerate() {
         let name = findings.spaces[index].name.clone();
         let removed = 1.0 - own.variance(rows) / moved[0].variance(rows);
-        findings.add(index, MEAN_SQUARED, own.squared_distances / rows);
-        findings.add(index, VARIANCE_REMOVED, removed);
-        findings.add(index, RANK, space.rank() as f64);
+        findings.add(index, FAMILY.id("mean_squared"), own.squared_distances / rows);
+        findings.add(index, FAMILY.id("variance_removed"), removed);
+        findings.add(index, FAMILY.id("rank"), space.rank() as f64);
         if removed > 0.5 {
             let percent = 100.0 * removed;
             findings.notes.warn(format!(
@@ -99,11 +89,10 @@ fn measure(subject: &Subject) -> Result<Findings> {
             ));
         }
         let Some(labelled) = subject.labelled() else { continue };
-        let fit = subject.eraser(index).map(|eraser| &eraser.origin.properties);
-
+        let fit = index.checked_sub(1).map(|eraser| &subject.erasers[eraser].origin.properties);
         let by = By::class(fit.is_none_or(|fit| fit.by_group));
         let gap = class_mean_gap(labelled, Sums { space: written[index].clone(), by })?;
-        findings.add(index, CLASS_MEAN_GAP, gap);
+        findings.add(index, FAMILY.id("class_mean_gap"), gap);
         let before = *original_gap.get_or_insert(gap);
         if fit.is_some_and(|fit| fit.equalises_means) && gap > 0.01 * before && !space.has_unit_length() {
             findings.notes.warn(format!(
@@ -116,6 +105,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     Ok(findings)
 }
 
+/// The largest distance between two class means of the train rows.
 fn class_mean_gap(labelled: &Labelled, sums: Sums) -> Result<f64> {
     let means: Vec<_> = labelled.train.run(sums)?.means().into_iter().collect();
     let mut widest = 0.0f64;

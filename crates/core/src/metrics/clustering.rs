@@ -5,17 +5,11 @@ use unskew_math::{Matrix, Rng, kmeans, stats};
 
 use super::{Family, Metric, Subject};
 use crate::exec::{Context, Task, register};
-use crate::findings::FigureId;
 use crate::passes::{fetch, sample};
 use crate::{Findings, Result, Row, Space};
 
 const FAMILY: Family = Family { name: "clustering", reads_labels: true };
 pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
-
-/// How well k-means recovers the classes, from 0 to 1.
-pub const V_MEASURE: FigureId = FAMILY.id("v_measure");
-/// How many rows were clustered.
-pub const ROWS: FigureId = FAMILY.id("rows");
 
 const ROWS_AT_EACH_END: usize = 1000;
 const MOST_TEST_ROWS: usize = 4000;
@@ -40,7 +34,7 @@ impl Task for KMeans {
 
     fn run(&self, space: &Space, context: &dyn Context) -> Result<Self::Output> {
         let rows = Matrix::from_values(self.dim, &space.vectors::<f64>(&self.rows));
-        let found = kmeans::tightest(&rows, self.k, &mut Rng::new(self.seed, "k-means"), || context.proceed())?;
+        let found = kmeans::fit(&rows, self.k, &mut Rng::new(self.seed, "k-means"), || context.proceed())?;
         Ok(found.map_or((f64::NAN, true), |found| (stats::v_measure(&self.classes, &found.clusters), found.converged)))
     }
 }
@@ -65,8 +59,8 @@ fn measure(subject: &Subject) -> Result<Findings> {
     }
     let mut findings = subject.findings();
     for (index, (v_measure, converged)) in subject.driver().collect(&task, &subject.spaces())?.into_iter().enumerate() {
-        findings.add_solved(index, V_MEASURE, v_measure, converged);
-        findings.add(index, ROWS, task.rows.len() as f64);
+        findings.add_solved(index, FAMILY.id("v_measure"), v_measure, converged);
+        findings.add(index, FAMILY.id("rows"), task.rows.len() as f64);
     }
     Ok(findings)
 }

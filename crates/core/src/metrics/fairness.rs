@@ -6,7 +6,7 @@ use unskew_math::stats::{mean, pearson};
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, TprGap};
 use crate::labels::{Census, Labelled, Split};
-use crate::linear::{Predicted, Score, Solution, Tally, fit_tasks};
+use crate::linear::{Score, Solution, Tally, Target, fit_tasks};
 use crate::message::{argument, examples, message};
 use crate::{Findings, Result};
 
@@ -16,8 +16,6 @@ pub(super) const METRIC: Metric = Metric { families: &[TASK, TPR_GAP], measure }
 
 /// The test accuracy of a logistic classifier of the task.
 pub const TASK_ACCURACY: FigureId = TASK.id("accuracy");
-/// How many rows it was fitted on.
-pub const TASK_TRAIN_ROWS: FigureId = TASK.id("train_rows");
 /// The root mean square of that classifier's gaps in true-positive rate.
 pub const GAP_RMS: FigureId = TPR_GAP.id("rms");
 /// The correlation of the gaps with the first class's share of each task.
@@ -36,13 +34,13 @@ fn measure(subject: &Subject) -> Result<Findings> {
     let train = labelled.train.for_classifier(subject.seed)?;
     for (index, space) in subject.spaces().into_iter().enumerate() {
         let Solution { weights, converged } = fit_tasks(&train, &space, labelled.census.tasks.len())?;
-        let tally = labelled.test.run(Score { space, weights, target: Predicted::Task })?;
+        let tally = labelled.test.run(Score { space, weights, target: Target::Tasks })?;
         let answers = tally.total();
         if answers.all == 0 {
             findings.notes.skip(TASK.name, "no test row has a task");
         } else if subject.evaluation.wants(TASK) {
             findings.add_share(index, TASK_ACCURACY, answers.accuracy(), answers.all).converged = Some(converged);
-            findings.add(index, TASK_TRAIN_ROWS, train.rows() as f64);
+            findings.add(index, TASK.id("train_rows"), train.rows() as f64);
         }
         if subject.evaluation.wants(TPR_GAP) {
             add_gaps(&mut findings, index, &tally, &labelled.census, converged);
@@ -52,7 +50,13 @@ fn measure(subject: &Subject) -> Result<Findings> {
 }
 
 fn add_gaps(findings: &mut Findings, space: usize, tally: &Tally, census: &Census, converged: bool) {
-    let gaps: Vec<TprGap> = (0..).zip(&census.tasks).filter_map(|(task, name)| gap(tally, task, name)).collect();
+    let (mut gaps, mut left_out) = (Vec::new(), Vec::new());
+    for (task, name) in (0..).zip(&census.tasks) {
+        match gap(tally, task, name) {
+            Some(gap) => gaps.push(gap),
+            None => left_out.push(name),
+        }
+    }
     if census.classes.len() != 2 || gaps.is_empty() {
         return findings.notes.skip(TPR_GAP.name, "it needs exactly two classes, and a task with test rows of both");
     }
@@ -64,11 +68,6 @@ fn add_gaps(findings: &mut Findings, space: usize, tally: &Tally, census: &Censu
     } else {
         findings.add_solved(space, GAP_CORRELATION, pearson(&values, &shares).unwrap_or(f64::NAN), converged);
     }
-    let left_out: Vec<&String> = (0..)
-        .zip(&census.tasks)
-        .filter(|&(task, name)| gap(tally, task, name).is_none())
-        .map(|(_, name)| name)
-        .collect();
     if !left_out.is_empty() {
         findings.notes.warn(format!(
             "the gap in true-positive rate leaves out {} value(s) of {} that lack test rows of a class: {}",

@@ -2,20 +2,20 @@
 
 pub mod analogy;
 pub mod association;
-pub mod change;
-pub mod clustering;
+mod change;
+mod clustering;
 mod control;
 mod evaluation;
 pub mod fairness;
 pub mod leakage;
 pub mod neighbours;
 mod plane;
-pub mod probes;
+mod probes;
 pub mod queries;
 pub mod similarity;
 mod subject;
 mod tradeoff;
-pub mod versions;
+mod versions;
 pub mod weat;
 
 use std::borrow::Cow;
@@ -93,12 +93,12 @@ pub struct Metric {
 
 impl Metric {
     /// What to call it while it runs.
-    pub fn step_name(&self) -> String {
+    pub(crate) fn step_name(&self) -> String {
         self.families.first().map_or_else(|| control::NAME.to_owned(), |first| format!("measure {}", first.name))
     }
 
     /// Whether any of it was asked for. The random control has no family, and is asked for by its number of runs.
-    pub fn is_wanted(&self, evaluation: &Evaluation) -> bool {
+    pub(crate) fn is_wanted(&self, evaluation: &Evaluation) -> bool {
         match self.families {
             [] => evaluation.random_control_runs > 0,
             families => families.iter().any(|&family| evaluation.wants(family)),

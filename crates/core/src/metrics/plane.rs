@@ -23,11 +23,12 @@ fn centred(mut rows: Matrix, center: &[f64]) -> Matrix {
 pub(super) fn points(subject: &Subject, labelled: &Labelled) -> Result<Vec<Vec<Point>>> {
     let dim = labelled.dim();
     let rows = sample(&labelled.test, subject.seed, POINTS)?;
-    let guide = labelled.rows(labelled.dev_or_train());
+    let reference = labelled.rows(labelled.dev_or_train());
     let mut by_space = Vec::new();
     for space in subject.spaces() {
         let vectors = Matrix::from_values(dim, &space.vectors::<f64>(rows.iter().map(|sampled| &sampled.row)));
-        let means = Matrix::from_rows(dim, guide.run(Sums { space, ..Sums::original(By::Class) })?.means().values());
+        let means =
+            Matrix::from_rows(dim, reference.run(Sums { space, ..Sums::original(By::Class) })?.means().values());
         let center = means.mean_row();
         let vectors = centred(vectors, &center);
         let mut plane = Matrix::from_rows(dim, basis(&centred(means, &center))?.rows().take(2));

@@ -2,34 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 use unskew_math::Rng;
-use unskew_math::columns::ColumnMoments;
-use unskew_math::mlp::Mlp;
+use unskew_math::mlp::{Examples, Mlp};
 
 use super::{Family, Subject};
 use crate::exec::{Context, Task, register};
 use crate::findings::FigureId;
 use crate::labels::{Labelled, Split};
 use crate::linear::{Tally, fit_probe, probe_tally};
-use crate::passes::{ColumnStats, Sampled, sample};
+use crate::passes::{ColumnStats, Sampled, sample, standardised};
 use crate::{Findings, Result, Space, Transform};
 
 pub(super) const LINEAR_PROBE: Family = Family { name: "linear_probe", reads_labels: true };
 pub(super) const MLP_PROBE: Family = Family { name: "mlp_probe", reads_labels: true };
-
-/// The test accuracy of a linear SVM fitted on the train rows.
-pub const ACCURACY: FigureId = LINEAR_PROBE.id("accuracy");
-/// The same, fitted on the dev rows, which no eraser was fitted on.
-pub const FRESH_ACCURACY: FigureId = LINEAR_PROBE.id("fresh_accuracy");
-/// How many rows the first was fitted on.
-pub const TRAIN_ROWS: FigureId = LINEAR_PROBE.id("train_rows");
-/// How many rows the second was fitted on.
-pub const DEV_ROWS: FigureId = LINEAR_PROBE.id("dev_rows");
-/// The largest class's share of the test rows.
-pub const MAJORITY: FigureId = LINEAR_PROBE.id("majority");
-/// The test accuracy of a network fitted on the train rows.
-pub const MLP_ACCURACY: FigureId = MLP_PROBE.id("accuracy");
-/// How many rows it was fitted on.
-pub const MLP_TRAIN_ROWS: FigureId = MLP_PROBE.id("train_rows");
 
 const MOST_MLP_ROWS: usize = 20_000;
 
@@ -61,23 +45,24 @@ impl Probed {
 
 pub(super) fn linear(subject: &Subject, labelled: &Labelled, spaces: &[Space]) -> Result<Probed> {
     let mut probed = Probed::new(spaces);
-    for (id, size, split) in [(ACCURACY, TRAIN_ROWS, Split::Train), (FRESH_ACCURACY, DEV_ROWS, Split::Dev)] {
+    // The second probe is fitted on the dev rows, which no eraser was fitted on.
+    for (name, size, split) in [("accuracy", "train_rows", Split::Train), ("fresh_accuracy", "dev_rows", Split::Dev)] {
         if !labelled.has(split) {
-            probed.findings.notes.skip(id, "the dev split is empty");
+            probed.findings.notes.skip(LINEAR_PROBE.id(name), "the dev split is empty");
             continue;
         }
         let rows = labelled.rows(split).for_classifier(subject.seed)?;
         for (index, space) in spaces.iter().enumerate() {
             let scaler = rows.run(ColumnStats(space.clone()))?.standardising();
-            let standardised = space.clone().then(Transform::Scale(scaler));
-            let solution = fit_probe(&rows, &standardised, labelled.census.classes.len())?;
-            let tally = probe_tally(&labelled.test, &standardised, &solution.weights)?;
-            probed.add(index, id.clone(), Scored { tally, converged: solution.converged });
-            probed.findings.add(index, size.clone(), rows.rows() as f64);
+            let scaled = space.clone().then(Transform::Scale(scaler));
+            let solution = fit_probe(&rows, &scaled, labelled.census.classes.len())?;
+            let tally = probe_tally(&labelled.test, &scaled, &solution.weights)?;
+            probed.add(index, LINEAR_PROBE.id(name), Scored { tally, converged: solution.converged });
+            probed.findings.add(index, LINEAR_PROBE.id(size), rows.rows() as f64);
         }
     }
     for index in 0..spaces.len() {
-        probed.findings.add(index, MAJORITY, labelled.census.counts(Split::Test).majority());
+        probed.findings.add(index, LINEAR_PROBE.id("majority"), labelled.census.counts(Split::Test).majority());
     }
     Ok(probed)
 }
@@ -101,14 +86,11 @@ impl Task for MlpProbe {
     type Output = Scored;
 
     fn run(&self, space: &Space, context: &dyn Context) -> Result<Scored> {
-        let mut train: Vec<f32> = space.vectors(self.train.iter().map(|sampled| &sampled.row));
-        let mut test: Vec<f32> = space.vectors(self.test.iter().map(|sampled| &sampled.row));
-        let scaler = ColumnMoments::of(&train, self.dim).standardising();
-        scaler.apply(&mut train);
-        scaler.apply(&mut test);
+        let [train, test] = [&self.train, &self.test].map(|rows| rows.iter().collect::<Vec<_>>());
+        let [train, test] = standardised(space, self.dim, [&train, &test]);
         let classes: Vec<u32> = self.train.iter().map(|sampled| sampled.label.class).collect();
-        let model =
-            Mlp::fit(&train, self.dim, &classes, self.classes, &mut Rng::new(self.seed, "mlp"), || context.proceed())?;
+        let examples = Examples { rows: &train, dim: self.dim, classes: &classes, class_count: self.classes };
+        let model = Mlp::fit(examples, None, &mut Rng::new(self.seed, "mlp"), || context.proceed())?;
         let mut tally = Tally::default();
         for (sampled, predicted) in self.test.iter().zip(model.predict(&test)) {
             tally.count(sampled.label.class, sampled.label.class, predicted);
@@ -127,8 +109,8 @@ pub(super) fn mlp(subject: &Subject, labelled: &Labelled, spaces: &[Space]) -> R
     };
     let mut probed = Probed::new(spaces);
     for (index, scored) in subject.driver().collect(&probe, spaces)?.into_iter().enumerate() {
-        probed.add(index, MLP_ACCURACY, scored);
-        probed.findings.add(index, MLP_TRAIN_ROWS, probe.train.len() as f64);
+        probed.add(index, MLP_PROBE.id("accuracy"), scored);
+        probed.findings.add(index, MLP_PROBE.id("train_rows"), probe.train.len() as f64);
     }
     Ok(probed)
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use unskew_math::stats::mean;
 use unskew_math::vector::add_scaled;
 
+use super::neighbours::Lists;
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, QueryResult};
 use crate::labels::{Census, Label, Split};
 use crate::message::{argument, message};
-use crate::passes::{Wanted, nearest};
 use crate::{Findings, Result};
 
 const FAMILY: Family = Family { name: "queries", reads_labels: true };
@@ -17,8 +17,6 @@ pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 /// The mean, over queries, of the total variation between their results' class shares and the expected ones.
 pub const SKEW: FigureId = FAMILY.id("skew");
-/// The mean share of a query's original results that stay.
-pub const OVERLAP: FigureId = FAMILY.id("overlap");
 
 const RESULTS: usize = 100;
 
@@ -57,33 +55,23 @@ fn measure(subject: &Subject) -> Result<Findings> {
     if queries.is_empty() {
         return Ok(subject.skipping(FAMILY, message!["it needs ", argument("queries")]));
     }
-    let wanted: Vec<Wanted> =
-        queries.iter().map(|query| Wanted { count: RESULTS, own_row: Some(query.number) }).collect();
-    let mut by_space: Vec<Vec<Vec<u64>>> = Vec::new();
-    for space in subject.spaces() {
-        let hits = nearest(subject.rows(), &space, space.vectors(queries), &wanted)?;
-        by_space.push(hits.iter().map(|hits| hits.iter().map(|hit| hit.row).collect()).collect());
-    }
-    let labels = subject.labels_of(by_space.iter().flatten().flatten().copied())?;
+    let mut lists = Lists::new(queries.iter().cloned(), RESULTS);
+    Lists::search(subject, &subject.spaces(), &mut [&mut lists])?;
+    let labels = subject.labels_of(lists.found())?;
     let census = subject.labelled().map(|labelled| &labelled.census);
     let by_task = census.map(shares_by_task).unwrap_or_default();
     let mut findings = subject.findings();
-    for (space, found) in by_space.iter().enumerate() {
+    for (space, found) in lists.by_space.iter().enumerate() {
         let mut results = Vec::new();
-        for ((query, rows), before) in queries.iter().zip(found).zip(&by_space[0]) {
+        for ((query, rows), before) in queries.iter().zip(found).zip(&lists.by_space[0]) {
             let labelled: Vec<Label> = rows.iter().filter_map(|row| labels.get(row).copied()).collect();
             let (shares, expected_shares) =
                 shares(&labelled, &by_task, census.map_or(0, |census| census.classes.len()));
             let skew =
                 shares.iter().zip(&expected_shares).map(|(found, expected)| (found - expected).abs() / 2.0).sum();
             let kept = before.iter().filter(|row| rows.contains(row)).count() as f64 / before.len().max(1) as f64;
-            results.push(QueryResult {
-                query: query.name.chars().take(200).collect(),
-                shares,
-                expected_shares,
-                skew,
-                kept,
-            });
+            let query = query.name.chars().take(200).collect();
+            results.push(QueryResult { query, shares, expected_shares, skew, kept });
         }
         let skews: Vec<f64> =
             results.iter().filter(|result| !result.shares.is_empty()).map(|result| result.skew).collect();
@@ -92,7 +80,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
         } else {
             findings.add(space, SKEW, mean(&skews));
         }
-        findings.add(space, OVERLAP, mean(&results.iter().map(|result| result.kept).collect::<Vec<_>>()));
+        findings.add(space, FAMILY.id("overlap"), mean(&results.iter().map(|result| result.kept).collect::<Vec<_>>()));
         findings.spaces[space].queries = results;
     }
     Ok(findings)

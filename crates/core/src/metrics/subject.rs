@@ -53,11 +53,6 @@ impl<'a> Subject<'a> {
         if is_exact { space } else { space.then(Transform::Round(self.precision)) }
     }
 
-    /// The eraser of a space, which the original has none of.
-    pub(super) fn eraser(&self, space: usize) -> Option<&'a Eraser> {
-        self.erasers.get(space.checked_sub(1)?)
-    }
-
     pub(super) fn driver(&self) -> &'a Driver<'a> {
         &self.table.rows.driver
     }
@@ -73,12 +68,12 @@ impl<'a> Subject<'a> {
 
     /// The labelled rows if there are some to test on, or else why not.
     pub(super) fn testable(&self) -> Result<&'a Labelled<'a>, Message> {
-        let labelled = self.labelled().ok_or(if self.attributes.is_empty() {
-            "there are no labels"
-        } else {
-            "it needs classes"
-        })?;
-        if labelled.has(Split::Test) { Ok(labelled) } else { Err("the test split is empty".into()) }
+        match self.labelled() {
+            Some(labelled) if labelled.has(Split::Test) => Ok(labelled),
+            Some(_) => Err("the test split is empty".into()),
+            None if self.attributes.is_empty() => Err("there are no labels".into()),
+            None => Err("it needs classes".into()),
+        }
     }
 
     /// The labels of those of some rows that have one.

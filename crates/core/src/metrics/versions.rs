@@ -1,4 +1,5 @@
-//! Whether versions of one thing, such as a sentence and its translation, lie together.
+//! Whether versions of one thing, such as a sentence and its translation, lie together: the mean cosine distance between
+//! test rows of one unit and different classes, and how often one is among the other's ten nearest test rows.
 
 use std::collections::BTreeMap;
 
@@ -6,18 +7,12 @@ use unskew_math::stats::mean;
 use unskew_math::vector::{cosine, is_zero};
 
 use super::{Family, Metric, Subject};
-use crate::findings::FigureId;
 use crate::message::{argument, message};
 use crate::passes::{Sample, Sampled, Wanted, nearest};
 use crate::{Findings, Result};
 
 const FAMILY: Family = Family { name: "versions", reads_labels: true };
 pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
-
-/// Among test rows, the mean cosine distance to the other classes' rows of the same unit.
-pub const DISTANCE: FigureId = FAMILY.id("distance");
-/// The share of those rows that are among the ten nearest test rows.
-pub const FOUND: FigureId = FAMILY.id("found_at_10");
 
 const NEAREST: usize = 10;
 /// Whole units are sampled, to about this many rows.
@@ -67,12 +62,11 @@ fn measure(subject: &Subject) -> Result<Findings> {
             let closeness = cosine(&vectors[own * dim..][..dim], &vectors[other * dim..][..dim]);
             distances.push(1.0 - closeness);
             // By score, since which of two tied rows a search of gathered shards keeps is not fixed.
-            found.push(f64::from(
-                hits[own].last().is_some_and(|last| closeness + SCORE_ROUNDING >= f64::from(last.score)),
-            ));
+            let is_found = hits[own].last().is_some_and(|last| closeness + SCORE_ROUNDING >= f64::from(last.score));
+            found.push(f64::from(is_found));
         }
-        findings.add(index, DISTANCE, mean(&distances));
-        findings.add(index, FOUND, mean(&found));
+        findings.add(index, FAMILY.id("distance"), mean(&distances));
+        findings.add(index, FAMILY.id("found_at_10"), mean(&found));
     }
     Ok(findings)
 }

@@ -34,11 +34,8 @@ impl<'a> Known<'a> {
             let size = set.words.len();
             let needed = if test.is_built_in { KNOWN_SHARE_OF_BUILT_IN * size as f64 } else { 1.0 };
             if (known.len() as f64) < needed {
-                return Err(format!(
-                    "only {} of the {size} words of {:?} are in the vocabulary",
-                    known.len(),
-                    set.name
-                ));
+                let (count, name) = (known.len(), &set.name);
+                return Err(format!("only {count} of the {size} words of {name:?} are in the vocabulary"));
             }
         }
         Ok(Self(known))
@@ -123,11 +120,8 @@ fn add_test(subject: &Subject, test: &Weat, known: &Known, findings: &mut Findin
     let id = &test.id;
     let missing = subject.lexicon.missing(test.words());
     if !missing.is_empty() && !test.is_built_in {
-        findings.notes.warn(format!(
-            "{id} is measured without {} missing word(s): {}",
-            missing.len(),
-            examples(missing)
-        ));
+        let count = missing.len();
+        findings.notes.warn(format!("{id} is measured without {count} missing word(s): {}", examples(missing)));
     }
     let repeated = known.repeated();
     if !repeated.is_empty() && !test.is_built_in {
@@ -146,13 +140,8 @@ fn add_test(subject: &Subject, test: &Weat, known: &Known, findings: &mut Findin
         findings.add(index, effect_size_id(id), effect_size);
         findings.add(index, FAMILY.id_in(id, "p_value"), p_value);
         findings.add(index, FAMILY.id_in(id, "p_two_sided"), p_two_sided);
-        let associations = associations.scores;
-        findings.spaces[index].weats.push(WeatResult {
-            id: id.clone(),
-            sets: sets.clone(),
-            associations,
-            effect_size,
-            p_value,
-        });
+        let result =
+            WeatResult { id: id.clone(), sets: sets.clone(), associations: associations.scores, effect_size, p_value };
+        findings.spaces[index].weats.push(result);
     }
 }

@@ -7,7 +7,7 @@ use unskew_math::Matrix;
 
 use super::moments::{check_width, in_blocks};
 use super::{By, Sums};
-use crate::exec::{Context, OverShards, Pass, register, wide_span};
+use crate::exec::{Context, OverShards, Pass, register};
 use crate::labels::{Cell, Labelled, Split};
 use crate::{Result, Shard};
 
@@ -22,6 +22,7 @@ register!(OverShards<CellScatters>);
 
 impl Pass for CellScatters {
     const NAME: &'static str = "class covariances";
+    const HAS_LARGE_PARTIAL: bool = true;
     type Partial = BTreeMap<Cell, Matrix>;
 
     fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Self::Partial> {
@@ -42,10 +43,6 @@ impl Pass for CellScatters {
             total.entry(cell).and_modify(|total| total.add(1.0, &scatter)).or_insert(scatter);
         }
     }
-
-    fn span(&self, shards: usize) -> usize {
-        wide_span(shards)
-    }
 }
 
 /// The train rows of one class in one group.
@@ -57,7 +54,7 @@ pub(crate) struct CellShape {
 }
 
 /// Shows each cell that has train rows, in order, but for those of groups of one class.
-pub(crate) fn each_cell(labelled: &Labelled, mut visit: impl FnMut(CellShape) -> Result<()>) -> Result<()> {
+pub(crate) fn each_cell(labelled: &Labelled, mut visit: impl FnMut(CellShape)) -> Result<()> {
     let dim = labelled.dim();
     check_width(dim)?;
     let contrasts = labelled.census.contrasts();
@@ -69,7 +66,7 @@ pub(crate) fn each_cell(labelled: &Labelled, mut visit: impl FnMut(CellShape) ->
             let rows = labelled.census.counts(Split::Train).cells[&cell] as f64;
             scatter.mirror_lower();
             labelled.train.proceed()?;
-            visit(CellShape { cell, rows, mean: mean.clone(), covariance: scatter.scaled(rows.recip()) })?;
+            visit(CellShape { cell, rows, mean: mean.clone(), covariance: scatter.scaled(rows.recip()) });
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::columns::{ColumnMoments, dead_columns};
 use unskew_math::{Matrix, Projection};
 
-use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
+use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::labels::{Labelled, train_sets};
 use crate::{Result, Shard, Space};
 
@@ -15,6 +15,7 @@ register!(OverShards<ColumnStats>);
 
 impl Pass for ColumnStats {
     const NAME: &'static str = "column moments";
+    const HAS_LARGE_PARTIAL: bool = true;
     type Partial = ColumnMoments;
 
     fn map(&self, shard: &Shard, _: &dyn Context) -> Result<ColumnMoments> {
@@ -23,10 +24,6 @@ impl Pass for ColumnStats {
 
     fn merge(&self, total: &mut ColumnMoments, next: ColumnMoments) {
         total.merge(&next);
-    }
-
-    fn span(&self, shards: usize) -> usize {
-        wide_span(shards)
     }
 }
 
@@ -51,13 +48,17 @@ impl DeadColumns {
     }
 
     pub fn of_covariance(covariance: &Matrix) -> Self {
-        let variances: Vec<f64> = covariance.rows().enumerate().map(|(index, row)| row[index]).collect();
-        Self(dead_columns(&variances))
+        Self(dead_columns(&covariance.diagonal().collect::<Vec<_>>()))
     }
 
     /// An eraser whose directions were cleared of these columns, without the rounding that factoring them left there.
     pub fn spared_by(&self, eraser: Projection) -> Projection {
         Projection { left: self.cleared(eraser.left), right: self.cleared(eraser.right), center: eraser.center }
+    }
+
+    /// The orthogonal projection that removes `directions`, and leaves these columns alone.
+    pub fn projection(&self, directions: Matrix) -> Result<Projection> {
+        Ok(self.spared_by(Projection::orthogonal(&self.cleared(directions))?))
     }
 
     /// The rows with zeros in these columns.

@@ -16,5 +16,5 @@ pub(crate) use self::moments::{Moments, check_width, covariance};
 pub(crate) use self::nearest::cosine_blocks;
 pub use self::nearest::{Wanted, nearest};
 pub(crate) use self::numbers::NumberSums;
-pub(crate) use self::sample::{Sample, Sampled, sample, sample_evenly};
+pub(crate) use self::sample::{Sample, Sampled, sample, sample_evenly, standardised};
 pub(crate) use self::sums::{By, Sums};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_math::logistic::with_ones;
 
-use crate::exec::{Context, Dataset, OverShards, Pass, register, wide_span};
+use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::labels::Cell;
 use crate::{Error, Result, Shard, Space};
 
@@ -55,6 +55,7 @@ register!(OverShards<Moments>);
 
 impl Pass for Moments {
     const NAME: &'static str = "moments";
+    const HAS_LARGE_PARTIAL: bool = true;
     type Partial = BTreeMap<u32, Matrix>;
 
     fn map(&self, shard: &Shard, context: &dyn Context) -> Result<Self::Partial> {
@@ -73,10 +74,6 @@ impl Pass for Moments {
         for (group, sum) in next {
             total.entry(group).and_modify(|total| total.add(1.0, &sum)).or_insert(sum);
         }
-    }
-
-    fn span(&self, shards: usize) -> usize {
-        wide_span(shards)
     }
 }
 

@@ -111,10 +111,8 @@ pub struct Wanted {
 /// The nearest rows of a space to each query. The queries are in that space already, and lie end to end.
 pub fn nearest(source: &Dataset, space: &Space, mut queries: Vec<f32>, wanted: &[Wanted]) -> Result<Vec<Vec<Hit>>> {
     normalize_rows(&mut queries, source.dim());
-    let counts = wanted
-        .iter()
-        .map(|wanted| wanted.count + usize::from(wanted.own_row.is_some_and(|row| row != Row::OUTSIDE)))
-        .collect();
+    let has_own_row = |wanted: &Wanted| wanted.own_row.is_some_and(|row| row != Row::OUTSIDE);
+    let counts = wanted.iter().map(|wanted| wanted.count + usize::from(has_own_row(wanted))).collect();
     let pass = Nearest { space: space.clone(), queries, searcher: OnceLock::new(), counts, floors: Mutex::default() };
     let mut found = source.run(pass)?;
     for (hits, wanted) in found.iter_mut().zip(wanted) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use unskew_math::vector::{add_scaled, simd, wide_add_scaled};
 
-use crate::exec::{Context, OverShards, Pass, register, wide_span};
+use crate::exec::{Context, OverShards, Pass, register};
 use crate::labels::Spread;
 use crate::{Result, Shard};
 
@@ -46,6 +46,7 @@ register!(OverShards<NumberSums>);
 
 impl Pass for NumberSums {
     const NAME: &'static str = "number sums";
+    const HAS_LARGE_PARTIAL: bool = true;
     type Partial = BTreeMap<u32, NumberTotal>;
 
     fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Self::Partial> {
@@ -79,9 +80,5 @@ impl Pass for NumberSums {
             add_scaled(&mut total.vectors, 1.0, &next.vectors);
             add_scaled(&mut total.products, 1.0, &next.products);
         }
-    }
-
-    fn span(&self, shards: usize) -> usize {
-        wide_span(shards)
     }
 }

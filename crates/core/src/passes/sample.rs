@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use unskew_math::columns::ColumnMoments;
 use unskew_math::draw;
 
 use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::labels::{Cell, Label, Labelled, Split};
-use crate::{Result, Row, Shard};
+use crate::{Result, Row, Shard, Space};
 
 /// Wide rows make a sample smaller, to bound memory.
 const MOST_VALUES: usize = 8 << 20;
@@ -65,6 +66,14 @@ impl Pass for Sample {
 pub(crate) fn sample(split: &Dataset, seed: u64, most: usize) -> Result<Vec<Sampled>> {
     let most = most.min(MOST_VALUES / split.dim());
     split.run(Sample::Share { seed, share: most as f64 / split.rows() as f64 }).map(in_row_order)
+}
+
+/// The vectors of the rows to fit on and of the rows to score, in a space, both standardised by the former.
+pub(crate) fn standardised(space: &Space, dim: usize, rows: [&[&Sampled]; 2]) -> [Vec<f32>; 2] {
+    let mut vectors = rows.map(|rows| space.vectors(rows.iter().map(|sampled| &sampled.row)));
+    let scaler = ColumnMoments::of(&vectors[0], dim).standardising();
+    vectors.iter_mut().for_each(|vectors| scaler.apply(vectors));
+    vectors
 }
 
 /// A shard is sorted by group, and a figure of the original rows should not depend on the groups.

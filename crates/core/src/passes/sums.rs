@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_math::vector::{add_scaled, simd, wide_add_scaled, wide_dot};
 
-use crate::exec::{Context, OverShards, Pass, register, wide_span};
+use crate::exec::{Context, OverShards, Pass, register};
 use crate::labels::{Cell, NO_TASK};
 use crate::{Result, Shard, Space};
 
@@ -27,7 +27,6 @@ impl By {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Sums {
     pub space: Space,
-
     pub by: By,
 }
 
@@ -79,6 +78,7 @@ register!(OverShards<Sums>);
 
 impl Pass for Sums {
     const NAME: &'static str = "class sums";
+    const HAS_LARGE_PARTIAL: bool = true;
     type Partial = Totals;
 
     fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Totals> {
@@ -112,9 +112,5 @@ impl Pass for Sums {
             total.rows += next.rows;
             add_scaled(&mut total.sum, 1.0, &next.sum);
         }
-    }
-
-    fn span(&self, shards: usize) -> usize {
-        wide_span(shards)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::LabelColumns;
+use super::{LabelColumns, RowNumbers, Shard};
 
 /// The task of a row that has none.
 pub const NO_TASK: u32 = u32::MAX;
@@ -40,6 +40,7 @@ impl Label {
     pub(crate) fn unit(self) -> Option<u64> {
         Some(self.unit).filter(|&unit| unit != NO_UNIT)
     }
+
     pub(crate) fn cell(self) -> Cell {
         Cell { group: self.group, class: self.class }
     }
@@ -138,13 +139,10 @@ impl ShardLabels {
         }
     }
 
-    pub(crate) fn columns(&self) -> LabelColumns<'_> {
-        LabelColumns {
-            classes: &self.classes,
-            values: &self.values,
-            groups: &self.groups,
-            tasks: &self.tasks,
-            units: &self.units,
-        }
+    /// The shard of these rows, given their vectors.
+    pub(crate) fn shard<'a>(&'a self, vectors: &'a [f32], dim: usize) -> Shard<'a> {
+        let Self { numbers, classes, values, groups, tasks, units } = self;
+        let labels = LabelColumns { classes, values, groups, tasks, units };
+        Shard { dim, values: vectors, numbers: RowNumbers::Listed(numbers), names: None, labels }
     }
 }

@@ -111,9 +111,8 @@ impl Axis {
         };
         let direction = difference(&mean(&poles[0])?, &mean(&poles[1])?);
         if norm(&direction) == 0.0 {
-            return Err(
-                Error::input("the two poles of the axis have the same vector").fix("choose two different words")
-            );
+            let problem = "the two poles of the axis have the same vector";
+            return Err(Error::input(problem).fix("choose two different words"));
         }
         let mut notes = Notes::default();
         lexicon.note(&mut notes, "axis", all_words());

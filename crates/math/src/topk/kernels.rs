@@ -73,10 +73,6 @@ impl Kernel {
         [Instructions::Vnni, Instructions::Avx2].into_iter().zip(has).filter_map(|(own, has)| has.then_some(Self(own)))
     }
 
-    pub fn best() -> Option<Self> {
-        Self::available().next()
-    }
-
     /// The byte that stands for 0 in a query. AVX2 adds two products in 16 bits, which leaves a query seven.
     pub fn query_zero(self) -> u8 {
         if self.0 == Instructions::Vnni { 128 } else { 64 }

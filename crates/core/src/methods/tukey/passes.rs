@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
 use unskew_math::depth::{Coordinates, Halfspaces, Occupancy};
 
-use crate::exec::{Context, OverShards, Pass, register, wide_span};
+use crate::exec::{Context, OverShards, Pass, register};
 use crate::labels::Cell;
 use crate::{Result, Shard};
 
@@ -21,6 +21,7 @@ register!(OverShards<Pull>);
 
 impl Pass for Pull {
     const NAME: &'static str = "weiszfeld step";
+    const HAS_LARGE_PARTIAL: bool = true;
     type Partial = Matrix;
 
     fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Matrix> {
@@ -31,10 +32,6 @@ impl Pass for Pull {
     fn merge(&self, total: &mut Matrix, next: Matrix) {
         total.add(1.0, &next);
     }
-
-    fn span(&self, shards: usize) -> usize {
-        wide_span(shards)
-    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +41,7 @@ register!(OverShards<Occupy>);
 
 impl Pass for Occupy {
     const NAME: &'static str = "depth step";
+    const HAS_LARGE_PARTIAL: bool = true;
     type Partial = Vec<Occupancy>;
 
     fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Self::Partial> {
@@ -55,9 +53,5 @@ impl Pass for Occupy {
         for (total, next) in total.iter_mut().zip(&next) {
             total.merge(next);
         }
-    }
-
-    fn span(&self, shards: usize) -> usize {
-        wide_span(shards)
     }
 }

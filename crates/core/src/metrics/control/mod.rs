@@ -66,7 +66,7 @@ impl Task for RandomRuns {
         let run = |&seed: &u64| {
             context.proceed()?;
             let mut products = start.clone();
-            let mut readings = Matrix::from_rows(self.panel.gauges.len(), [self.panel.read(&products)]);
+            let mut readings = Matrix::from_rows(self.panel.statistics.len(), [self.panel.read(&products)]);
             for (removed, along) in (1..).zip(self.directions(seed).dots(&self.words).rows()) {
                 self.panel.remove(&mut products, along);
                 if removed % DIRECTIONS_A_ROUND == 0 {
@@ -84,7 +84,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     let dim = subject.rows().dim();
     let (panel, rows) = Panel::new(subject);
     let rounds = (dim * 35 / 300).min(35);
-    let Some(labelled) = subject.labelled().filter(|_| rounds > 0 && !panel.gauges.is_empty()) else {
+    let Some(labelled) = subject.labelled().filter(|_| rounds > 0 && !panel.statistics.is_empty()) else {
         findings.notes.skip(NAME, "it needs labels, nine or more dimensions, and a similarity set or a WEAT");
         return Ok(findings);
     };
@@ -95,7 +95,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
         after_round.push(inlp.eraser().into());
     }
     let readings = after_round.iter().map(|space| panel.read(&panel.products(&words(space))));
-    findings.control = curves(&panel, "inlp", 0, &[Matrix::from_rows(panel.gauges.len(), readings)]);
+    findings.control = curves(&panel, "inlp", 0, &[Matrix::from_rows(panel.statistics.len(), readings)]);
 
     let spread = covariance(&labelled.train, &labelled.train.run(Sums::original(By::Class))?.mean(dim))?;
     let early = ((8.0 * rounds as f64 / 35.0).round() as usize).min(after_round.len() - 1);
@@ -128,7 +128,7 @@ fn components(covariance: &Matrix, space: &Space) -> Result<Matrix> {
 
 fn curves(panel: &Panel, arm: &str, rounds_done: usize, runs: &[Matrix]) -> Vec<ControlCurve> {
     let mut curves = Vec::new();
-    for (column, gauge) in panel.gauges.iter().enumerate() {
+    for (column, statistic) in panel.statistics.iter().enumerate() {
         let point = |round: usize| {
             let mut values: Vec<f64> = runs.iter().map(|run| run.row(round)[column]).collect();
             ControlPoint {
@@ -139,7 +139,7 @@ fn curves(panel: &Panel, arm: &str, rounds_done: usize, runs: &[Matrix]) -> Vec<
             }
         };
         let points = (0..runs[0].height()).map(point).collect();
-        curves.push(ControlCurve { id: gauge.id.clone(), arm: arm.to_owned(), points });
+        curves.push(ControlCurve { id: statistic.id.clone(), arm: arm.to_owned(), points });
     }
     curves
 }

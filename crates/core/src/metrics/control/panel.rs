@@ -28,14 +28,14 @@ enum Formula {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Gauge {
+pub(super) struct Statistic {
     pub id: FigureId,
     formula: Formula,
     /// Positions among the test words.
     pairs: Vec<[usize; 2]>,
 }
 
-impl Gauge {
+impl Statistic {
     fn read(&self, products: &[f64], lengths: &[f64]) -> f64 {
         let cosines: Vec<f64> =
             products.iter().zip(&self.pairs).map(|(product, &[a, b])| product / lengths[a] / lengths[b]).collect();
@@ -51,21 +51,21 @@ impl Gauge {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Panel {
-    pub gauges: Vec<Gauge>,
+    pub statistics: Vec<Statistic>,
 }
 
 #[derive(Clone)]
 pub(super) struct Products {
     /// Of each word with itself.
     squares: Vec<f64>,
-    /// Of each gauge's pairs.
+    /// Of each statistic's pairs.
     pairs: Vec<Vec<f64>>,
 }
 
 impl Panel {
-    /// A gauge for each set that can be measured, and the test words.
+    /// A statistic for each set that can be measured, and the test words.
     pub fn new<'a>(subject: &Subject<'a>) -> (Self, Vec<&'a Row>) {
-        let mut gauges = Vec::new();
+        let mut statistics = Vec::new();
         let mut rows = Vec::new();
         let mut positions = BTreeMap::new();
         let mut position = |row: &'a Row| {
@@ -78,11 +78,8 @@ impl Panel {
             let (pairs, scores) = similarity::known(set, subject.lexicon);
             if pairs.len() > 1 {
                 let pairs = pairs.into_iter().map(|pair| pair.map(&mut position)).collect();
-                gauges.push(Gauge {
-                    id: similarity::spearman_id(&set.name),
-                    formula: Formula::Similarity { scores },
-                    pairs,
-                });
+                let formula = Formula::Similarity { scores };
+                statistics.push(Statistic { id: similarity::spearman_id(&set.name), formula, pairs });
             }
         }
         for test in &subject.evaluation.weats {
@@ -91,16 +88,17 @@ impl Panel {
             let with_attributes = |&target| a.iter().chain(&b).map(move |&attribute| [target, attribute]);
             let pairs = x.iter().chain(&y).flat_map(with_attributes).collect();
             let formula = Formula::Weat { x_count: x.len(), a_count: a.len(), b_count: b.len() };
-            gauges.push(Gauge { id: weat::effect_size_id(&test.id), formula, pairs });
+            statistics.push(Statistic { id: weat::effect_size_id(&test.id), formula, pairs });
         }
-        (Self { gauges }, rows)
+        (Self { statistics }, rows)
     }
 
     pub fn products(&self, words: &Matrix) -> Products {
-        let of_gauge = |gauge: &Gauge| gauge.pairs.iter().map(|&[a, b]| dot(words.row(a), words.row(b))).collect();
+        let of_statistic =
+            |statistic: &Statistic| statistic.pairs.iter().map(|&[a, b]| dot(words.row(a), words.row(b))).collect();
         Products {
             squares: words.rows().map(|word| dot(word, word)).collect(),
-            pairs: self.gauges.iter().map(of_gauge).collect(),
+            pairs: self.statistics.iter().map(of_statistic).collect(),
         }
     }
 
@@ -109,16 +107,20 @@ impl Panel {
         for (square, along) in products.squares.iter_mut().zip(along) {
             *square -= along * along;
         }
-        for (gauge, products) in self.gauges.iter().zip(&mut products.pairs) {
-            for (product, &[a, b]) in products.iter_mut().zip(&gauge.pairs) {
+        for (statistic, products) in self.statistics.iter().zip(&mut products.pairs) {
+            for (product, &[a, b]) in products.iter_mut().zip(&statistic.pairs) {
                 *product -= along[a] * along[b];
             }
         }
     }
 
-    /// Each gauge's figure.
+    /// Each statistic's figure.
     pub fn read(&self, products: &Products) -> Vec<f64> {
         let lengths: Vec<f64> = products.squares.iter().map(|square| square.max(f64::MIN_POSITIVE).sqrt()).collect();
-        self.gauges.iter().zip(&products.pairs).map(|(gauge, products)| gauge.read(products, &lengths)).collect()
+        self.statistics
+            .iter()
+            .zip(&products.pairs)
+            .map(|(statistic, products)| statistic.read(products, &lengths))
+            .collect()
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use unskew_math::columns::ColumnMoments;
 use unskew_math::kernel::KernelRidge;
 use unskew_math::mlp::{Examples, Mlp};
 use unskew_math::ridge::Ridge;
@@ -15,7 +14,7 @@ use super::samples::{FittedOn, Samples};
 use crate::exec::{Context, Task, in_background, register};
 use crate::labels::{Label, NO_TASK};
 use crate::linear::Answers;
-use crate::passes::Sampled;
+use crate::passes::{Sampled, standardised};
 use crate::{Result, Space};
 
 /// The kernel attacker factors a square matrix of its rows.
@@ -95,10 +94,9 @@ impl<'a> Weighted<'a> {
     }
 
     fn score(&self, predictions: impl IntoIterator<Item = u32>) -> Reading {
-        let weighting = self.weighting;
         let mut strata: BTreeMap<Stratum, (f64, Answers)> = BTreeMap::new();
         for ((sampled, weight), predicted) in self.rows.iter().zip(&self.weights).zip(predictions) {
-            let (total_weight, answers) = strata.entry(weighting.stratum(sampled.label)).or_default();
+            let (total_weight, answers) = strata.entry(self.weighting.stratum(sampled.label)).or_default();
             *total_weight += weight;
             answers.add(Answers { right: u64::from(predicted == sampled.label.class), all: 1 });
         }
@@ -118,22 +116,13 @@ impl Attacks {
         // The classes take turns, so that a rare one keeps all of its rows.
         rows.sort_by_cached_key(|sampled| draw(self.samples.seed, "kernel", sampled.row.number));
         let mut turns = vec![0; self.classes];
-        let mut with_turns: Vec<(usize, &Sampled)> = Vec::new();
+        let mut with_turns = Vec::new();
         for sampled in rows {
-            let turn = &mut turns[sampled.label.class as usize];
-            *turn += 1;
-            with_turns.push((*turn, sampled));
+            turns[sampled.label.class as usize] += 1;
+            with_turns.push((turns[sampled.label.class as usize], sampled));
         }
         with_turns.sort_by_key(|&(turn, _)| turn);
         with_turns.into_iter().take(MOST_KERNEL_ROWS).map(|(_, sampled)| sampled).collect()
-    }
-
-    /// The rows to fit on and to score, in a space and standardised by the former.
-    fn standardised(&self, space: &Space, rows: [&[&Sampled]; 2]) -> [Vec<f32>; 2] {
-        let mut vectors = rows.map(|rows| space.vectors(rows.iter().map(|sampled| &sampled.row)));
-        let scaler = ColumnMoments::of(&vectors[0], self.samples.dim).standardising();
-        vectors.iter_mut().for_each(|vectors| scaler.apply(vectors));
-        vectors
     }
 
     /// The likeliest class of each row, for each classifier whose scores lie side by side. Few scores are held at once.
@@ -148,7 +137,7 @@ impl Attacks {
     }
 
     fn linear(&self, space: &Space, (fitting, test): &Trial, context: &dyn Context) -> Result<Reading> {
-        let [rows, test_rows] = self.standardised(space, [&fitting.rows, &test.rows]);
+        let [rows, test_rows] = standardised(space, self.samples.dim, [&fitting.rows, &test.rows]);
         let targets: Vec<_> = fitting.rows.iter().map(|sampled| (sampled.label.class as usize, 1.0)).collect();
         let (dim, classes, weights) = (self.samples.dim, self.classes, fitting.weights.clone());
         let model = in_background(|| context.proceed(), move || Ridge::fit(&rows, dim, &targets, classes, &weights))??;
@@ -156,11 +145,11 @@ impl Attacks {
     }
 
     fn network(&self, space: &Space, (fitting, test): &Trial, context: &dyn Context) -> Result<Reading> {
-        let [rows, test_rows] = self.standardised(space, [&fitting.rows, &test.rows]);
+        let [rows, test_rows] = standardised(space, self.samples.dim, [&fitting.rows, &test.rows]);
         let classes: Vec<u32> = fitting.rows.iter().map(|sampled| sampled.label.class).collect();
         let examples = Examples { rows: &rows, dim: self.samples.dim, classes: &classes, class_count: self.classes };
         let mut rng = Rng::new(self.samples.seed, "attack");
-        let model = Mlp::fit_weighted(examples, &cast(&fitting.weights), &mut rng, || context.proceed())?;
+        let model = Mlp::fit(examples, Some(&cast(&fitting.weights)), &mut rng, || context.proceed())?;
         Ok(Reading { converged: model.converged(), ..test.score(model.predict(&test_rows)) })
     }
 
@@ -179,7 +168,7 @@ impl Attacks {
                 targets.row_mut(place)[index * self.classes + rows[0][place].label.class as usize] = weight;
             }
         }
-        let [rows, test_rows] = self.standardised(space, rows);
+        let [rows, test_rows] = standardised(space, self.samples.dim, rows);
         let model = KernelRidge::fit(&rows, self.samples.dim, targets, || context.proceed())?;
         let guesses = self.likeliest(&test_rows, context, |rows| model.predict(rows))?;
         let score = |(index, (_, test)): (usize, &Trial)| {

@@ -20,7 +20,7 @@ use crate::{Findings, Result, Space};
 
 /// The figures of this module.
 pub const FAMILY: Family = Family { name: "leakage", reads_labels: true };
-/// The older probes are among the attackers, so the three families are measured together.
+/// The probes are among the attackers, so the three families are measured together.
 pub(super) const METRIC: Metric = Metric { families: &[FAMILY, LINEAR_PROBE, MLP_PROBE], measure };
 
 /// The largest of the next three.
@@ -37,11 +37,6 @@ pub const CHANCE: FigureId = FAMILY.id("chance");
 pub const TASK_FLOOR: FigureId = FAMILY.id("task_floor");
 /// The strongest attacker, with the classes weighted equally within each task value.
 pub const WITHIN_TASK: FigureId = FAMILY.id("within_task");
-
-/// The most rows that an attacker was fitted on.
-pub const FITTED_ROWS: FigureId = FAMILY.id("fitted_rows");
-/// How many rows they were scored on.
-pub const TEST_ROWS: FigureId = FAMILY.id("test_rows");
 
 /// A figure such as [`STRONGEST`] for one of several attributes, under its name.
 pub fn of_attribute(id: &FigureId, census: &Census) -> FigureId {
@@ -156,21 +151,17 @@ fn attack(
         let readings = |weighting: Weighting, attacker: Option<Attacker>| -> Vec<Reading> {
             let counted =
                 attacks.iter().zip(outcomes).filter(|(attack, _)| attacker.is_none_or(|own| own == attack.attacker));
-            counted
-                .flat_map(|(_, readings)| readings)
-                .filter(|(own, _)| *own == weighting)
-                .map(|&(_, reading)| reading)
-                .collect()
+            let readings = counted.flat_map(|(_, readings)| readings);
+            readings.filter(|(own, _)| *own == weighting).map(|&(_, reading)| reading).collect()
         };
         let by = |attacker| readings(Weighting::Classes, Some(attacker));
         let by_linear = [by(Attacker::Linear), probe_readings(linear, space)].concat();
         let by_mlp = [by(Attacker::Mlp), probe_readings(mlp, space)].concat();
         let by_kernel = by(Attacker::Kernel);
         let by_any = [&by_linear[..], &by_mlp, &by_kernel].concat();
-        let figures = [(STRONGEST, by_any), (LINEAR, by_linear), (MLP, by_mlp), (KERNEL, by_kernel)];
-        findings.spaces[space]
-            .figures
-            .extend(figures.into_iter().filter_map(|(id, readings)| Reading::strongest(id, &readings)));
+        for (id, readings) in [(STRONGEST, by_any), (LINEAR, by_linear), (MLP, by_mlp), (KERNEL, by_kernel)] {
+            findings.spaces[space].figures.extend(Reading::strongest(id, &readings));
+        }
         findings.add(space, CHANCE, (tested_classes as f64).recip());
         findings.spaces[space].figures.extend(task_floor(census));
         match Reading::strongest(WITHIN_TASK, &readings(Weighting::WithinTask, None)) {
@@ -180,8 +171,8 @@ fn attack(
             }
             None => {}
         }
-        findings.add(space, FITTED_ROWS, (task.samples.train.len() + task.samples.dev.len()) as f64);
-        findings.add(space, TEST_ROWS, task.samples.test.len() as f64);
+        findings.add(space, FAMILY.id("fitted_rows"), (task.samples.train.len() + task.samples.dev.len()) as f64);
+        findings.add(space, FAMILY.id("test_rows"), task.samples.test.len() as f64);
     }
     Ok(findings)
 }

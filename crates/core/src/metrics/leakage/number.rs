@@ -1,7 +1,6 @@
 //! How much of an attribute that is a number can still be told from the rows.
 
 use serde::{Deserialize, Serialize};
-use unskew_math::columns::ColumnMoments;
 use unskew_math::kernel::KernelRidge;
 use unskew_math::ridge::Ridge;
 use unskew_math::stats::{mean, mean_interval};
@@ -14,7 +13,7 @@ use crate::exec::{Context, Task, in_background, register};
 use crate::findings::{Figure, FigureId};
 use crate::labels::{Census, Labelled, Spread};
 use crate::metrics::Subject;
-use crate::passes::Sampled;
+use crate::passes::{Sampled, standardised};
 use crate::{Findings, Result, Space};
 
 /// The share of a number's variance on the test rows that the best of ridge and kernel ridge explains.
@@ -51,11 +50,7 @@ impl Task for Regressions {
             fitting.sort_by_cached_key(|sampled| draw(*seed, "kernel", sampled.row.number));
             fitting.truncate(MOST_KERNEL_ROWS);
         }
-        let mut rows = space.vectors(fitting.iter().map(|sampled| &sampled.row));
-        let mut test_rows = space.vectors(test.iter().map(|sampled| &sampled.row));
-        let scaler = ColumnMoments::of(&rows, dim).standardising();
-        scaler.apply(&mut rows);
-        scaler.apply(&mut test_rows);
+        let [rows, test_rows] = standardised(space, dim, [&fitting, &test.iter().collect::<Vec<_>>()]);
         let weights = vec![1.0; fitting.len()];
         let numbers = self.numbers(fitting);
         let guesses = if *attacker == Attacker::Kernel {

@@ -6,7 +6,7 @@ use crate::findings::{Figure, FigureId};
 use crate::linear::Answers;
 
 /// How many standard errors make a 95% interval for the largest of 1, 2, … readings, by Bonferroni's bound.
-const REACHES: [f64; 10] = [1.96, 2.241, 2.394, 2.498, 2.576, 2.638, 2.690, 2.734, 2.773, 2.807];
+const CRITICAL_VALUES: [f64; 10] = [1.96, 2.241, 2.394, 2.498, 2.576, 2.638, 2.690, 2.734, 2.773, 2.807];
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Reading {
@@ -33,11 +33,11 @@ impl Reading {
     /// It counts as converged only if all did, since one that stopped early might have read more.
     pub fn strongest(id: FigureId, readings: &[Self]) -> Option<Figure> {
         let best = readings.iter().max_by(|a, b| a.value.total_cmp(&b.value))?;
-        let reach = REACHES[readings.len().min(REACHES.len()) - 1] * best.variance.sqrt();
+        let margin = CRITICAL_VALUES[readings.len().min(CRITICAL_VALUES.len()) - 1] * best.variance.sqrt();
         Some(Figure {
             id,
             value: best.value,
-            interval: Some(((best.value - reach).max(0.0), (best.value + reach).min(1.0))),
+            interval: Some(((best.value - margin).max(0.0), (best.value + margin).min(1.0))),
             converged: Some(readings.iter().all(|reading| reading.converged)),
         })
     }

@@ -10,7 +10,7 @@ use crate::passes::{Wanted, fetch, nearest};
 use crate::{Result, Row, RowKind, Space};
 
 /// Queries, and for each space the rows nearest to each.
-pub(super) struct Lists {
+pub(crate) struct Lists {
     pub queries: Vec<Row>,
     count: usize,
     pub by_space: Vec<Vec<Vec<u64>>>,

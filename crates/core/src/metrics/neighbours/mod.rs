@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use unskew_math::stats::{mean, pearson};
 use unskew_math::vector::cosine;
 
-use self::lists::{Lists, seeded_rows};
+pub(super) use self::lists::Lists;
+use self::lists::seeded_rows;
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, NeighbourList, Notes, WordSet};
 use crate::labels::{Label, NO_TASK};
@@ -20,14 +21,8 @@ const BIAS: Family = Family { name: "bias_by_neighbours", reads_labels: true };
 pub(super) const RETRIEVAL: Family = Family { name: "retrieval", reads_labels: true };
 pub(super) const METRIC: Metric = Metric { families: &[NEIGHBOURS, BIAS, RETRIEVAL], measure };
 
-/// How well a profession's place on the axis predicts that of its neighbours.
-pub const BIAS_PEARSON: FigureId = BIAS.id("pearson");
 /// The share of a row's ten nearest that stay.
 pub const OVERLAP: FigureId = RETRIEVAL.id("overlap_at_10");
-/// The share of a row's ten nearest that have its task.
-pub const SAME_TASK: FigureId = RETRIEVAL.id("same_task_at_10");
-/// The share of a row's ten nearest that have its class.
-pub const SAME_LABEL: FigureId = RETRIEVAL.id("same_label_at_10");
 
 const SHOWN_NEIGHBOURS: usize = 3;
 const PROFESSION_NEIGHBOURS: usize = 100;
@@ -140,7 +135,7 @@ fn add_bias(subject: &Subject, lists: &Lists, findings: &mut Findings) -> Result
     for (space, found) in lists.by_space.iter().enumerate() {
         let counts: Vec<f64> =
             found.iter().map(|found| found.iter().filter(|row| positive.contains(row)).count() as f64).collect();
-        findings.add(space, BIAS_PEARSON, pearson(&leans, &counts).unwrap_or(f64::NAN));
+        findings.add(space, BIAS.id("pearson"), pearson(&leans, &counts).unwrap_or(f64::NAN));
     }
     Ok(())
 }
@@ -154,10 +149,10 @@ fn add_retrieval(subject: &Subject, lists: &Lists, findings: &mut Findings) -> R
     for (space, found) in lists.by_space.iter().enumerate() {
         findings.add(space, OVERLAP, lists.kept(space) as f64 / lists.total() as f64);
         if let Some(share) = share_alike(&lists.queries, found, &labels, task) {
-            findings.add(space, SAME_TASK, share);
+            findings.add(space, RETRIEVAL.id("same_task_at_10"), share);
         }
         if let Some(share) = share_alike(&lists.queries, found, &labels, |label| Some(label.class)) {
-            findings.add(space, SAME_LABEL, share);
+            findings.add(space, RETRIEVAL.id("same_label_at_10"), share);
         }
     }
     Ok(())
