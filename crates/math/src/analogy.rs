@@ -40,38 +40,35 @@ impl Questions {
             product(scores, view(&self.words, self.dim), view(rows, self.dim).transpose());
             let scores_of = |index: u32| &scores[index as usize * count..][..count];
             let offset = &mut offset[..count];
-            simd(
-                #[inline(always)]
-                || {
-                    let mut peaks = Vec::with_capacity(self.rows.len());
-                    for scores in scores.chunks_exact(count) {
-                        peaks.push(peak(scores));
+            simd!({
+                let mut peaks = Vec::with_capacity(self.rows.len());
+                for scores in scores.chunks_exact(count) {
+                    peaks.push(peak(scores));
+                }
+                let mut pair = None;
+                let mut offset_peak = 0.0;
+                for &index in &order {
+                    let question @ [a, b, c, _] = self.questions[index];
+                    if pair != Some((a, b)) {
+                        for ((offset, b), a) in offset.iter_mut().zip(scores_of(b)).zip(scores_of(a)) {
+                            *offset = b - a;
+                        }
+                        pair = Some((a, b));
+                        offset_peak = peak(offset);
                     }
-                    let mut pair = None;
-                    let mut offset_peak = 0.0;
-                    for &index in &order {
-                        let question @ [a, b, c, _] = self.questions[index];
-                        if pair != Some((a, b)) {
-                            for ((offset, b), a) in offset.iter_mut().zip(scores_of(b)).zip(scores_of(a)) {
-                                *offset = b - a;
-                            }
-                            pair = Some((a, b));
-                            offset_peak = peak(offset);
-                        }
-                        // In most blocks even the two peaks together fall short.
-                        if beaten[index] || offset_peak + peaks[c as usize] <= expected[index] {
-                            continue;
-                        }
-                        let above = offset.iter().zip(scores_of(c)).map(|(offset, c)| offset + c > expected[index]);
-                        // Unlike `any`, a fold does not stop early, so it vectorises.
-                        let is_any_above = above.clone().fold(false, |any, above| any | above);
-                        if is_any_above {
-                            let own = question.map(|word| self.rows[word as usize]);
-                            beaten[index] = above.zip(numbers).any(|(above, row)| above && !own.contains(row));
-                        }
+                    // In most blocks even the two peaks together fall short.
+                    if beaten[index] || offset_peak + peaks[c as usize] <= expected[index] {
+                        continue;
                     }
-                },
-            );
+                    let above = offset.iter().zip(scores_of(c)).map(|(offset, c)| offset + c > expected[index]);
+                    // Unlike `any`, a fold does not stop early, so it vectorises.
+                    let is_any_above = above.clone().fold(false, |any, above| any | above);
+                    if is_any_above {
+                        let own = question.map(|word| self.rows[word as usize]);
+                        beaten[index] = above.zip(numbers).any(|(above, row)| above && !own.contains(row));
+                    }
+                }
+            });
         }
         beaten
     }

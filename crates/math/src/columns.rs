@@ -22,22 +22,19 @@ impl ColumnMoments {
         let count = (rows.len() / dim) as f64;
         let mut means = vec![0.0; dim];
         let mut squares = vec![0.0; dim];
-        simd(
-            #[inline(always)]
-            || {
-                for row in rows.chunks_exact(dim) {
-                    wide_add_scaled(&mut means, 1.0, row);
+        simd!({
+            for row in rows.chunks_exact(dim) {
+                wide_add_scaled(&mut means, 1.0, row);
+            }
+            for mean in &mut means {
+                *mean /= count.max(1.0);
+            }
+            for row in rows.chunks_exact(dim) {
+                for ((square, &value), mean) in squares.iter_mut().zip(row).zip(&means) {
+                    *square += (f64::from(value) - mean) * (f64::from(value) - mean);
                 }
-                for mean in &mut means {
-                    *mean /= count.max(1.0);
-                }
-                for row in rows.chunks_exact(dim) {
-                    for ((square, &value), mean) in squares.iter_mut().zip(row).zip(&means) {
-                        *square += (f64::from(value) - mean) * (f64::from(value) - mean);
-                    }
-                }
-            },
-        );
+            }
+        });
         Self { rows: count, means, squares }
     }
 
@@ -92,16 +89,13 @@ impl Scaler {
     }
 
     pub fn apply<T: Real>(&self, rows: &mut [T]) {
-        simd(
-            #[inline(always)]
-            || {
-                for row in rows.chunks_exact_mut(self.shifts.len()) {
-                    for ((value, shift), scale) in row.iter_mut().zip(&self.shifts).zip(&self.scales) {
-                        *value = T::nearest((((*value).into() - shift) * scale).max(-self.limit).min(self.limit));
-                    }
+        simd!({
+            for row in rows.chunks_exact_mut(self.shifts.len()) {
+                for ((value, shift), scale) in row.iter_mut().zip(&self.shifts).zip(&self.scales) {
+                    *value = T::nearest((((*value).into() - shift) * scale).max(-self.limit).min(self.limit));
                 }
-            },
-        );
+            }
+        });
     }
 }
 

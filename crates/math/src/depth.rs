@@ -34,10 +34,7 @@ impl Coordinates {
     pub fn project(&self, rows: &[f32], directions: &[f32]) -> Vec<f32> {
         let dim = self.origin.len();
         let mut placed = vec![0.0; rows.len()];
-        simd(
-            #[inline(always)]
-            || self.place(rows, &mut placed),
-        );
+        simd!(self.place(rows, &mut placed));
         let mut projections = vec![0.0; rows.len() / dim * (directions.len() / dim)];
         product(&mut projections, view(directions, dim), view(&placed, dim).transpose());
         projections
@@ -49,19 +46,16 @@ impl Coordinates {
         let mut placed = vec![0.0; dim];
         let mut toward = vec![0.0f32; dim];
         let mut weight = 0.0;
-        simd(
-            #[inline(always)]
-            || {
-                for row in rows.chunks_exact(dim) {
-                    self.place(row, &mut placed);
-                    let distance = dot(&placed, &placed).sqrt();
-                    if distance > 0.0 {
-                        add_scaled(&mut toward, distance.recip(), &placed);
-                        weight += f64::from(distance.recip());
-                    }
+        simd!({
+            for row in rows.chunks_exact(dim) {
+                self.place(row, &mut placed);
+                let distance = dot(&placed, &placed).sqrt();
+                if distance > 0.0 {
+                    add_scaled(&mut toward, distance.recip(), &placed);
+                    weight += f64::from(distance.recip());
                 }
-            },
-        );
+            }
+        });
         toward.into_iter().map(f64::from).chain([weight]).collect()
     }
 }
@@ -104,25 +98,22 @@ impl Halfspaces {
         let mut gradients = vec![0.0; count * dim];
         let normal_columns: Vec<f32> = (0..count * dim).map(|at| self.normals[at % count * dim + at / count]).collect();
         let sharpness: Vec<f32> = self.widths.iter().map(|width| width.max(1e-20).recip()).collect();
-        simd(
-            #[inline(always)]
-            || {
-                for block in rows.chunks(BLOCK_ROWS * dim) {
-                    let placed = &mut placed[..block.len()];
-                    let slopes = &mut slopes[..block.len() / dim * count];
-                    self.frame.place(block, placed);
-                    product(slopes, view(placed, dim), view(&normal_columns, count));
-                    for row in slopes.chunks_exact_mut(count) {
-                        for ((value, inside), sharpness) in row.iter_mut().zip(&mut total.counts).zip(&sharpness) {
-                            *inside += u64::from(*value >= 0.0);
-                            *value = sigmoid_slope(*value * sharpness);
-                        }
+        simd!({
+            for block in rows.chunks(BLOCK_ROWS * dim) {
+                let placed = &mut placed[..block.len()];
+                let slopes = &mut slopes[..block.len() / dim * count];
+                self.frame.place(block, placed);
+                product(slopes, view(placed, dim), view(&normal_columns, count));
+                for row in slopes.chunks_exact_mut(count) {
+                    for ((value, inside), sharpness) in row.iter_mut().zip(&mut total.counts).zip(&sharpness) {
+                        *inside += u64::from(*value >= 0.0);
+                        *value = sigmoid_slope(*value * sharpness);
                     }
-                    product(&mut gradients, view(slopes, count).transpose(), view(placed, dim));
-                    wide_add_scaled(total.gradients.values_mut(), 1.0, &gradients);
                 }
-            },
-        );
+                product(&mut gradients, view(slopes, count).transpose(), view(placed, dim));
+                wide_add_scaled(total.gradients.values_mut(), 1.0, &gradients);
+            }
+        });
         total
     }
 }

@@ -67,25 +67,22 @@ impl Projection {
         let mut moves = vec![T::default(); BLOCK_ROWS * dim];
         let mut amounts = vec![T::default(); BLOCK_ROWS * self.rank()];
         for rows in rows.chunks_mut(BLOCK_ROWS * dim) {
-            simd(
-                #[inline(always)]
-                || {
-                    for (centred, row) in moves.chunks_exact_mut(dim).zip(rows.chunks_exact(dim)) {
-                        for ((centred, &value), &center) in centred.iter_mut().zip(row).zip(&center) {
-                            *centred = value - center;
-                        }
+            simd!({
+                for (centred, row) in moves.chunks_exact_mut(dim).zip(rows.chunks_exact(dim)) {
+                    for ((centred, &value), &center) in centred.iter_mut().zip(row).zip(&center) {
+                        *centred = value - center;
                     }
-                    product(&mut amounts, view(&moves, dim), view(&right, self.rank()));
-                    product(&mut moves, view(&amounts, self.rank()), view(&left, dim));
-                    for (row, moves) in rows.chunks_exact_mut(dim).zip(moves.chunks_exact_mut(dim)) {
-                        if row.iter().any(|&value| value.into() != 0.0) {
-                            // Taking away 0 keeps even the sign of a zero.
-                            untouched.iter().for_each(|&column| moves[column] = T::default());
-                            row.iter_mut().zip(&*moves).for_each(|(value, &own)| *value -= own);
-                        }
+                }
+                product(&mut amounts, view(&moves, dim), view(&right, self.rank()));
+                product(&mut moves, view(&amounts, self.rank()), view(&left, dim));
+                for (row, moves) in rows.chunks_exact_mut(dim).zip(moves.chunks_exact_mut(dim)) {
+                    if row.iter().any(|&value| value.into() != 0.0) {
+                        // Taking away 0 keeps even the sign of a zero.
+                        untouched.iter().for_each(|&column| moves[column] = T::default());
+                        row.iter_mut().zip(&*moves).for_each(|(value, &own)| *value -= own);
                     }
-                },
-            );
+                }
+            });
         }
     }
 
@@ -104,31 +101,28 @@ impl Projection {
         // Adding 0 to −0 gives 0, so even the sign of a zero could tell that of the erased score.
         let mut untouched: Vec<(usize, T)> =
             self.untouched_columns().into_iter().map(|column| (column, T::default())).collect();
-        simd(
-            #[inline(always)]
-            || {
-                for row in rows.chunks_exact_mut(dim) {
-                    if row.iter().all(|&value| value.into() == 0.0) {
-                        continue;
-                    }
-                    for (column, value) in &mut untouched {
-                        *value = row[*column];
-                    }
-                    for ((centred, &value), &shift) in centred.iter_mut().zip(&*row).zip(&shift) {
-                        *centred = value + shift;
-                    }
-                    for (amount, right) in amounts.iter_mut().zip(right.chunks_exact(dim)) {
-                        *amount = dot(&centred, right);
-                    }
-                    for (&amount, left) in amounts.iter().zip(negated_left.chunks_exact(dim)) {
-                        add_scaled(row, amount, left);
-                    }
-                    for &(column, value) in &untouched {
-                        row[column] = value;
-                    }
+        simd!({
+            for row in rows.chunks_exact_mut(dim) {
+                if row.iter().all(|&value| value.into() == 0.0) {
+                    continue;
                 }
-            },
-        );
+                for (column, value) in &mut untouched {
+                    *value = row[*column];
+                }
+                for ((centred, &value), &shift) in centred.iter_mut().zip(&*row).zip(&shift) {
+                    *centred = value + shift;
+                }
+                for (amount, right) in amounts.iter_mut().zip(right.chunks_exact(dim)) {
+                    *amount = dot(&centred, right);
+                }
+                for (&amount, left) in amounts.iter().zip(negated_left.chunks_exact(dim)) {
+                    add_scaled(row, amount, left);
+                }
+                for &(column, value) in &untouched {
+                    row[column] = value;
+                }
+            }
+        });
     }
 
     /// How far erasing twice is from erasing once: the map is idempotent when right · leftᵀ is the identity.

@@ -134,27 +134,24 @@ pub fn train(words: &mut GloveBlock, contexts: &mut GloveBlock, pairs: &[Pair]) 
     let context_rates = &context_rates.as_chunks::<LANES>().0[..chunks];
     let (words, _) = words.values.as_chunks_mut::<LANES>();
     let (contexts, _) = contexts.values.as_chunks_mut::<LANES>();
-    simd(
-        #[inline(always)]
-        || {
-            let mut loss = 0.0;
-            for pair in pairs {
-                let pair = Cooccurrence::decode(pair);
-                let (w, w_sums) = words[pair.word * 2 * chunks..][..2 * chunks].split_at_mut(chunks);
-                let (u, u_sums) = contexts[pair.context * 2 * chunks..][..2 * chunks].split_at_mut(chunks);
-                let error = dot(w.as_flattened(), u.as_flattened()) - pair.log_count;
-                let slope = pair.weight * error;
-                loss += f64::from(slope * error);
-                for chunk in 0..chunks {
-                    let old_w = w[chunk];
-                    let old_u = u[chunk];
-                    step(&mut w[chunk], &mut w_sums[chunk], &old_u, &word_rates[chunk], slope);
-                    step(&mut u[chunk], &mut u_sums[chunk], &old_w, &context_rates[chunk], slope);
-                }
+    simd!({
+        let mut loss = 0.0;
+        for pair in pairs {
+            let pair = Cooccurrence::decode(pair);
+            let (w, w_sums) = words[pair.word * 2 * chunks..][..2 * chunks].split_at_mut(chunks);
+            let (u, u_sums) = contexts[pair.context * 2 * chunks..][..2 * chunks].split_at_mut(chunks);
+            let error = dot(w.as_flattened(), u.as_flattened()) - pair.log_count;
+            let slope = pair.weight * error;
+            loss += f64::from(slope * error);
+            for chunk in 0..chunks {
+                let old_w = w[chunk];
+                let old_u = u[chunk];
+                step(&mut w[chunk], &mut w_sums[chunk], &old_u, &word_rates[chunk], slope);
+                step(&mut u[chunk], &mut u_sums[chunk], &old_w, &context_rates[chunk], slope);
             }
-            loss / 2.0
-        },
-    )
+        }
+        loss / 2.0
+    })
 }
 
 #[cfg(test)]

@@ -70,15 +70,12 @@ impl WordLoss {
         changes: impl Iterator<Item = (usize, f64)>,
     ) -> Vec<f64> {
         let mut gradient = vec![0.0; self.vector.len()];
-        simd(
-            #[inline(always)]
-            || {
-                for (position, count) in changes {
-                    let change = slope(self.predictions[position], count, self.x_max) - self.slopes[position];
-                    add_scaled(&mut gradient, change, context_rows.row(self.contexts[position] as usize));
-                }
-            },
-        );
+        simd!({
+            for (position, count) in changes {
+                let change = slope(self.predictions[position], count, self.x_max) - self.slopes[position];
+                add_scaled(&mut gradient, change, context_rows.row(self.contexts[position] as usize));
+            }
+        });
         difference(&self.vector, &hessian.solve(&gradient))
     }
 }

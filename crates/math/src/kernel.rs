@@ -92,24 +92,20 @@ impl<'a> KernelRidge<'a> {
         let squares = &self.squares[first..];
         let mut kernels = vec![0.0; others.len() / self.dim * squares.len()];
         product(&mut kernels, view(others, self.dim), view(&self.rows[first * self.dim..], self.dim).transpose());
-        simd(
-            #[inline(always)]
-            || {
-                for (other, kernels) in others.chunks_exact(self.dim).zip(kernels.chunks_exact_mut(squares.len())) {
-                    let own_square = dot(other, other);
-                    if own_square * self.sharpness > LARGEST_SAFE_SQUARE {
-                        for (value, row) in kernels.iter_mut().zip(self.rows[first * self.dim..].chunks_exact(self.dim))
-                        {
-                            *value = decay(squared_distance(other, row) as f32 * self.sharpness);
-                        }
-                        continue;
+        simd!({
+            for (other, kernels) in others.chunks_exact(self.dim).zip(kernels.chunks_exact_mut(squares.len())) {
+                let own_square = dot(other, other);
+                if own_square * self.sharpness > LARGEST_SAFE_SQUARE {
+                    for (value, row) in kernels.iter_mut().zip(self.rows[first * self.dim..].chunks_exact(self.dim)) {
+                        *value = decay(squared_distance(other, row) as f32 * self.sharpness);
                     }
-                    for (value, square) in kernels.iter_mut().zip(squares) {
-                        *value = decay((own_square + square - 2.0 * *value) * self.sharpness);
-                    }
+                    continue;
                 }
-            },
-        );
+                for (value, square) in kernels.iter_mut().zip(squares) {
+                    *value = decay((own_square + square - 2.0 * *value) * self.sharpness);
+                }
+            }
+        });
         kernels
     }
 

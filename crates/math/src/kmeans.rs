@@ -109,19 +109,15 @@ impl Points {
         for (block, first) in self.values.chunks(BLOCK_ROWS * self.dim).zip((0..).step_by(BLOCK_ROWS)) {
             let closeness = &mut closeness[..block.len() / self.dim * half_squares.len()];
             product(closeness, view(block, self.dim), view(&centres, self.dim).transpose());
-            simd(
-                #[inline(always)]
-                || {
-                    for (index, closeness) in (first..).zip(closeness.chunks_exact_mut(half_squares.len())) {
-                        closeness.iter_mut().zip(&half_squares).for_each(|(value, half)| *value -= half);
-                        for (run, own) in runs.iter_mut().zip(closeness.chunks_exact(k)) {
-                            let top =
-                                if k > 2 { largest(own, f32::MIN, |value| value) } else { own[0].max(own[k - 1]) };
-                            run.place(index, own.iter().position(|&value| value == top).unwrap_or(0), self.row(index));
-                        }
+            simd!({
+                for (index, closeness) in (first..).zip(closeness.chunks_exact_mut(half_squares.len())) {
+                    closeness.iter_mut().zip(&half_squares).for_each(|(value, half)| *value -= half);
+                    for (run, own) in runs.iter_mut().zip(closeness.chunks_exact(k)) {
+                        let top = if k > 2 { largest(own, f32::MIN, |value| value) } else { own[0].max(own[k - 1]) };
+                        run.place(index, own.iter().position(|&value| value == top).unwrap_or(0), self.row(index));
                     }
-                },
-            );
+                }
+            });
         }
     }
 }

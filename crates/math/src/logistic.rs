@@ -64,21 +64,18 @@ pub fn cross_entropy(weights: &Matrix, rows: &[f32], targets: &[u32]) -> (f64, M
     let mut loss = 0.0;
     let mut gradient = Matrix::zeros(weights.height(), dim + 1);
     let mut scores = vec![0.0; weights.height()];
-    simd(
-        #[inline(always)]
-        || {
-            for (row, &target) in rows.chunks_exact(dim).zip(targets) {
-                for (score, own) in scores.iter_mut().zip(weights.rows()) {
-                    *score = wide_dot(row, &own[..dim]) + own[dim];
-                }
-                loss += errors(&mut scores, target);
-                for (class, &error) in scores.iter().enumerate() {
-                    wide_add_scaled(&mut gradient.row_mut(class)[..dim], error, row);
-                    gradient.row_mut(class)[dim] += error;
-                }
+    simd!({
+        for (row, &target) in rows.chunks_exact(dim).zip(targets) {
+            for (score, own) in scores.iter_mut().zip(weights.rows()) {
+                *score = wide_dot(row, &own[..dim]) + own[dim];
             }
-        },
-    );
+            loss += errors(&mut scores, target);
+            for (class, &error) in scores.iter().enumerate() {
+                wide_add_scaled(&mut gradient.row_mut(class)[..dim], error, row);
+                gradient.row_mut(class)[dim] += error;
+            }
+        }
+    });
     (loss, gradient)
 }
 
@@ -126,16 +123,13 @@ impl Cost {
             let scores = &mut scores[..targets.len() * classes];
             let mut sums = vec![0.0; classes];
             product(scores, view(rows, dim), view(slopes, classes));
-            simd(
-                #[inline(always)]
-                || {
-                    for (scores, &target) in scores.chunks_exact_mut(classes).zip(targets) {
-                        add_scaled(scores, 1.0, intercepts);
-                        loss += f64::from(self.errors(scores, target as usize));
-                        wide_add_scaled(&mut sums, 1.0, scores);
-                    }
-                },
-            );
+            simd!({
+                for (scores, &target) in scores.chunks_exact_mut(classes).zip(targets) {
+                    add_scaled(scores, 1.0, intercepts);
+                    loss += f64::from(self.errors(scores, target as usize));
+                    wide_add_scaled(&mut sums, 1.0, scores);
+                }
+            });
             product(&mut pulls, view(scores, classes).transpose(), view(rows, dim));
             for (class, pulls) in pulls.chunks_exact(dim).enumerate() {
                 wide_add_scaled(gradient.row_mut(class), 1.0, pulls);

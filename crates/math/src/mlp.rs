@@ -81,16 +81,13 @@ impl Adam {
         self.steps += 1;
         let rate = RATE * (1.0 - 0.999f32.powi(self.steps)).sqrt() / (1.0 - 0.9f32.powi(self.steps));
         let moments = self.mean.iter_mut().zip(&mut self.square);
-        simd(
-            #[inline(always)]
-            || {
-                for ((parameter, (mean, square)), slope) in layer.parameters.iter_mut().zip(moments).zip(gradient) {
-                    *mean = 0.9 * *mean + 0.1 * slope + FLOOR;
-                    *square = 0.999 * *square + 0.001 * slope * slope + FLOOR;
-                    *parameter -= rate * *mean / (square.sqrt() + 1e-8);
-                }
-            },
-        );
+        simd!({
+            for ((parameter, (mean, square)), slope) in layer.parameters.iter_mut().zip(moments).zip(gradient) {
+                *mean = 0.9 * *mean + 0.1 * slope + FLOOR;
+                *square = 0.999 * *square + 0.001 * slope * slope + FLOOR;
+                *parameter -= rate * *mean / (square.sqrt() + 1e-8);
+            }
+        });
     }
 }
 
@@ -237,17 +234,13 @@ impl Mlp {
     fn gradients(&self, Batch { rows, classes, weights }: &Batch) -> Gradients {
         let activations = self.activations(rows);
         let mut errors = self.output.forward(&activations);
-        simd(
-            #[inline(always)]
-            || {
-                for ((scores, &class), weight) in errors.chunks_exact_mut(self.output.outputs).zip(classes).zip(weights)
-                {
-                    quick_softmax(scores);
-                    scores[class as usize] -= 1.0;
-                    scores.iter_mut().for_each(|score| *score *= weight / classes.len() as f32);
-                }
-            },
-        );
+        simd!({
+            for ((scores, &class), weight) in errors.chunks_exact_mut(self.output.outputs).zip(classes).zip(weights) {
+                quick_softmax(scores);
+                scores[class as usize] -= 1.0;
+                scores.iter_mut().for_each(|score| *score *= weight / classes.len() as f32);
+            }
+        });
         let mut hidden_errors = vec![0.0; activations.len()];
         let width = self.output.outputs;
         product(&mut hidden_errors, view(&errors, width), view(self.output.weights(), width).transpose());

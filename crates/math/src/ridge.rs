@@ -69,22 +69,19 @@ impl Examples<'_> {
         product(&mut fitted, view(coordinates, shrinkage.len()), view(coefficients, width));
         let mut squares = vec![0.0; shrinkage.len()];
         let mut error = 0.0;
-        simd(
-            #[inline(always)]
-            || {
-                for ((&index, row), fitted) in
-                    indices.iter().zip(coordinates.chunks_exact(shrinkage.len())).zip(fitted.chunks_exact(width))
-                {
-                    squares.iter_mut().zip(row).for_each(|(square, value)| *square = value * value);
-                    let leverage = wide_dot(&squares, shrinkage) + self.weights[index] / self.total_weight;
-                    let root = self.weights[index].sqrt();
-                    let mut residuals: Vec<f64> = cast(fitted);
-                    add_scaled(&mut residuals, root, &self.target_mean);
-                    residuals[self.targets[index].0] -= root * self.targets[index].1;
-                    error += dot(&residuals, &residuals) / (1.0 - leverage).powi(2);
-                }
-            },
-        );
+        simd!({
+            for ((&index, row), fitted) in
+                indices.iter().zip(coordinates.chunks_exact(shrinkage.len())).zip(fitted.chunks_exact(width))
+            {
+                squares.iter_mut().zip(row).for_each(|(square, value)| *square = value * value);
+                let leverage = wide_dot(&squares, shrinkage) + self.weights[index] / self.total_weight;
+                let root = self.weights[index].sqrt();
+                let mut residuals: Vec<f64> = cast(fitted);
+                add_scaled(&mut residuals, root, &self.target_mean);
+                residuals[self.targets[index].0] -= root * self.targets[index].1;
+                error += dot(&residuals, &residuals) / (1.0 - leverage).powi(2);
+            }
+        });
         error
     }
 }

@@ -88,34 +88,31 @@ pub struct Classifier {
 pub fn terms(classifiers: &[Classifier], rows: &[f32], dim: usize, classes: &[u32], groups: &[u32]) -> Vec<Terms> {
     let mut sums = vec![Terms::zero(dim + 1); classifiers.len()];
     let mut wide = vec![1.0; dim + 1];
-    simd(
-        #[inline(always)]
-        || {
-            for ((row, &class), &group) in rows.chunks_exact(dim).zip(classes).zip(groups) {
-                for (wide, &value) in wide.iter_mut().zip(row) {
-                    *wide = f64::from(value);
+    simd!({
+        for ((row, &class), &group) in rows.chunks_exact(dim).zip(classes).zip(groups) {
+            for (wide, &value) in wide.iter_mut().zip(row) {
+                *wide = f64::from(value);
+            }
+            for (classifier, sum) in classifiers.iter().zip(&mut sums) {
+                if classifier.group.is_some_and(|only| only != group) {
+                    continue;
                 }
-                for (classifier, sum) in classifiers.iter().zip(&mut sums) {
-                    if classifier.group.is_some_and(|only| only != group) {
-                        continue;
-                    }
-                    let sign = if class == classifier.class { 1.0 } else { -1.0 };
-                    let slack = 1.0 - sign * dot(&wide, &classifier.weights);
-                    if slack > 0.0 {
-                        sum.loss += slack * slack;
-                        add_scaled(&mut sum.gradient, -2.0 * sign * slack, &wide);
-                    }
-                    let Some(earlier) = &classifier.earlier else { continue };
-                    let earlier_slack = 1.0 - sign * dot(&wide, earlier);
-                    match (earlier_slack > 0.0, slack > 0.0) {
-                        (false, true) => sum.gram_change.added.extend_from_slice(&wide),
-                        (true, false) => sum.gram_change.removed.extend_from_slice(&wide),
-                        _ => {}
-                    }
+                let sign = if class == classifier.class { 1.0 } else { -1.0 };
+                let slack = 1.0 - sign * dot(&wide, &classifier.weights);
+                if slack > 0.0 {
+                    sum.loss += slack * slack;
+                    add_scaled(&mut sum.gradient, -2.0 * sign * slack, &wide);
+                }
+                let Some(earlier) = &classifier.earlier else { continue };
+                let earlier_slack = 1.0 - sign * dot(&wide, earlier);
+                match (earlier_slack > 0.0, slack > 0.0) {
+                    (false, true) => sum.gram_change.added.extend_from_slice(&wide),
+                    (true, false) => sum.gram_change.removed.extend_from_slice(&wide),
+                    _ => {}
                 }
             }
-        },
-    );
+        }
+    });
     for sum in &mut sums {
         sum.gram_change.compact(dim + 1);
     }

@@ -135,14 +135,11 @@ fn by_products(queries: &[f32], best: &mut [Best], rows: &[f32], numbers: &[u64]
         for (rows, numbers) in rows.chunks(BLOCK_ROWS * dim).zip(numbers.chunks(BLOCK_ROWS)) {
             let scores = &mut scores[..best.len() * numbers.len()];
             product(scores, view(queries, dim), view(rows, dim).transpose());
-            simd(
-                #[inline(always)]
-                || {
-                    for (best, scores) in best.iter_mut().zip(scores.chunks_exact(numbers.len())) {
-                        select(best, scores, numbers);
-                    }
-                },
-            );
+            simd!({
+                for (best, scores) in best.iter_mut().zip(scores.chunks_exact(numbers.len())) {
+                    select(best, scores, numbers);
+                }
+            });
         }
     }
 }

@@ -82,19 +82,16 @@ impl Activation {
     /// Adds `bias` to each row, and then applies the function.
     pub fn apply(self, rows: &mut [f32], bias: &[f32]) {
         const TWICE_ROOT_OF_2_OVER_PI: f32 = 1.595_769;
-        simd(
-            #[inline(always)]
-            || match self {
-                Self::Identity => map_biased(rows, bias, |x| x),
-                Self::Gelu => map_biased(rows, bias, gelu),
-                Self::TanhGelu => {
-                    map_biased(rows, bias, |x| x * sigmoid(TWICE_ROOT_OF_2_OVER_PI * (x + 0.044_715 * x * x * x)));
-                }
-                Self::Relu => map_biased(rows, bias, |x| x.max(0.0)),
-                Self::Silu => map_biased(rows, bias, |x| x * sigmoid(x)),
-                Self::Tanh => map_biased(rows, bias, f32::tanh),
-            },
-        );
+        simd!(match self {
+            Self::Identity => map_biased(rows, bias, |x| x),
+            Self::Gelu => map_biased(rows, bias, gelu),
+            Self::TanhGelu => {
+                map_biased(rows, bias, |x| x * sigmoid(TWICE_ROOT_OF_2_OVER_PI * (x + 0.044_715 * x * x * x)));
+            }
+            Self::Relu => map_biased(rows, bias, |x| x.max(0.0)),
+            Self::Silu => map_biased(rows, bias, |x| x * sigmoid(x)),
+            Self::Tanh => map_biased(rows, bias, f32::tanh),
+        });
     }
 }
 
@@ -125,21 +122,18 @@ pub struct LayerNorm {
 impl LayerNorm {
     pub fn apply(&self, rows: &mut [f32]) {
         let width = self.scale.len() as f32;
-        simd(
-            #[inline(always)]
-            || {
-                for row in rows.chunks_exact_mut(self.scale.len()) {
-                    let mean = reduce(row, 0.0, |a, b| a + b) / width;
-                    for value in row.iter_mut() {
-                        *value -= mean;
-                    }
-                    let factor = (dot(row, row) / width + self.epsilon).sqrt().recip();
-                    for ((value, scale), shift) in row.iter_mut().zip(&self.scale).zip(&self.shift) {
-                        *value = *value * factor * scale + shift;
-                    }
+        simd!({
+            for row in rows.chunks_exact_mut(self.scale.len()) {
+                let mean = reduce(row, 0.0, |a, b| a + b) / width;
+                for value in row.iter_mut() {
+                    *value -= mean;
                 }
-            },
-        );
+                let factor = (dot(row, row) / width + self.epsilon).sqrt().recip();
+                for ((value, scale), shift) in row.iter_mut().zip(&self.scale).zip(&self.shift) {
+                    *value = *value * factor * scale + shift;
+                }
+            }
+        });
     }
 }
 
@@ -189,20 +183,17 @@ impl Attention<'_> {
                 let values = packed.submatrix(first_key, 2 * width + column, key_count, self.head_width);
                 let block = MatMut::from_row_major_slice_mut(&mut scores, count, stride).subcols_mut(0, key_count);
                 matmul(block, Accum::Replace, queries, keys.transpose(), scale, Par::Seq);
-                simd(
-                    #[inline(always)]
-                    || {
-                        for (query, row) in (first - first_key..).zip(scores.chunks_exact_mut(stride)) {
-                            if let Some(biases) = self.offset_biases {
-                                let offsets = biases.len() / self.heads;
-                                add_scaled(row, 1.0, &biases[head * offsets + offsets / 2 - query..][..key_count]);
-                            }
-                            row[..query.saturating_sub(reach)].fill(f32::MIN);
-                            row[key_count.min(query + reach + 1)..].fill(f32::MIN);
-                            softmax(row);
+                simd!({
+                    for (query, row) in (first - first_key..).zip(scores.chunks_exact_mut(stride)) {
+                        if let Some(biases) = self.offset_biases {
+                            let offsets = biases.len() / self.heads;
+                            add_scaled(row, 1.0, &biases[head * offsets + offsets / 2 - query..][..key_count]);
                         }
-                    },
-                );
+                        row[..query.saturating_sub(reach)].fill(f32::MIN);
+                        row[key_count.min(query + reach + 1)..].fill(f32::MIN);
+                        softmax(row);
+                    }
+                });
                 let weights = view(&scores, stride).subcols(0, key_count);
                 let block = out.as_mut().submatrix_mut(first, column, count, self.head_width);
                 matmul(block, Accum::Replace, weights, values, 1.0, Par::Seq);

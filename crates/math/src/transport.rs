@@ -94,17 +94,14 @@ impl Transport {
         const LEAST_SHARE: f64 = 1e-20;
         let dim = self.dim();
         let mut shares = Matrix::zeros(rows.len() / dim, self.routes.len());
-        simd(
-            #[inline(always)]
-            || {
-                for (index, row) in rows.chunks_exact(dim).enumerate() {
-                    for (score, route) in shares.row_mut(index).iter_mut().zip(&self.routes) {
-                        *score = wide_dot(row, &route.weights) + route.bias;
-                    }
-                    softmax(shares.row_mut(index));
+        simd!({
+            for (index, row) in rows.chunks_exact(dim).enumerate() {
+                for (score, route) in shares.row_mut(index).iter_mut().zip(&self.routes) {
+                    *score = wide_dot(row, &route.weights) + route.bias;
                 }
-            },
-        );
+                softmax(shares.row_mut(index));
+            }
+        });
         for share in shares.values_mut().iter_mut().filter(|share| **share < LEAST_SHARE) {
             *share = 0.0;
         }

@@ -1,6 +1,6 @@
 //! Loops over one or two vectors.
 //!
-//! The `#[inline(always)]` ones take the instruction set of their caller, so a hot loop goes inside [`simd`].
+//! The `#[inline(always)]` ones take the instruction set of their caller, so a hot loop goes inside [`simd!`].
 
 use std::borrow::Cow;
 use std::ops::{Add, Mul};
@@ -53,6 +53,19 @@ pub fn simd<R>(work: impl FnOnce() -> R) -> R {
     }
     pulp::Arch::new().dispatch(work)
 }
+
+/// Evaluates an expression in [`simd()`], as a closure that is always inlined. One that is not would silently be
+/// compiled without the wide instructions.
+#[macro_export]
+macro_rules! inlined_simd {
+    ($work:expr) => {
+        $crate::vector::simd(
+            #[inline(always)]
+            || $work,
+        )
+    };
+}
+pub use inlined_simd as simd;
 
 /// Σ term(aᵢ, bᵢ), in an order that depends only on the length.
 #[inline(always)]
@@ -123,14 +136,11 @@ pub fn set_length<T: Real>(a: &mut [T], length: f64) {
 
 /// Scales each row to unit length.
 pub fn normalize_rows<T: Real>(rows: &mut [T], dim: usize) {
-    simd(
-        #[inline(always)]
-        || {
-            for row in rows.chunks_exact_mut(dim) {
-                set_length(row, 1.0);
-            }
-        },
-    );
+    simd!({
+        for row in rows.chunks_exact_mut(dim) {
+            set_length(row, 1.0);
+        }
+    });
 }
 
 pub fn cast<A: Real, B: Real>(a: &[A]) -> Vec<B> {

@@ -30,16 +30,13 @@ impl Moved {
         let mut moved = Self { squared_distances: 0.0, squared_lengths: 0.0, sum: vec![0.0; shard.dim] };
         for start in (0..shard.len()).step_by(BLOCK_ROWS) {
             let block = space.block(shard, start..shard.len().min(start + BLOCK_ROWS));
-            simd(
-                #[inline(always)]
-                || {
-                    for (index, after) in (start..).zip(block.chunks_exact(shard.dim)) {
-                        moved.squared_distances += squared_distance(after, shard.vector(index));
-                        moved.squared_lengths += wide_dot(after, after);
-                        wide_add_scaled(&mut moved.sum, 1.0, after);
-                    }
-                },
-            );
+            simd!({
+                for (index, after) in (start..).zip(block.chunks_exact(shard.dim)) {
+                    moved.squared_distances += squared_distance(after, shard.vector(index));
+                    moved.squared_lengths += wide_dot(after, after);
+                    wide_add_scaled(&mut moved.sum, 1.0, after);
+                }
+            });
         }
         moved
     }

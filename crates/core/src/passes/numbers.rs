@@ -54,19 +54,16 @@ impl Pass for NumberSums {
         for (cell, range) in shard.labels.runs() {
             let total = totals.entry(if self.by_group { cell.group } else { 0 });
             let total = total.or_insert_with(|| NumberTotal::new(shard.dim));
-            simd(
-                #[inline(always)]
-                || {
-                    for index in range {
-                        let number = self.spread.standardised(shard.labels.values[index]);
-                        total.rows += 1.0;
-                        total.numbers += number;
-                        total.squares += number * number;
-                        wide_add_scaled(&mut total.vectors, 1.0, shard.vector(index));
-                        wide_add_scaled(&mut total.products, number, shard.vector(index));
-                    }
-                },
-            );
+            simd!({
+                for index in range {
+                    let number = self.spread.standardised(shard.labels.values[index]);
+                    total.rows += 1.0;
+                    total.numbers += number;
+                    total.squares += number * number;
+                    wide_add_scaled(&mut total.vectors, 1.0, shard.vector(index));
+                    wide_add_scaled(&mut total.products, number, shard.vector(index));
+                }
+            });
         }
         Ok(totals)
     }

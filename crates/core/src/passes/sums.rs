@@ -84,24 +84,21 @@ impl Pass for Sums {
     fn map(&self, shard: &Shard, _: &dyn Context) -> Result<Totals> {
         let values = self.space.values(shard);
         let mut totals = Totals::default();
-        simd(
-            #[inline(always)]
-            || {
-                for (index, row) in values.chunks_exact(shard.dim).enumerate() {
-                    let label = shard.labels.get(index);
-                    let cell = match self.by {
-                        By::Class => Cell { group: 0, class: label.class },
-                        By::GroupAndClass => label.cell(),
-                        By::Task if label.task == NO_TASK => continue,
-                        By::Task => Cell { group: 0, class: label.task },
-                    };
-                    let total = totals.cell(cell, shard.dim);
-                    total.rows += 1;
-                    wide_add_scaled(&mut total.sum, 1.0, row);
-                    totals.squared_lengths += wide_dot(row, row);
-                }
-            },
-        );
+        simd!({
+            for (index, row) in values.chunks_exact(shard.dim).enumerate() {
+                let label = shard.labels.get(index);
+                let cell = match self.by {
+                    By::Class => Cell { group: 0, class: label.class },
+                    By::GroupAndClass => label.cell(),
+                    By::Task if label.task == NO_TASK => continue,
+                    By::Task => Cell { group: 0, class: label.task },
+                };
+                let total = totals.cell(cell, shard.dim);
+                total.rows += 1;
+                wide_add_scaled(&mut total.sum, 1.0, row);
+                totals.squared_lengths += wide_dot(row, row);
+            }
+        });
         Ok(totals)
     }
 

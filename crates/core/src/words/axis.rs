@@ -53,10 +53,7 @@ impl Pass for Rank {
         let mut sample = Vec::new();
         let is_word = |&index: &usize| shard.kind(index) == RowKind::Word && !is_zero(shard.vector(index));
         for index in (0..shard.len()).filter(is_word) {
-            let score = simd(
-                #[inline(always)]
-                || cosine(shard.vector(index), &self.direction) as f32,
-            );
+            let score = simd!(cosine(shard.vector(index), &self.direction) as f32);
             let row = shard.number(index);
             words += 1;
             ends[0].offer(score, row);

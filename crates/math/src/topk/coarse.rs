@@ -144,27 +144,24 @@ impl Coarse {
     pub fn sift(&self, rows: &[f32], mut thresholds: Vec<f32>, mut offer: impl FnMut(&[(usize, usize)], &mut [f32])) {
         thresholds.resize(self.tiles.len() * TILE_QUERIES, f32::INFINITY);
         let mut pairs = Vec::new();
-        simd(
-            #[inline(always)]
-            || {
-                let (quads, roundings) = self.round_rows(rows);
-                for (index, tile) in self.tiles.iter().enumerate() {
-                    let row_tiles = quads.chunks_exact(tile.stripes.len() + self.runs()).zip(roundings.as_chunks().0);
-                    for ((quads, roundings), first_row) in row_tiles.zip((0..).step_by(TILE_ROWS)) {
-                        let (quads, starts) = quads.split_at(tile.stripes.len());
-                        let rounded = PackedRows { quads, starts, roundings };
-                        let passing = self.kernel.passing(tile, &thresholds.as_chunks().0[index], &rounded);
-                        for (row, mut bits) in (first_row..).zip(passing) {
-                            while bits != 0 {
-                                pairs.push((index * TILE_QUERIES + bits.trailing_zeros() as usize, row));
-                                bits &= bits - 1;
-                            }
+        simd!({
+            let (quads, roundings) = self.round_rows(rows);
+            for (index, tile) in self.tiles.iter().enumerate() {
+                let row_tiles = quads.chunks_exact(tile.stripes.len() + self.runs()).zip(roundings.as_chunks().0);
+                for ((quads, roundings), first_row) in row_tiles.zip((0..).step_by(TILE_ROWS)) {
+                    let (quads, starts) = quads.split_at(tile.stripes.len());
+                    let rounded = PackedRows { quads, starts, roundings };
+                    let passing = self.kernel.passing(tile, &thresholds.as_chunks().0[index], &rounded);
+                    for (row, mut bits) in (first_row..).zip(passing) {
+                        while bits != 0 {
+                            pairs.push((index * TILE_QUERIES + bits.trailing_zeros() as usize, row));
+                            bits &= bits - 1;
                         }
-                        offer(&pairs, &mut thresholds);
-                        pairs.clear();
                     }
+                    offer(&pairs, &mut thresholds);
+                    pairs.clear();
                 }
-            },
-        );
+            }
+        });
     }
 }
