@@ -1,7 +1,6 @@
 //! What a metric found, as plain values.
 
-use std::borrow::Cow;
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Serialize};
 use unskew_math::stats::wilson_interval;

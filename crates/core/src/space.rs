@@ -1,7 +1,6 @@
 //! A space is a source as one method leaves it. Metrics read spaces, so comparing methods needs no copies.
 
-use std::borrow::Cow;
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use unskew_math::transport::{self, Transport};

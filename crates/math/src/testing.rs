@@ -1,7 +1,6 @@
 //! What the kernels' tests share.
 
-use crate::vector::cast;
-use crate::{Matrix, Rng};
+use crate::{Matrix, Rng, vector::cast};
 
 pub fn normal_matrix(rng: &mut Rng, height: usize, width: usize) -> Matrix {
     Matrix::from_values(width, &rng.normals(height * width))

@@ -1,7 +1,6 @@
 //! The arithmetic of a transformer. Rows are tokens, and lie end to end.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, Par};
+use faer::{Accum, MatMut, Par, linalg::matmul::matmul};
 
 use crate::matrix::{product, view};
 use crate::vector::{add_scaled, dot, simd};

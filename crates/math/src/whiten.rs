@@ -1,7 +1,6 @@
 //! Erasers that work in whitened coordinates: LEACE (Belrose et al. 2023) and SPLINCE (Holstege et al. 2025).
 
-use crate::decompose::singular;
-use crate::{Cholesky, Error, Matrix, Projection, basis, eigen};
+use crate::{Cholesky, Error, Matrix, Projection, basis, decompose::singular, eigen};
 
 /// Eigenvalues under this share of the largest are the rounding of f32 rows, not variance.
 const SMALLEST_VARIANCE_RATIO: f64 = 1e-13;

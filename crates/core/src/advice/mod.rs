@@ -9,9 +9,7 @@ mod recommend;
 use serde::{Deserialize, Serialize};
 
 use self::case::Case;
-use crate::labels::Census;
-use crate::message::Message;
-use crate::{Eraser, Findings};
+use crate::{Eraser, Findings, labels::Census, message::Message};
 
 /// A kind of conclusion, in the order that they are given: harm comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

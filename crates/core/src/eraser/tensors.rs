@@ -1,7 +1,6 @@
 //! The tensors of an eraser file, which docs/formats.md describes.
 
-use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
+use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use unskew_math::transport::{Route, Transport};
 use unskew_math::{Matrix, Projection};
 

@@ -3,9 +3,7 @@
 #[cfg(feature = "formats")]
 mod formats;
 
-use std::cell::Cell;
-use std::fmt;
-use std::panic::AssertUnwindSafe;
+use std::{cell::Cell, fmt, panic::AssertUnwindSafe};
 
 use serde::{Deserialize, Serialize};
 

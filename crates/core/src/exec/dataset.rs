@@ -1,7 +1,6 @@
 //! Rows in shards, wherever they lie.
 
-use std::rc::Rc;
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};

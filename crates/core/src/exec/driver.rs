@@ -1,8 +1,6 @@
 //! The process that coordinates a job: it runs the steps, and hands out their tasks.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-use std::time::Instant;
+use std::{cell::RefCell, rc::Rc, time::Instant};
 
 use bytes::Bytes;
 

@@ -16,8 +16,7 @@ mod threads;
 use std::any::Any;
 
 use bytes::Bytes;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use self::background::in_background;
 pub use self::dataset::Dataset;

@@ -2,8 +2,7 @@
 
 pub use inventory;
 
-use super::task::run_guarded;
-use super::{Context, Task, decode, encode};
+use super::{Context, Task, decode, encode, task::run_guarded};
 use crate::{Error, Result};
 
 type Run = dyn Fn(&[u8], &dyn Context) -> Result<Vec<u8>>;

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::number::parse_number;
-use super::{Attribute, AttributeKind, Label, LabelTexts, NO_TASK, NO_UNIT, Names};
+use super::{Attribute, AttributeKind, Label, LabelTexts, NO_TASK, NO_UNIT, Names, number::parse_number};
 use crate::message::{argument, message, quoted};
 use crate::{Error, Result};
 

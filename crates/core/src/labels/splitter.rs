@@ -5,16 +5,14 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use unskew_math::draw;
-use unskew_math::vector::is_zero;
+use unskew_math::{draw, vector::is_zero};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::encoder::{FirstTrain, LabelEncoder};
 use super::overlaps::{HASH_BITS, RowHashes, tagged};
 use super::tally::{Counter, Tally};
 use super::{Attribute, AttributeKind, Label, LabelTexts, Split};
-use crate::message::quoted;
-use crate::{Error, Result};
+use crate::{Error, Result, message::quoted};
 
 /// The most attributes of one eraser. Each has its own copy of the rows, and its own attackers.
 pub const MOST_ATTRIBUTES: usize = 32;

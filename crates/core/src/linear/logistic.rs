@@ -1,9 +1,7 @@
 //! Classifiers of many answers, fitted together: of the task, the router of a transport, and a probe of many classes.
 
 use serde::{Deserialize, Serialize};
-use unskew_math::logistic::Cost;
-use unskew_math::vector::dot;
-use unskew_math::{Cholesky, Matrix, lbfgs, logistic};
+use unskew_math::{Cholesky, Matrix, lbfgs, logistic, logistic::Cost, vector::dot};
 
 use super::{Solution, Svm, Target};
 use crate::exec::{Context, Dataset, OverShards, Pass, register};

@@ -2,8 +2,7 @@
 
 use std::rc::Rc;
 
-use super::attributes::Attributes;
-use super::shards::MemoryShards;
+use super::{attributes::Attributes, shards::MemoryShards};
 use crate::exec::{Context, Dataset, Driver};
 use crate::labels::{
     Blocks, Labelled, Overlaps, RowHashes, SplitBlock, SplitState, Splitter, block_rows, split_blocks,

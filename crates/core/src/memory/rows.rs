@@ -1,10 +1,8 @@
 //! Vectors that the caller owns.
 
-use std::borrow::Cow;
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
-use crate::eraser::check_length;
-use crate::{Error, Result};
+use crate::{Error, Result, eraser::check_length};
 
 /// Vectors of one length in storage of the caller's own. [`Rows`] is those in memory.
 pub trait Vectors: Sync {

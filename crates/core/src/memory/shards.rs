@@ -4,8 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::rows::Vectors;
-use super::session::Session;
+use super::{rows::Vectors, session::Session};
 use crate::exec::{Context, ShardList, decode, encode};
 use crate::{LabelColumns, Result, RowNumbers, Shard, ShardLabels};
 

@@ -1,8 +1,6 @@
 //! LEACE (Belrose, Schneider-Joseph, Ravfogel, Cotterell, Raff and Biderman 2023).
 
-use unskew_math::vector::add_scaled;
-use unskew_math::whiten::Whitening;
-use unskew_math::{Matrix, Projection};
+use unskew_math::{Matrix, Projection, vector::add_scaled, whiten::Whitening};
 
 use super::centres::{self, Contrasts};
 use super::{Fitted, Fitting, Recipe, Takes};

@@ -2,11 +2,8 @@
 
 use unskew_math::{Matrix, Rng};
 
-use super::mp::MeanProjection;
-use super::{Fitted, Fitting, Method, Recipe, Setting, Takes};
-use crate::Result;
-use crate::passes::DeadColumns;
-use crate::transform::too_many_directions;
+use super::{Fitted, Fitting, Method, Recipe, Setting, Takes, mp::MeanProjection};
+use crate::{Result, passes::DeadColumns, transform::too_many_directions};
 
 pub(super) const RECIPE: Recipe = Recipe {
     needs_labels: |method| *method == Method::Random { rank: None },

@@ -2,8 +2,7 @@
 
 use unskew_math::vector::difference;
 
-use super::leace::Whitened;
-use super::{Fitted, Fitting, Recipe, Takes, centres};
+use super::{Fitted, Fitting, Recipe, Takes, centres, leace::Whitened};
 use crate::message::{argument, message};
 use crate::passes::{By, Sums};
 use crate::{Error, Result};

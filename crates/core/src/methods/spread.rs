@@ -3,8 +3,7 @@
 
 use unskew_math::{Matrix, eigen};
 
-use super::mp::MeanProjection;
-use super::{Fitted, Fitting, Recipe, Setting, Takes};
+use super::{Fitted, Fitting, Recipe, Setting, Takes, mp::MeanProjection};
 use crate::exec::Dataset;
 use crate::labels::Labelled;
 use crate::message::{argument, message};

@@ -7,8 +7,7 @@ use unskew_math::Matrix;
 use unskew_math::transport::{Route, Transport, barycentre_maps};
 use unskew_math::vector::{add_scaled, cast};
 
-use super::mp::MeanProjection;
-use super::{Fitted, Fitting, Recipe, Setting, spread};
+use super::{Fitted, Fitting, Recipe, Setting, mp::MeanProjection, spread};
 use crate::labels::{Cell, Labelled};
 use crate::linear::fit_router;
 use crate::message::{message, method};

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use unskew_math::analogy::Questions;
-use unskew_math::vector::normalize_rows;
+use unskew_math::{analogy::Questions, vector::normalize_rows};
 
 use super::{Family, Metric, Subject};
 use crate::exec::{Context, OverShards, Pass, register};

@@ -2,10 +2,8 @@
 
 use unskew_math::{Matrix, association};
 
-use super::weat::Known;
-use super::{Family, Metric, Subject};
-use crate::message::argument;
-use crate::{Findings, Result, Row};
+use super::{Family, Metric, Subject, weat::Known};
+use crate::{Findings, Result, Row, message::argument};
 
 /// For each test, `rnd`, `rnsb`, `mac`, `ect` and `ripa`.
 pub const FAMILY: Family = Family { name: "association", reads_labels: false };

@@ -22,8 +22,7 @@ use std::borrow::Cow;
 
 pub use self::evaluation::Evaluation;
 pub use self::subject::Subject;
-use crate::findings::FigureId;
-use crate::{Findings, Result};
+use crate::{Findings, Result, findings::FigureId};
 
 /// Every metric, in the order of a report.
 pub const METRICS: &[Metric] = &[

@@ -1,8 +1,6 @@
 //! Test rows in two dimensions, for the report's picture of the classes before and after.
 
-use unskew_math::svm::project_out;
-use unskew_math::vector::set_length;
-use unskew_math::{Matrix, Rng, basis};
+use unskew_math::{Matrix, Rng, basis, svm::project_out, vector::set_length};
 
 use super::Subject;
 use crate::Result;

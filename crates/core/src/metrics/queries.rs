@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use unskew_math::stats::mean;
-use unskew_math::vector::add_scaled;
+use unskew_math::{stats::mean, vector::add_scaled};
 
-use super::neighbours::Lists;
-use super::{Family, Metric, Subject};
+use super::{Family, Metric, Subject, neighbours::Lists};
 use crate::findings::{FigureId, QueryResult};
 use crate::labels::{Census, Label, Split};
 use crate::message::{argument, message};

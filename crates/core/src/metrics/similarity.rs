@@ -1,7 +1,6 @@
 //! Whether cosines still follow people's judgements of similarity.
 
-use unskew_math::stats::spearman;
-use unskew_math::vector::cosine;
+use unskew_math::{stats::spearman, vector::cosine};
 
 use super::{Family, Metric, Subject};
 use crate::findings::FigureId;

@@ -1,11 +1,9 @@
 //! Second moments of labelled rows, in f64.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
-use unskew_math::Matrix;
-use unskew_math::logistic::with_ones;
+use unskew_math::{Matrix, logistic::with_ones};
 
 use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::labels::Cell;

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use unskew_math::columns::ColumnMoments;
-use unskew_math::draw;
+use unskew_math::{columns::ColumnMoments, draw};
 
 use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::labels::{Cell, Label, Labelled, Split};

@@ -1,7 +1,6 @@
 //! The labels of a shard's rows, which are sorted by group and then by class.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 

@@ -2,8 +2,7 @@
 
 mod labels;
 
-use std::borrow::Cow;
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};

@@ -7,9 +7,8 @@ mod lexicon;
 pub use self::axis::{Axis, AxisClasses};
 pub use self::caliskan::caliskan;
 pub use self::lexicon::{Lexicon, Match, find};
-use crate::exec::Dataset;
 pub use crate::findings::WordSet;
-use crate::privacy::looks_like_word;
+use crate::{exec::Dataset, privacy::looks_like_word};
 
 /// How a vocabulary writes words as tokens.
 pub trait Spelling {

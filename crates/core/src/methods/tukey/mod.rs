@@ -10,8 +10,7 @@ mod search;
 
 use std::collections::BTreeMap;
 
-use unskew_math::vector::cast;
-use unskew_math::{Matrix, Rng};
+use unskew_math::{Matrix, Rng, vector::cast};
 
 use self::class::Class;
 use self::passes::{Occupy, Pull};

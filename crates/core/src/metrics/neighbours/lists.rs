@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use unskew_math::Rng;
-use unskew_math::vector::is_zero;
+use unskew_math::{Rng, vector::is_zero};
 
 use crate::metrics::Subject;
 use crate::passes::{Wanted, fetch, nearest};
