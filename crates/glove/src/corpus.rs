@@ -23,11 +23,8 @@ pub struct CorpusReader {
 
 impl CorpusReader {
     pub fn new(settings: &TrainingSettings, vocabulary: &[(String, u64)]) -> Self {
-        Self {
-            settings: settings.clone(),
-            words: vocabulary.iter().map(|(word, _)| word.clone()).collect(),
-            numbers: OnceLock::new(),
-        }
+        let words = vocabulary.iter().map(|(word, _)| word.clone()).collect();
+        Self { settings: settings.clone(), words, numbers: OnceLock::new() }
     }
 
     /// Calls `visit` with each document's position in the shard and its known words. Others are dropped before

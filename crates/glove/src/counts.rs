@@ -4,15 +4,14 @@ use std::io::Write;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use unskew_core::exec::{Context, Task, register};
 use unskew_core::message::{argument, message};
 use unskew_math::{draw, glove};
 use unskew_store::texts::TextShard;
-use unskew_store::{Error, Object, Result, Store};
+use unskew_store::{Error, Object, Result, Runner, Store};
 
 use crate::corpus::{COUNT_UNIT, CorpusReader, add_up, key, reduce, unkey};
 use crate::model::TrainingSettings;
-use unskew_core::exec::{Context, Task, register};
-use unskew_store::Runner;
 
 /// Word i is row i / GRID of block i % GRID, so blocks are alike in frequency. It is fixed, since it orders training.
 pub const GRID: usize = 32;
@@ -106,14 +105,8 @@ impl Task for MergePairs {
         let mut merged = 0;
         for (index, run) in self.runs.iter().enumerate() {
             let bytes = store.read(&run.object, run.ranges[row].clone())?;
-            counts.extend(
-                bytes
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&entry| u128::from_le_bytes(entry))
-                    .map(|entry| ((entry >> 64) as u64, entry as u64)),
-            );
+            let entries = bytes.as_chunks().0.iter().map(|&entry| u128::from_le_bytes(entry));
+            counts.extend(entries.map(|entry| ((entry >> 64) as u64, entry as u64)));
             if counts.len() > 2 * merged + PAIRS_BEFORE_SPILL / 4 || index + 1 == self.runs.len() {
                 // The stable sort merges runs that are already sorted.
                 counts.sort_by_key(|&(key, _)| key);

@@ -4,17 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
+use unskew_core::exec::{Context, Task, register};
 use unskew_math::influence::WordLoss;
 use unskew_math::vector::{add_scaled, dot, unit};
 use unskew_math::weat::Associations;
 use unskew_math::{Cholesky, Matrix};
 use unskew_store::texts::TextShard;
-use unskew_store::{Error, Object, Result, Store, quoted};
+use unskew_store::{Error, Object, Result, Runner, Store, quoted};
 
 use crate::corpus::{COUNT_UNIT, CorpusReader, add_up, key, reduce, unkey};
 use crate::model::GloveModel;
-use unskew_core::exec::{Context, Task, register};
-use unskew_store::Runner;
 
 /// How often one document has a test word with one context.
 struct Entry {
@@ -111,11 +110,8 @@ impl Problem {
                     add_scaled(&mut contrast, sign / set.len() as f64, &units[slot]);
                 }
             }
-            Associations {
-                scores: x.iter().chain(y).map(|&slot| dot(&units[slot], &contrast)).collect(),
-                x_count: x.len(),
-            }
-            .effect_size()
+            let scores = x.iter().chain(y).map(|&slot| dot(&units[slot], &contrast)).collect();
+            Associations { scores, x_count: x.len() }.effect_size()
         };
         self.tests.iter().map(effect_size).collect()
     }
@@ -229,10 +225,8 @@ impl Task for Reembed {
             let own = rest.split_off(..loss.counts.len()).unwrap_or_default();
             vectors.push(loss.moved(contexts, &loss.hessian(contexts, own)?, own.iter().copied().enumerate()));
         }
-        Ok(Reembedded {
-            effect_sizes: self.0.effect_sizes(&vectors.iter().map(|vector| unit(vector)).collect::<Vec<_>>()),
-            vectors,
-        })
+        let units: Vec<_> = vectors.iter().map(|vector| unit(vector)).collect();
+        Ok(Reembedded { effect_sizes: self.0.effect_sizes(&units), vectors })
     }
 }
 
@@ -259,17 +253,14 @@ impl<'a> Influence<'a> {
         let slots = (0..model.vocabulary.len()).map(|word| slot.get(&word).map(|&slot| slot as u32)).collect();
         let mut extracts = Vec::new();
         let mut totals = Vec::new();
-        runner.each(
-            &ExtractCounts { reader: CorpusReader::new(&model.settings, &model.vocabulary), slots },
-            shards,
-            |(extract, counts)| {
-                extracts.push(extract);
-                totals.extend(counts);
-                totals.sort_by_key(|&(key, _)| key);
-                add_up(&mut totals);
-                Ok(())
-            },
-        )?;
+        let task = ExtractCounts { reader: CorpusReader::new(&model.settings, &model.vocabulary), slots };
+        runner.each(&task, shards, |(extract, counts)| {
+            extracts.push(extract);
+            totals.extend(counts);
+            totals.sort_by_key(|&(key, _)| key);
+            add_up(&mut totals);
+            Ok(())
+        })?;
         let mut losses = Vec::new();
         for (slot, &word) in (0..).zip(&words) {
             let own = &totals[totals.partition_point(|entry| entry.0 < key(slot, 0))
@@ -283,12 +274,8 @@ impl<'a> Influence<'a> {
         }
         let tests =
             tests.iter().map(|sets| sets.each_ref().map(|set| set.iter().map(|word| slot[word]).collect())).collect();
-        Ok(Self {
-            runner,
-            problem: Arc::new(Problem { losses, contexts: model.contexts.clone(), tests }),
-            extracts,
-            words,
-        })
+        let problem = Arc::new(Problem { losses, contexts: model.contexts.clone(), tests });
+        Ok(Self { runner, problem, extracts, words })
     }
 
     /// The model as it is.
@@ -299,21 +286,16 @@ impl<'a> Influence<'a> {
 
     /// For each document and test, the effect size now less that without the document.
     pub fn differential_biases(&self) -> Result<Matrix> {
-        let shards = self
-            .runner
-            .collect(&DifferentialBias { problem: self.problem.clone(), hessians: OnceLock::new() }, &self.extracts)?;
+        let task = DifferentialBias { problem: self.problem.clone(), hessians: OnceLock::new() };
+        let shards = self.runner.collect(&task, &self.extracts)?;
         Ok(Matrix::from_rows(self.problem.tests.len(), shards.iter().flat_map(Matrix::rows)))
     }
 
     /// The outcome of each weighting of the documents. All are applied at once, so their order cannot matter.
     pub fn reembed(&self, weightings: &[Vec<f64>]) -> Result<Vec<Reembedded>> {
         let weighted = |extract: &Extract| {
-            (
-                extract.clone(),
-                Matrix::from_fn(extract.documents, weightings.len(), |document, weighting| {
-                    weightings[weighting][extract.first + document]
-                }),
-            )
+            let weight = |document: usize, weighting: usize| weightings[weighting][extract.first + document];
+            (extract.clone(), Matrix::from_fn(extract.documents, weightings.len(), weight))
         };
         let task = Reweigh { contexts: self.problem.losses.iter().map(|loss| loss.contexts.clone()).collect() };
         let mut counts = Matrix::zeros(task.contexts.iter().map(Vec::len).sum(), weightings.len());
@@ -321,9 +303,7 @@ impl<'a> Influence<'a> {
             counts.add(1.0, &more);
             Ok(())
         })?;
-        self.runner.collect(
-            &Reembed(self.problem.clone()),
-            &counts.transposed().rows().map(<[f64]>::to_vec).collect::<Vec<_>>(),
-        )
+        let by_weighting: Vec<Vec<f64>> = counts.transposed().rows().map(<[f64]>::to_vec).collect();
+        self.runner.collect(&Reembed(self.problem.clone()), &by_weighting)
     }
 }

@@ -77,6 +77,15 @@ pub fn read_vocabulary(store: &Store, object: &Object) -> Result<WordCounts> {
     (1..).zip(text.lines()).filter(|(_, text)| !text.trim_ascii().is_empty()).map(entry).collect()
 }
 
+fn read_settings(store: &Store, object: &Object) -> Result<TrainingSettings> {
+    let is_valid = |settings: &TrainingSettings| {
+        settings.format_version == FORMAT_VERSION && (1..=1000).contains(&settings.window) && settings.x_max > 0.0
+    };
+    let settings = serde_json::from_slice(&store.read_all(object)?).ok().filter(is_valid);
+    settings
+        .ok_or_else(|| Error::input("these are not settings that this version of unskew wrote").about(object.name()))
+}
+
 /// A model's files, pinned.
 #[derive(Serialize, Deserialize)]
 pub struct StoredModel {
@@ -101,18 +110,7 @@ impl StoredModel {
         };
         let vocabulary =
             pin("vocab.txt")?.ok_or_else(|| Error::input("there is no vocab.txt here").about(&location))?;
-        let read_settings = |object: Object| match serde_json::from_slice::<TrainingSettings>(&store.read_all(&object)?)
-        {
-            Ok(settings)
-                if settings.format_version == FORMAT_VERSION
-                    && (1..=1000).contains(&settings.window)
-                    && settings.x_max > 0.0 =>
-            {
-                Ok(settings)
-            }
-            _ => Err(Error::input("these are not settings that this version of unskew wrote").about(object.name())),
-        };
-        let settings = pin("model.json")?.map(read_settings).transpose()?;
+        let settings = pin("model.json")?.map(|object| read_settings(store, &object)).transpose()?;
         // Raw floats can start like any compressed file, so only the name says that they are one.
         let vectors = if vectors.name().ends_with(".gz") { formats::unpack(store, &vectors)? } else { vectors };
         Ok(Self { location, vocabulary, vectors, settings })
@@ -128,13 +126,9 @@ impl StoredModel {
         let width = width.ok_or_else(|| {
             refusal(format!("its size is not that of two rows of f64 for each of the {} words", vocabulary.len()))
         })?;
-        let values: Vec<f64> = store
-            .read(&self.vectors, 0..self.vectors.size)?
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&value| f64::from_le_bytes(value))
-            .collect();
+        let bytes = store.read(&self.vectors, 0..self.vectors.size)?;
+        let values: Vec<f64> = bytes.as_chunks().0.iter().map(|&value| f64::from_le_bytes(value)).collect();
+        drop(bytes);
         if !values.iter().all(|value| value.abs() < 1e6) {
             return Err(refusal("a value is NaN or huge, so these are not GloVe's parameters".to_owned()));
         }
@@ -162,10 +156,8 @@ impl GloveModel {
                     .map(move |(w, u)| if summed { w + u } else { *w } as f32)
             };
             let tokens = StringArray::from_iter_values(entries.iter().map(|(word, _)| word));
-            shards.write(
-                (shard * SHARD_WORDS..).take(entries.len()).flat_map(vector).collect(),
-                vec![Arc::new(tokens)],
-            )?;
+            let values = (shard * SHARD_WORDS..).take(entries.len()).flat_map(vector).collect();
+            shards.write(values, vec![Arc::new(tokens)])?;
         }
         Ok(Source::derived(Location::Local("vectors.txt".into()), shards.finish()))
     }
@@ -173,10 +165,8 @@ impl GloveModel {
     /// Writes all of [`FILES`] but [`TEXT_FILE`].
     pub fn write(&self, output: &Output) -> Result<()> {
         let [vocab, binary, _, settings] = FILES;
-        output.put(
-            vocab,
-            self.vocabulary.iter().map(|(word, count)| format!("{word} {count}\n")).collect::<String>().as_bytes(),
-        )?;
+        let lines: String = self.vocabulary.iter().map(|(word, count)| format!("{word} {count}\n")).collect();
+        output.put(vocab, lines.as_bytes())?;
         output.stream(binary, |out| {
             let mut rows = self.words.rows().chain(self.contexts.rows());
             Ok(rows.try_for_each(|row| {

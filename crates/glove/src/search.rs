@@ -41,13 +41,13 @@ fn expected_power(biases: &Matrix, test: usize, before: f64) -> f64 {
     (before.powi(2) / squares).log2().round().clamp(-40.0, 40.0)
 }
 
-/// Searches one test's scale at a time, on a log scale, for the first least of Σ B².
+/// Searches one test's scale at a time, on a log scale, for the first local minimum of Σ B².
 pub fn correct(influence: Influence) -> Result<Correction> {
     let biases = influence.differential_biases()?;
     let mut after = influence.unchanged();
     let before = after.effect_sizes.clone();
     let fitted: Vec<usize> = (0..before.len()).filter(|&test| before[test].abs() >= SMALLEST_EFFECT).collect();
-    let badness = |outcome: &Reembedded| fitted.iter().map(|&test| outcome.effect_sizes[test].powi(2)).sum::<f64>();
+    let objective = |outcome: &Reembedded| fitted.iter().map(|&test| outcome.effect_sizes[test].powi(2)).sum::<f64>();
     let mut scales = vec![0.0; before.len()];
     for &test in
         fitted.iter().cycle().take(if fitted.len() > 1 { SWEEPS_OVER_TESTS * fitted.len() } else { fitted.len() })
@@ -60,22 +60,23 @@ pub fn correct(influence: Influence) -> Result<Correction> {
         };
         let mut tried = Vec::new();
         let expected = expected_power(&biases, test, before[test]);
-        let first_least =
-            |tried: &[(f64, Reembedded)]| tried.windows(2).position(|pair| badness(&pair[1].1) > badness(&pair[0].1));
+        let first_minimum = |tried: &[(f64, Reembedded)]| {
+            tried.windows(2).position(|pair| objective(&pair[1].1) > objective(&pair[0].1))
+        };
         for powers in POWERS {
-            if first_least(&tried).is_none() {
+            if first_minimum(&tried).is_none() {
                 tried.extend(try_powers(&powers.map(|power| expected + power))?);
             }
         }
-        let mut best = tried.swap_remove(first_least(&tried).unwrap_or(tried.len() - 1));
+        let mut best = tried.swap_remove(first_minimum(&tried).unwrap_or(tried.len() - 1));
         for gap in (1..=HALVINGS).map(|halvings| 0.5f64.powi(halvings)) {
             let either_side = try_powers(&[best.0 - gap, best.0 + gap])?;
             best = either_side
                 .into_iter()
-                .fold(best, |best, next| if badness(&next.1) < badness(&best.1) { next } else { best });
+                .fold(best, |best, next| if objective(&next.1) < objective(&best.1) { next } else { best });
         }
         let (power, outcome) = best;
-        if badness(&outcome) < badness(&after) {
+        if objective(&outcome) < objective(&after) {
             scales[test] = power.exp2();
             after = outcome;
         }

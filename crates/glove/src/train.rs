@@ -5,17 +5,16 @@ use std::io::Write;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use unskew_core::exec::{Context, Task, register};
 use unskew_core::message::{argument, message};
 use unskew_math::glove::{self, GloveBlock, Side};
 use unskew_math::{Matrix, Rng, draw};
 use unskew_store::texts::TextShard;
-use unskew_store::{Error, Location, Object, Result, Storage, Store};
+use unskew_store::{Error, Location, Object, Result, Runner, Scratch, Storage, Store};
 
 use crate::corpus::CorpusReader;
 use crate::counts::{GRID, Grid};
 use crate::model::{GloveModel, TrainingSettings, WordCounts};
-use unskew_core::exec::{Context, Task, register};
-use unskew_store::{Runner, Scratch};
 
 /// A lost worker costs at most this many epochs.
 const EPOCHS_A_STEP: u32 = 10;
@@ -96,13 +95,8 @@ impl Task for Epochs {
                     let pairs = near.read(&files[row], grid[row].ranges[(row + diagonal) % GRID].clone())?;
                     Ok(glove::train(words, contexts, pairs.as_chunks().0))
                 };
-                let losses = words
-                    .par_iter_mut()
-                    .zip(&mut *contexts)
-                    .enumerate()
-                    .with_max_len(1)
-                    .map(train)
-                    .collect::<Result<Vec<f64>>>()?;
+                let pairs_of_blocks = words.par_iter_mut().zip(&mut *contexts).enumerate().with_max_len(1);
+                let losses = pairs_of_blocks.map(train).collect::<Result<Vec<f64>>>()?;
                 loss += losses.iter().sum::<f64>();
                 contexts.rotate_right(diagonal);
             }
@@ -146,10 +140,9 @@ pub fn train(
         let end = settings.epochs.min(start + EPOCHS_A_STEP);
         let spent = checkpoint.take();
         let step = format!("{name} epochs {}-{end}", start + 1);
-        for (next, more) in runner.step(&step, || runner.collect(&task, &[(spent.clone(), start..end)]))? {
-            checkpoint = Some(next);
-            losses.extend(more);
-        }
+        let (next, more) = runner.step(&step, || runner.one(&task, (spent.clone(), start..end)))?;
+        checkpoint = Some(next);
+        losses.extend(more);
         if let Some(spent) = spent {
             store.remove_scratch(&spent)?;
         }
@@ -159,10 +152,8 @@ pub fn train(
     }
     let blocks = task.blocks(store, checkpoint.as_ref())?;
     let side = |first: usize| {
-        Matrix::from_rows(
-            dim + 1,
-            (0..task.words).map(|word| blocks[first + word % GRID].row(word / GRID).collect::<Vec<_>>()),
-        )
+        let row = |word: usize| blocks[first + word % GRID].row(word / GRID).collect::<Vec<_>>();
+        Matrix::from_rows(dim + 1, (0..task.words).map(row))
     };
     let model =
         GloveModel { vocabulary: vocabulary.clone(), settings: settings.clone(), words: side(0), contexts: side(GRID) };

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
-use unskew_store::texts::TextShard;
-use unskew_store::{Result, Store};
-
 use unskew_core::exec::{Context, Task, register};
-use unskew_store::Runner;
+use unskew_store::texts::TextShard;
+use unskew_store::{Result, Runner, Store};
 
 /// In bytes. A longer stretch is a sentence of a script without blanks, or an address.
 const LONGEST_COMPOUND: usize = 48;

@@ -40,27 +40,22 @@ impl Gate {
         let (mut inner, right) = text.rsplit_once(['>', '<']).ok_or_else(malformed)?;
         let above = text[inner.len()..].starts_with('>');
         let or_equal = right.starts_with('=');
-        let limit = right
-            .trim_start_matches('=')
-            .trim()
-            .parse()
-            .ok()
-            .filter(|limit: &f64| limit.is_finite())
-            .ok_or_else(malformed)?;
+        let limit = right.trim_start_matches('=').trim().parse().ok();
+        let limit = limit.filter(|limit: &f64| limit.is_finite()).ok_or_else(malformed)?;
         let mut wrappers = Vec::new();
         while let Some((name, rest)) = inner.trim().strip_suffix(')').and_then(|call| call.split_once('(')) {
-            let wrapper = [("abs", Wrapper::Abs), ("delta", Wrapper::Delta)]
-                .into_iter()
-                .find(|(known, _)| name.trim().eq_ignore_ascii_case(known));
-            wrappers.push(
-                wrapper
-                    .map(|(_, wrapper)| wrapper)
-                    .filter(|wrapper| !wrappers.contains(wrapper))
-                    .ok_or_else(malformed)?,
-            );
+            match name.trim().to_ascii_lowercase().as_str() {
+                "abs" if !wrappers.contains(&Wrapper::Abs) => wrappers.push(Wrapper::Abs),
+                "delta" if !wrappers.contains(&Wrapper::Delta) => wrappers.push(Wrapper::Delta),
+                _ => return Err(malformed()),
+            }
             inner = rest;
         }
         Ok(Self { text: text.to_owned(), metric: inner.trim().to_owned(), wrappers, above, or_equal, limit })
+    }
+
+    pub fn family(&self) -> &str {
+        self.metric.split('/').next().unwrap_or_default()
     }
 
     pub fn needs_baseline(&self) -> bool {
@@ -95,24 +90,21 @@ impl Gate {
         (test_rows < FEWEST_TEST_ROWS || could_hold).then(|| format!("its {test_rows} test rows are too few to tell"))
     }
 
+    /// The reason that the metric was skipped, or else the names that the user may have meant.
+    fn why_missing(&self, space: &v1::Space, report: &Report) -> String {
+        let path = format!("{}/", self.metric);
+        if let Some(skipped) = report.skipped.iter().find(|skipped| path.starts_with(&format!("{}/", skipped.name))) {
+            return skipped.reason.clone();
+        }
+        let names = space.metrics.iter().map(|metric| metric.name.as_str());
+        let alike: Vec<&str> = names.filter(|name| name.starts_with(self.family())).take(12).collect();
+        format!("its family has [{}]", alike.join(", "))
+    }
+
     fn judge(&self, space: &v1::Space, report: &Report) -> Result<v1::Gate> {
         let blame = |problem: String| Error::input(problem).about(format!("the gate {}", quoted(&self.text)));
         let Some(metric) = space.find(&self.metric) else {
-            let skipped = report
-                .skipped
-                .iter()
-                .find(|skipped| format!("{}/", self.metric).starts_with(&format!("{}/", skipped.name)));
-            let family = self.metric.split('/').next().unwrap_or_default();
-            let alike: Vec<&str> = space
-                .metrics
-                .iter()
-                .map(|metric| metric.name.as_str())
-                .filter(|name| name.starts_with(family))
-                .take(12)
-                .collect();
-            let why = skipped
-                .map_or_else(|| format!("its family has [{}]", alike.join(", ")), |skipped| skipped.reason.clone());
-            return Err(blame(format!("{} was not computed", self.metric)).fix(why));
+            return Err(blame(format!("{} was not computed", self.metric)).fix(self.why_missing(space, report)));
         };
         let value = self
             .value(metric)
@@ -120,13 +112,8 @@ impl Gate {
         let holds = self.holds_at(value);
         let doubt = if holds { None } else { self.doubt(metric, report) };
         let tripped = holds || doubt.is_some();
-        Ok(v1::Gate {
-            condition: self.text.clone(),
-            space: space.name.clone(),
-            value,
-            tripped,
-            doubt: doubt.unwrap_or_default(),
-        })
+        let doubt = doubt.unwrap_or_default();
+        Ok(v1::Gate { condition: self.text.clone(), space: space.name.clone(), value, tripped, doubt })
     }
 }
 
@@ -179,7 +166,7 @@ pub fn judge(report: &mut Report, conditions: &[String], baseline: Option<&Basel
     }
     for condition in conditions {
         let gate = Gate::parse(condition)?;
-        let judged = &report.spaces[usize::from(report.spaces.len() > 1)..];
+        let judged = unskew_report::summary::judged(report);
         if gate.needs_baseline() && baseline.is_none() && judged.iter().all(|space| space.find(&gate.metric).is_some())
         {
             report

@@ -58,10 +58,8 @@ pub fn add_notes(report: &mut Report, notes: &Notes, wording: Wording) {
         push_new(&mut report.warnings, warning);
     }
     for skipped in &notes.skipped {
-        push_new(
-            &mut report.skipped,
-            v1::Skipped { name: skipped.name.clone(), reason: skipped.reason.worded(wording) },
-        );
+        let reason = skipped.reason.worded(wording);
+        push_new(&mut report.skipped, v1::Skipped { name: skipped.name.clone(), reason });
     }
     for lookup in notes.lookups.iter().cloned() {
         let unskew_core::findings::Lookup { set, missing_count, missing, fallbacks } = lookup;
@@ -126,16 +124,13 @@ fn space(found: &SpaceFindings, original: Option<&SpaceFindings>) -> v1::Space {
         }
     };
     let neighbours = found.neighbours.iter().cloned();
+    let ranks = found.other_ranks.iter();
     let gaps = found.tpr_gaps.iter().cloned();
     v1::Space {
         name: found.name.clone(),
         metrics: found.figures.iter().map(metric).collect(),
         eraser: None,
-        other_ranks: found
-            .other_ranks
-            .iter()
-            .map(|&RankTrial { rank, leakage, kept }| v1::RankTrial { rank, leakage, kept })
-            .collect(),
+        other_ranks: ranks.map(|&RankTrial { rank, leakage, kept }| v1::RankTrial { rank, leakage, kept }).collect(),
         queries: found.queries.iter().cloned().map(query).collect(),
         weats: found.weats.iter().map(weat).collect(),
         points: found.points.iter().map(|point| v1::Point { x: point.x, y: point.y, class: point.class }).collect(),

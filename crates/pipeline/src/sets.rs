@@ -6,7 +6,7 @@ use unskew_store::{Error, Location, Place, Result, Storage, quoted, sheet};
 
 use crate::reporting::word_set;
 
-/// The name that `--weat` takes for the built-in tests.
+/// The file name that stands for the built-in tests.
 const BUILT_IN: &str = "caliskan";
 
 /// Parses a file, which is named by its stem.
@@ -41,19 +41,16 @@ fn caliskan() -> Vec<Weat> {
 
 /// The tests of `FILE`, or the one of `FILE#ID`. The file `caliskan` is built in.
 pub fn weats(argument: &str, encoding: Option<&str>) -> Result<Vec<Weat>> {
-    let (url, id) = argument
-        .rsplit_once('#')
-        .filter(|_| !std::path::Path::new(argument).exists())
-        .map_or((argument, None), |(url, id)| (url, Some(id)));
+    let (url, id) = match argument.rsplit_once('#') {
+        Some((url, id)) if !std::path::Path::new(argument).exists() => (url, Some(id)),
+        _ => (argument, None),
+    };
     let tests = if url == BUILT_IN { caliskan() } else { read(url, encoding, parse_weats)? };
     let Some(id) = id else { return Ok(tests) };
     let ids: Vec<&str> = tests.iter().map(|test| test.id.as_str()).collect();
-    let missing = || {
-        Error::input(format!("there is no test {}", quoted(id)))
-            .about(url)
-            .fix(format!("its tests are {}", ids.join(", ")))
-    };
-    Ok(vec![tests.iter().find(|test| test.id.eq_ignore_ascii_case(id)).ok_or_else(missing)?.clone()])
+    let missing = Error::input(format!("there is no test {}", quoted(id)));
+    let missing = missing.about(url).fix(format!("its tests are {}", ids.join(", ")));
+    Ok(vec![tests.iter().find(|test| test.id.eq_ignore_ascii_case(id)).ok_or(missing)?.clone()])
 }
 
 fn parse_weats(stem: String, text: &str) -> Result<Vec<Weat>> {
@@ -84,10 +81,8 @@ pub fn similarity(url: &str, encoding: Option<&str>) -> Result<SimilaritySet> {
         Ok(ScoredPair { word1: row.cells[0].clone(), word2: row.cells[1].clone(), score })
     };
     read(url, encoding, |name, text| {
-        Ok(SimilaritySet {
-            name,
-            pairs: sheet::table(text, &COLUMNS, 3)?.into_iter().map(pair).collect::<Result<_>>()?,
-        })
+        let pairs = sheet::table(text, &COLUMNS, 3)?.into_iter().map(pair).collect::<Result<_>>()?;
+        Ok(SimilaritySet { name, pairs })
     })
 }
 

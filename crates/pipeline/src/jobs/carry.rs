@@ -11,8 +11,7 @@ use arrow_select::take::take;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use unskew_core::exec::{Context, Task, register};
-use unskew_store::Runner;
-use unskew_store::{ColumnRef, Layout, Result, Store, StoredDataset, StoredShard};
+use unskew_store::{ColumnRef, Layout, Result, Runner, Store, StoredDataset, StoredShard};
 
 #[derive(Serialize, Deserialize)]
 pub struct Pick {
@@ -32,15 +31,13 @@ impl Task for Pick {
 
     fn run(&self, shard: &StoredShard, context: &dyn Context) -> Result<Bytes> {
         let store = Store::of(context)?;
-        let layout = &self.layout;
-        let rows = &shard.load_for(Self::NAME, store, layout)?;
+        let rows = &shard.load_for(Self::NAME, store, &self.layout)?;
         let first = rows.number(0);
         let own = self.numbers.iter().filter_map(|number| number.checked_sub(first));
-        let indices =
-            UInt64Array::from_iter_values(own.take_while(|&index| index < rows.len() as u64).collect::<Vec<_>>());
+        let indices: UInt64Array = own.take_while(|&index| index < rows.len() as u64).collect::<Vec<_>>().into();
         let mut picked = Vec::new();
         for (position, column) in self.columns.iter().enumerate() {
-            picked.push((position.to_string(), take(&layout.typed_column(rows, column)?, &indices, None)?));
+            picked.push((position.to_string(), take(&self.layout.typed_column(rows, column)?, &indices, None)?));
         }
         let batch = RecordBatch::try_from_iter(picked)?;
         let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
@@ -85,9 +82,7 @@ impl Carried {
         let mut batches: Vec<RecordBatch> = Vec::new();
         let pick = Pick { layout: shards.layout, columns: self.columns.clone(), numbers: distinct.clone() };
         runner.each(&pick, &shards.shards, |stream| {
-            for batch in StreamReader::try_new(&stream[..], None)? {
-                batches.push(batch?);
-            }
+            batches.extend(StreamReader::try_new(&stream[..], None)?.collect::<Result<Vec<_>, _>>()?);
             Ok(())
         })?;
         let positions = numbers.iter().map(|number| distinct.partition_point(|other| other < number) as u64);

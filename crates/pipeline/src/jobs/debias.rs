@@ -6,7 +6,7 @@ use unskew_core::words::{Table, caliskan};
 use unskew_core::{Eraser, Method, Precision, Study};
 use unskew_store::output::FilePlan;
 use unskew_store::source::{Source, fetch};
-use unskew_store::{Number, Result, Runner, Store, sheet};
+use unskew_store::{Number, Result, Store, sheet};
 
 use super::job::Job;
 use super::sentences::{self, StudyRows};
@@ -23,21 +23,23 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
     let mut output = job.claim(true)?;
     let read_baseline = |url: &String| runner.step("read baseline", || gates::baseline(runner.store, url));
     let baseline = asked.baseline.as_ref().map(read_baseline).transpose()?.flatten();
-    let StudyRows { model, read: read::Read { source, summary, .. }, unswapped } = match &asked.model {
-        Some(spec) => sentences::read(job, asked, spec)?,
-        None => read::source(job, &asked.reading, asked.labelling.columns())?.into(),
-    };
+    let StudyRows { model, read: read::Read { source, fingerprint, .. }, unswapped } = sentences::read(job, asked)?;
     output.protect(&source.location)?;
     let rewritten = unswapped.as_ref().unwrap_or(&source);
     let target = asked.output_format.clone().map(|target| target.verbatim(job.verbatim()));
     let plan = |method: &Method| FilePlan::in_folder(rewritten, method.name(), target.as_ref());
     let plans = asked.methods.iter().map(plan).collect::<Result<Vec<_>>>()?;
-    let methods = asked.methods.iter().map(|method| with_words(runner, method, asked)).collect::<Result<Vec<_>>>()?;
+    let mut methods = asked.methods.clone();
+    for method in &mut methods {
+        if let Method::Hard { words } = method {
+            *words = runner.step("read words", || read_words(runner.store, asked))?;
+        }
+    }
 
     let mut evaluation = asked.evaluation.clone();
     if let Some(url) = &asked.queries {
         evaluation.queries = match &model {
-            Some(model) => model.queries(job, url, asked.reading.encoding.clone())?,
+            Some(model) => model.queries(job, url, asked.reading.encoding.as_deref())?,
             None => queries::audited(job, url, &asked.reading, &source)?,
         };
     }
@@ -46,7 +48,7 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
     }
 
     let labels = label(job, asked, &source)?;
-    let table = Table { fingerprint: summary.fingerprint, ..runner.table(&source)? };
+    let table = Table { fingerprint, ..runner.table(&source)? };
     let label_all = || Labels::find(runner, &source, &asked.labelling, Purpose::Refitting);
     let mut study =
         Study::new(table, labels.datasets(runner)?, || runner.step("label all", label_all)?.datasets(runner));
@@ -59,8 +61,9 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
     let results = study.run(&methods, &evaluation, asked.refit)?;
     reporting::add_results(&mut job.report, &study, &results, unskew::flag);
     gates::judge(&mut job.report, &asked.gates, baseline.as_ref())?;
-    let erasers: Vec<Eraser> = results.erasers().cloned().collect();
-    erased::publish(job, output, rewritten, model.as_ref(), erasers, &plans)
+    let marked = |eraser: &Eraser| model.as_ref().map_or_else(|| eraser.clone(), |model| model.marked(eraser.clone()));
+    let erasers: Vec<Eraser> = results.erasers().map(marked).collect();
+    erased::publish(job, output, rewritten, model.as_ref(), &erasers, &plans)
 }
 
 fn precision(number: Number) -> Precision {
@@ -90,16 +93,6 @@ fn label(job: &mut Job, asked: &DebiasSpec, source: &Source) -> Result<Labels> {
     })?;
     job.add_notes(&labels.notes);
     Ok(labels)
-}
-
-/// The method, with its words if it is `hard`.
-fn with_words(runner: &Runner, method: &Method, asked: &DebiasSpec) -> Result<Method> {
-    match method {
-        Method::Hard { .. } => {
-            Ok(Method::Hard { words: runner.step("read words", || read_words(runner.store, asked))? })
-        }
-        other => Ok(other.clone()),
-    }
 }
 
 fn read_words(store: &Store, asked: &DebiasSpec) -> Result<HardWords> {

@@ -10,10 +10,9 @@ use unskew_core::findings::Notes;
 use unskew_core::words::Lexicon;
 use unskew_glove::words::{CountWords, Splitting, each_word_or_compound, is_compound};
 use unskew_math::vector::{cast, wide_add_scaled};
-use unskew_store::Runner;
 use unskew_store::source::Source;
 use unskew_store::texts::TextShard;
-use unskew_store::{Error, Location, Number, Result, Store, StoredDataset};
+use unskew_store::{Error, Location, Number, Result, Runner, Store, StoredDataset};
 
 use super::job::Job;
 use super::text_table::with_vectors;
@@ -132,7 +131,7 @@ fn embed(runner: &Runner, shards: &[TextShard], encoder: &Encoder) -> Result<(St
 fn by_words(job: &mut Job, texts: &TextsSpec, encoder: &Encoder) -> Result<Source> {
     let runner = job.runner;
     let location = Location::parse(&texts.url)?;
-    let shards = super::texts::read(job, "read texts", &texts.url, texts.asked(job.shard_rows()))?;
+    let shards = super::texts::read(job, "read texts", texts)?;
     let (dataset, notes) =
         runner.step("embed", || embed(runner, &shards, encoder).map_err(|error| error.about(&location)))?;
     job.add_notes(&notes);

@@ -11,13 +11,13 @@ use super::sentences::SentenceModel;
 use super::{files, fold};
 
 /// A model with one of the erasers in it.
-struct Copy {
+struct ErasedModel {
     prefix: String,
     folded: Folded,
     card: String,
 }
 
-fn copies(job: &mut Job, source: &Source, model: &SentenceModel, erasers: &[Eraser]) -> Result<Vec<Copy>> {
+fn copies(job: &mut Job, source: &Source, model: &SentenceModel, erasers: &[Eraser]) -> Result<Vec<ErasedModel>> {
     let store = job.runner.store;
     let file = source.location.split().map_or("a table of texts", |(_, name)| name);
     let data = match job.report.encoder.as_ref() {
@@ -36,7 +36,7 @@ fn copies(job: &mut Job, source: &Source, model: &SentenceModel, erasers: &[Eras
         let folded = Folded::new(store, &model.folder, eraser)?;
         job.warn(&folded.warnings);
         let card = fold::card(store, &model.folder)?.measured(&job.report, &job.report.spaces[index + 1], &data);
-        copies.push(Copy { prefix: format!("{method}/model/"), folded, card });
+        copies.push(ErasedModel { prefix: format!("{method}/model/"), folded, card });
     }
     Ok(copies)
 }
@@ -47,11 +47,9 @@ pub fn publish(
     output: Output,
     source: &Source,
     model: Option<&SentenceModel>,
-    erasers: Vec<Eraser>,
+    erasers: &[Eraser],
     plans: &[FilePlan],
 ) -> Result<()> {
-    let erasers: &Vec<Eraser> =
-        &erasers.into_iter().map(|eraser| model.iter().fold(eraser, |eraser, model| model.marked(eraser))).collect();
     let file_name = |eraser: &Eraser| format!("{}/eraser.safetensors", eraser.origin().method);
     let mut names = Vec::new();
     for (eraser, plan) in erasers.iter().zip(plans) {

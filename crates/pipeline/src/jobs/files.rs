@@ -7,8 +7,7 @@ use unskew_core::exec::{Context, Task, register};
 use unskew_core::{Space, exec};
 use unskew_store::output::{Draft, EncodedShard, FilePlan, Frame, Order, Output, PlannedFile, RowEncoder};
 use unskew_store::source::Source;
-use unskew_store::{Layout, Object, Result, Store, StoredDataset, StoredShard};
-use unskew_store::{Runner, with_shard};
+use unskew_store::{Layout, Object, Result, Runner, Store, StoredDataset, StoredShard, with_shard};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The shards of a larger file are encoded side by side first, and one worker only joins them.
@@ -67,9 +66,7 @@ impl Task for Encode {
 }
 
 #[derive(Serialize, Deserialize)]
-struct WriteFile {
-    encode: Encode,
-}
+struct WriteFile(Encode);
 
 /// A file's rows are its shards or, if they are encoded already, its parts.
 #[derive(Serialize, Deserialize)]
@@ -90,11 +87,11 @@ impl Task for WriteFile {
         let store = Store::of(context)?;
         let parts = |_: &RowEncoder, take: &mut dyn FnMut(EncodedShard) -> Result<()>| {
             for shard in &contents.shards {
-                take(self.encode.part(Self::NAME, shard, store)?)?;
+                take(self.0.part(Self::NAME, shard, store)?)?;
             }
             contents.parts.iter().cloned().try_for_each(take)
         };
-        order.write(store, |out| contents.frame.fill(store, &self.encode.encoder, &parts, out))
+        order.write(store, |out| contents.frame.fill(store, &self.0.encoder, &parts, out))
     }
 
     fn key((_, contents): &Self::Input) -> Option<u64> {
@@ -116,12 +113,7 @@ fn by_workers(
     let is_large = |file: &PlannedFile| file.shards.len() > MOST_SHARDS_A_WRITER;
     let shards =
         files.iter().filter(|file| is_large(file)).flat_map(|file| source.shards[file.shards.clone()].to_vec());
-    let mut parts = Vec::new();
-    runner.each(&encode, &shards.collect::<Vec<_>>(), |part| {
-        parts.push(part);
-        Ok(())
-    })?;
-    let mut parts = parts.into_iter();
+    let mut parts = runner.collect(&encode, &shards.collect::<Vec<_>>())?.into_iter();
     let mut names = Vec::new();
     let mut inputs = Vec::new();
     for file in files {
@@ -133,7 +125,7 @@ fn by_workers(
         names.push(file.name);
     }
     let mut names = names.iter();
-    runner.each(&WriteFile { encode }, &inputs, |draft| output.take(names.next().map_or("", String::as_str), draft))
+    runner.each(&WriteFile(encode), &inputs, |draft| output.take(names.next().map_or("", String::as_str), draft))
 }
 
 /// Writes a source, in one space, as the files of a plan.

@@ -4,10 +4,8 @@ use unskew::v1::Fold;
 use unskew_encoder::Folder;
 use unskew_encoder::fold::{CARD, Folded};
 use unskew_report::card::Card;
-use unskew_store::{Location, Result, Store};
-
-use unskew_store::Runner;
 use unskew_store::output::Output;
+use unskew_store::{Location, Result, Runner, Store};
 
 use super::files;
 use super::job::Job;

@@ -5,9 +5,8 @@ use std::time::{Instant, SystemTime};
 use unskew::v1::{Report, StepTime, Text};
 use unskew_core::findings::Notes;
 use unskew_core::message::Message;
-use unskew_store::Runner;
 use unskew_store::output::Output;
-use unskew_store::{Error, Result};
+use unskew_store::{Error, Result, Runner};
 
 use crate::reporting;
 use crate::spec::{Plan, each_url};
@@ -17,25 +16,25 @@ pub struct Job<'a> {
     /// Steps return what they found, and it is added here.
     pub report: Report,
     id: &'a str,
-    checked: &'a Plan,
+    plan: &'a Plan,
     fence: &'a dyn Fn() -> Result<()>,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(id: &'a str, checked: &'a Plan, runner: &'a Runner<'a>, fence: &'a dyn Fn() -> Result<()>) -> Self {
+    pub fn new(id: &'a str, plan: &'a Plan, runner: &'a Runner<'a>, fence: &'a dyn Fn() -> Result<()>) -> Self {
         let mut report = reporting::empty_report();
         let provenance = report.provenance.get_or_insert_default();
         provenance.job_id = id.to_owned();
-        provenance.spec = Some(checked.shown.clone());
-        Self { runner, report, id, checked, fence }
+        provenance.spec = Some(plan.shown.clone());
+        Self { runner, report, id, plan, fence }
     }
 
     pub fn shard_rows(&self) -> Option<usize> {
-        Some(self.checked.spec().shard_rows as usize).filter(|&rows| rows > 0)
+        Some(self.plan.spec.shard_rows as usize).filter(|&rows| rows > 0)
     }
 
     pub fn verbatim(&self) -> bool {
-        self.checked.spec().verbatim
+        self.plan.spec.verbatim
     }
 
     pub fn add_notes(&mut self, notes: &Notes) {
@@ -59,23 +58,23 @@ impl<'a> Job<'a> {
             .iter_mut()
             .flat_map(|Text { text, parts }| parts.iter_mut().map(|part| &mut part.text).chain([text]));
         for text in reasons.chain(in_parts).chain(&mut report.warnings).chain([&mut provenance.source_url]) {
-            *text = self.checked.typed_paths.restore(text);
+            *text = self.plan.typed_paths.restore(text);
         }
         report
     }
 
     /// Claims the job's output, before any work is spent on it.
     pub fn claim(&self, is_folder: bool) -> Result<Output<'a>> {
-        let location = self.checked.output().ok_or_else(|| Error::system("the job has no output"))?;
+        let location = self.plan.output().ok_or_else(|| Error::system("the job has no output"))?;
         let claim = |overwrite| Output::claim(self.runner.store, self.fence, location, is_folder, self.id, overwrite);
         let mut fresh = None;
         self.runner.step("claim", || {
-            fresh = Some(claim(self.checked.spec().overwrite)?);
+            fresh = Some(claim(self.plan.spec.overwrite)?);
             Ok(())
         })?;
         // After a restart, whatever is there is this job's own.
         let mut output = fresh.map_or_else(|| claim(true), Ok)?;
-        for url in each_url(&mut self.checked.spec().clone()) {
+        for url in each_url(&mut self.plan.spec.clone()) {
             if !url.is_output && !url.field.ends_with("baseline") && !url.text.contains("{latest}") {
                 output.protect(&url.location()?)?;
             }

@@ -51,7 +51,7 @@ fn traced(activity: Activity, work: &mut dyn FnMut() -> Result<()>) -> Result<()
 }
 
 /// Runs a job to its end, and returns its report.
-pub fn run(checked: &Plan, host: &Host) -> Result<Report> {
+pub fn run(plan: &Plan, host: &Host) -> Result<Report> {
     let on_progress = |progress: &Progress| {
         (host.on_progress)(&v1::Progress {
             step: progress.step.clone(),
@@ -60,13 +60,13 @@ pub fn run(checked: &Plan, host: &Host) -> Result<Report> {
             waiting_for_workers: progress.is_waiting_for_workers,
         })
     };
-    let mut driver = Driver::new(host.executor, Rc::new(host.store.clone()), checked.spec.seed, on_progress);
+    let mut driver = Driver::new(host.executor, Rc::new(host.store.clone()), plan.spec.seed, on_progress);
     driver.journal = host.journal;
     driver.observer = traced;
     let runner = Runner { store: host.store, driver: driver.into() };
     let fence = || host.journal.map_or(Ok(()), Journal::fence);
-    let mut job = Job::new(host.id, checked, &runner, &fence);
-    let outcome = contain_panic(Error::bug, || match &checked.kind {
+    let mut job = Job::new(host.id, plan, &runner, &fence);
+    let outcome = contain_panic(Error::bug, || match &plan.kind {
         Planned::Debias(asked) => debias::run(&mut job, asked),
         Planned::Apply(asked) => write::apply(&mut job, asked),
         Planned::Convert(asked) => write::convert(&mut job, asked),
@@ -80,7 +80,7 @@ pub fn run(checked: &Plan, host: &Host) -> Result<Report> {
     // A cluster keeps a job's error in its records and logs.
     outcome.map_err(|error| error.keep_token_if(|token| !host.store.is_shared() || looks_like_word(token)))?;
     let report = job.report_at(SystemTime::now());
-    export_figures(&report, checked.output());
+    export_figures(&report, plan.output());
     Ok(report)
 }
 

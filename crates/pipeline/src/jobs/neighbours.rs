@@ -7,9 +7,8 @@ use arrow_schema::{DataType, Field, Schema};
 use unskew::v1::Neighbours;
 use unskew_core::passes::{Wanted, fetch, nearest};
 use unskew_core::{Row, Space};
-use unskew_store::Runner;
 use unskew_store::output::write_table;
-use unskew_store::{Location, Result, StoredDataset};
+use unskew_store::{Location, Result, Runner, StoredDataset};
 
 use super::carry::Carried;
 use super::job::Job;

@@ -3,16 +3,14 @@
 use serde::{Deserialize, Serialize};
 use unskew_core::Row;
 use unskew_core::findings::Notes;
-use unskew_core::message::examples;
-use unskew_core::message::message;
+use unskew_core::message::{examples, message};
 use unskew_core::metrics::Evaluation;
 use unskew_core::passes::fetch;
 use unskew_core::words::Lexicon;
 use unskew_math::vector::is_zero;
-use unskew_store::Runner;
 use unskew_store::formats::holds_vectors;
 use unskew_store::source::{Piece, Source, locate};
-use unskew_store::{Error, Object, Result, StoredDataset, sheet};
+use unskew_store::{Error, Object, Result, Runner, StoredDataset, sheet};
 
 use super::job::Job;
 use super::read;
@@ -74,11 +72,8 @@ impl Queries {
             Self::Vectors(table) => table,
         };
         let rows = fetch(&runner.dataset(table)?, start..table.rows().min(start + count as u64), true)?;
-        Ok(rows
-            .into_values()
-            .filter(|row| !is_zero(&row.vector))
-            .map(|row| Row::outside(row.name, row.vector))
-            .collect())
+        let nonzero = rows.into_values().filter(|row| !is_zero(&row.vector));
+        Ok(nonzero.map(|row| Row::outside(row.name, row.vector)).collect())
     }
 }
 

@@ -9,10 +9,9 @@ use unskew_core::message::Message;
 use unskew_core::passes;
 use unskew_core::privacy::looks_like_word;
 use unskew_math::vector::is_zero;
-use unskew_store::Runner;
 use unskew_store::formats::{Opened, Options};
 use unskew_store::source::{Piece, Source, fetch, locate};
-use unskew_store::{Layout, Payload, Result, RowKind, Store, StoredDataset, StoredShard, quoted};
+use unskew_store::{Layout, Payload, Result, RowKind, Runner, Store, StoredDataset, StoredShard, quoted};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::job::Job;
@@ -150,17 +149,11 @@ impl Task for FindRepeats {
     }
 }
 
-/// What only reading every row tells.
-#[derive(Serialize, Deserialize)]
-pub struct Summary {
-    pub fingerprint: String,
-    first_tokens: Vec<String>,
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct Read {
     pub source: Source,
-    pub summary: Summary,
+    pub fingerprint: String,
+    first_tokens: Vec<String>,
     pub warnings: Vec<Message>,
 }
 
@@ -176,7 +169,7 @@ pub fn source(job: &mut Job, asked: &Reading, reserved: Vec<String>) -> Result<R
 pub fn inspect(job: &mut Job, asked: &Reading) -> Result<()> {
     let read = source(job, asked, Vec::new())?;
     if !job.runner.store.is_shared() {
-        job.report.source.get_or_insert_default().first_tokens = read.summary.first_tokens;
+        job.report.source.get_or_insert_default().first_tokens = read.first_tokens;
     }
     Ok(())
 }
@@ -194,7 +187,7 @@ fn record(job: &mut Job, read: &Read, summary: SourceSummary) {
     job.report.provenance.get_or_insert_default().source_url = read.source.location.to_string();
 }
 
-/// A second table, which the flags for the source's columns settle too if it has such columns.
+/// Reads a second table. The names given for the source's columns apply to it too, if it has such columns.
 pub fn beside_source(runner: &Runner, url: &str, source: &Reading) -> Result<Read> {
     open(runner, &Reading { url: url.to_owned(), vocab: None, ..source.clone() }, Options::default(), true)
 }
@@ -211,9 +204,8 @@ fn open(runner: &Runner, asked: &Reading, options: Options, is_lenient: bool) ->
         None => located.vocab.clone(),
     };
     let options = Options { token_column, vector_column, vocab, encoding, ..options };
-    let opened = runner
-        .collect(&Open { options, is_lenient }, &located.pieces)
-        .map_err(|error| error.about(&located.location))?;
+    let opened = runner.collect(&Open { options, is_lenient }, &located.pieces);
+    let opened = opened.map_err(|error| error.about(&located.location))?;
     scan(runner, located.assemble(opened)?)
 }
 
@@ -273,13 +265,13 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
         }
     }
     let first_tokens = shown.map(|row| rows[&row].name.chars().take(200).collect()).collect();
-    Ok(Read { source, summary: Summary { fingerprint: format!("{fingerprint:016x}"), first_tokens }, warnings })
+    Ok(Read { source, fingerprint: format!("{fingerprint:016x}"), first_tokens, warnings })
 }
 
 fn describe(read: &Read) -> SourceSummary {
     let content = &read.source.content;
     let layout = &content.dataset.layout;
-    let words = read.summary.first_tokens.iter().filter(|token| read.source.is_vocabulary && looks_like_word(token));
+    let words = read.first_tokens.iter().filter(|token| read.source.is_vocabulary && looks_like_word(token));
     SourceSummary {
         format: content.format.name().to_owned(),
         rows: content.dataset.rows(),
@@ -288,7 +280,7 @@ fn describe(read: &Read) -> SourceSummary {
         shards: content.dataset.shards.len() as u32,
         first_tokens: words.cloned().collect(),
         columns: layout.other_fields().iter().map(|field| field.name().clone()).collect(),
-        fingerprint: read.summary.fingerprint.clone(),
+        fingerprint: read.fingerprint.clone(),
         model: content.model.as_ref().map(|model| ModelSummary {
             tensor: model.tensor.clone(),
             tied: model.tied,

@@ -2,10 +2,9 @@
 
 use unskew::v1::{Apply, Convert};
 use unskew_core::{Eraser, RowKind, Space};
-use unskew_store::Runner;
 use unskew_store::output::{FilePlan, Output, Target};
 use unskew_store::source::{Source, fetch};
-use unskew_store::{Location, Result};
+use unskew_store::{Location, Result, Runner};
 
 use super::job::Job;
 use super::{files, read};
@@ -22,8 +21,7 @@ impl<'a> Destination<'a> {
     pub fn claim(job: &Job<'a>, dest: &str) -> Result<Self> {
         let target = Target::from_name(dest)?.verbatim(job.verbatim());
         let location = Location::parse(dest)?;
-        let name =
-            location.split().filter(|_| !target.is_folder()).map(|(_, name)| name.to_owned()).unwrap_or_default();
+        let name = if target.is_folder() { "" } else { location.split().map_or("", |(_, name)| name) }.to_owned();
         Ok(Self { output: job.claim(target.is_folder())?, target, name })
     }
 

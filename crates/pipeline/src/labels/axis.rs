@@ -2,12 +2,10 @@
 
 use unskew_core::findings::Notes;
 use unskew_core::labels::Names;
-use unskew_core::message::examples;
-use unskew_core::message::{argument, message};
+use unskew_core::message::{argument, examples, message};
 use unskew_core::words::{Axis, WordSet};
-use unskew_store::Runner;
 use unskew_store::source::{Source, fetch};
-use unskew_store::{Error, Result, Store, sheet};
+use unskew_store::{Error, Result, Runner, Store, sheet};
 
 use crate::spec::Poles;
 

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use arrow_array::{Array, StringArray};
 use serde::{Deserialize, Serialize};
 use unskew_core::PendingShard;
-use unskew_core::exec::{Context, Task, register};
-use unskew_core::exec::{decode, encode};
+use unskew_core::exec::{Context, Task, decode, encode, register};
 use unskew_core::labels::{Label, Overlaps, Split, SplitBlock, SplitState, Splitter};
 use unskew_store::{
     ColumnRef, DecodedRows, Layout, Payload, Place, Result, RowKind, ShardWriter, Store, StoredDataset, StoredShard,

@@ -2,12 +2,10 @@
 
 use unskew_core::findings::Notes;
 use unskew_core::labels::{Names, Split, folded};
-use unskew_core::message::examples;
-use unskew_core::message::{argument, message};
+use unskew_core::message::{argument, examples, message};
 use unskew_core::words::{self, Match, Table};
-use unskew_store::Runner;
 use unskew_store::source::{Source, fetch};
-use unskew_store::{Error, Place, Result, quoted, sheet};
+use unskew_store::{Error, Place, Result, Runner, quoted, sheet};
 
 use super::listed::{Fields, Listed};
 
@@ -36,12 +34,8 @@ impl Line {
         let Fields { label, split, group, task, .. } = self.fields.as_ref().zip(earlier.fields.as_ref());
         for (what, (here, there)) in [("label", label), ("split", split), ("group", group), ("task", task)] {
             if folded(here) != folded(there) {
-                let problem = format!(
-                    "conflicting {what}s: {} here, and {} on line {}",
-                    quoted(here),
-                    quoted(there),
-                    earlier.number
-                );
+                let [here, there] = [quoted(here), quoted(there)];
+                let problem = format!("conflicting {what}s: {here} here, and {there} on line {}", earlier.number);
                 return Err(self.blame(Error::input(problem).fix("keep one")));
             }
         }
@@ -107,11 +101,8 @@ fn place(table: &Table, lines: &[Line], matches: &[Option<Match>], notes: &mut N
             .fix(message!["check the spelling, or name the source's column with ", argument("token_column")]));
     }
     if !missing.is_empty() {
-        notes.warn(format!(
-            "{} of {count} labelled tokens are missing from the source: {}",
-            missing.len(),
-            examples(&missing)
-        ));
+        let some = examples(&missing);
+        notes.warn(format!("{} of {count} labelled tokens are missing from the source: {some}", missing.len()));
     }
     notes.looked_up("labels", missing, fallbacks);
     Ok(Listed { rows, names: names.names })

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use unskew_core::labels::{Blocks, Census, Overlaps, SplitBlock, SplitSettings, SplitState, block_rows, split_blocks};
-use unskew_store::Runner;
-use unskew_store::{Result, StoredDataset};
+use unskew_store::{Result, Runner, StoredDataset};
 
 use super::block::{BlockRows, FindOverlaps, Gather, LabelSources, SourceBlock};
 use super::listed::Listed;
@@ -31,14 +30,14 @@ impl Blocks for StoredBlocks<'_> {
         self.blocks.len()
     }
 
-    fn split(&self, state: &SplitState, blocks: &[usize]) -> unskew_core::Result<Vec<SplitBlock<BlockRows>>> {
+    fn split(&self, state: &SplitState, blocks: &[usize]) -> Result<Vec<SplitBlock<BlockRows>>> {
         let layout = self.source.layout.clone();
         let task = Gather { layout, columns: self.columns.clone(), state: state.clone(), held_out: self.held_out };
         let blocks: Vec<SourceBlock> = blocks.iter().map(|&block| self.blocks[block].clone()).collect();
         self.runner.collect(&task, &blocks)
     }
 
-    fn overlaps(&self, blocks: &[&BlockRows]) -> unskew_core::Result<Overlaps> {
+    fn overlaps(&self, blocks: &[&BlockRows]) -> Result<Overlaps> {
         let hashes = blocks.iter().map(|kept| kept.hashes.clone()).collect();
         self.runner.one(&FindOverlaps, hashes)
     }

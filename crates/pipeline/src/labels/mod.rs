@@ -11,13 +11,11 @@ use unskew_core::findings::Notes;
 use unskew_core::labels::{Labelled, SplitSettings};
 use unskew_core::message::{argument_with, message};
 use unskew_core::words::Axis;
-use unskew_store::Runner;
 use unskew_store::source::Source;
-use unskew_store::{Location, Result, quoted};
+use unskew_store::{Location, Result, Runner, quoted};
 
 use self::block::LabelSources;
-pub use self::gather::Gathered;
-use self::gather::gather;
+use self::gather::{Gathered, gather};
 use self::listed::Fields;
 use crate::spec::{LabelSource, Labelling};
 

@@ -46,6 +46,10 @@ fn family_list() -> String {
     Family::all().map(|family| family.name).collect::<Vec<_>>().join(", ")
 }
 
+fn not_both(first: impl Into<Message>, second: Message) -> Message {
+    message!["give ", first, " or ", second, ", not both"]
+}
+
 /// Checks the fields of one kind of job.
 struct Checker(&'static str);
 
@@ -82,12 +86,9 @@ impl Checker {
     /// The fields that go with a sentence model, and those that do not.
     fn model(&self, job: &v1::Evaluate) -> Result<()> {
         if job.model.is_empty() {
-            self.require("swap", job.swap.is_empty(), message![argument("swap"), " is for ", argument("model")])?;
-            self.require(
-                "text_column",
-                job.text_column.is_empty(),
-                message![argument("text_column"), " is for ", argument("model")],
-            )?;
+            let for_model = |name: Message| message![name, " is for ", argument("model")];
+            self.require("swap", job.swap.is_empty(), for_model(argument("swap")))?;
+            self.require("text_column", job.text_column.is_empty(), for_model(argument("text_column")))?;
             return self.source("source", job.source.as_ref());
         }
         let source = job.source.clone().unwrap_or_default();
@@ -105,60 +106,39 @@ impl Checker {
             ("evaluation.neighbours", sets.neighbours.is_empty()),
         ] {
             let given = argument(field.rsplit('.').next().unwrap_or(field));
-            self.require(
-                field,
-                is_unset,
-                message![given, " is for stored vectors, and ", argument("model"), " embeds texts"],
-            )?;
+            let problem = message![given, " is for stored vectors, and ", argument("model"), " embeds texts"];
+            self.require(field, is_unset, problem)?;
         }
         let has_labels = names_attribute(&labels);
         let needs_texts = has_labels || !job.swap.is_empty() || !job.text_column.is_empty();
-        self.require(
-            "source.url",
-            !needs_texts || !source.url.is_empty(),
-            "give the texts too: the built-in ones are only for English gender",
-        )?;
-        self.require(
-            "swap",
-            !has_labels || job.swap.is_empty(),
-            message!["give labels or ", argument("swap"), ", not both"],
-        )?;
-        self.require(
-            "labels.unit_column",
-            has_labels || labels.unit_column.is_empty(),
-            "without labels, a unit is the versions of one text",
-        )
+        let problem = "give the texts too: the built-in ones are only for English gender";
+        self.require("source.url", !needs_texts || !source.url.is_empty(), problem)?;
+        self.require("swap", !has_labels || job.swap.is_empty(), not_both("labels", argument("swap")))?;
+        let problem = "without labels, a unit is the versions of one text";
+        self.require("labels.unit_column", has_labels || labels.unit_column.is_empty(), problem)
     }
 
     fn measured(&self, job: &v1::Evaluate) -> Result<()> {
-        let v1::Evaluate { out, labels, evaluation, .. } = job;
         self.model(job)?;
-        self.present("out", out)?;
-        if let Some(Labels { axis, axis_words, file, label_column, label_columns, numeric_columns, .. }) = labels {
-            for (field, names) in [("labels.label_columns", label_columns), ("labels.numeric_columns", numeric_columns)]
-            {
-                self.require(field, !names.contains(&String::new()), "a column's name is empty")?;
-                self.at_most(field, names.len(), MOST_ATTRIBUTES)?;
-            }
-            let words: BTreeSet<String> = axis.iter().map(|word| word.trim().to_lowercase()).collect();
-            let is_pair = axis.len() == 2 && words.len() == 2 && !words.contains("");
-            self.require(
-                "labels.axis",
-                axis.is_empty() || is_pair,
-                message!["an axis is two different words, as in ", argument_with("axis", "he,she")],
-            )?;
-            self.require(
-                "labels.axis_words",
-                axis.is_empty() || axis_words.is_empty(),
-                message!["give ", argument("axis"), " or ", argument("axis_words"), ", not both"],
-            )?;
-            self.require(
-                "labels.label_column",
-                file.is_empty() || (label_column.is_empty() && label_columns.is_empty()),
-                message!["give ", argument("file"), " or ", argument("label_column"), ", not both"],
-            )?;
+        self.present("out", &job.out)?;
+        job.labels.iter().try_for_each(|labels| self.labels(labels))?;
+        job.evaluation.iter().try_for_each(|evaluation| self.evaluation(evaluation))
+    }
+
+    fn labels(&self, labels: &Labels) -> Result<()> {
+        let Labels { axis, axis_words, file, label_column, label_columns, numeric_columns, .. } = labels;
+        for (field, names) in [("labels.label_columns", label_columns), ("labels.numeric_columns", numeric_columns)] {
+            self.require(field, !names.contains(&String::new()), "a column's name is empty")?;
+            self.at_most(field, names.len(), MOST_ATTRIBUTES)?;
         }
-        evaluation.as_ref().map_or(Ok(()), |evaluation| self.evaluation(evaluation))
+        let words: BTreeSet<String> = axis.iter().map(|word| word.trim().to_lowercase()).collect();
+        let is_pair = axis.len() == 2 && words.len() == 2 && !words.contains("");
+        let problem = message!["an axis is two different words, as in ", argument_with("axis", "he,she")];
+        self.require("labels.axis", axis.is_empty() || is_pair, problem)?;
+        let problem = not_both(argument("axis"), argument("axis_words"));
+        self.require("labels.axis_words", axis.is_empty() || axis_words.is_empty(), problem)?;
+        let has_one_source = file.is_empty() || (label_column.is_empty() && label_columns.is_empty());
+        self.require("labels.label_column", has_one_source, not_both(argument("file"), argument("label_column")))
     }
 
     fn names<'a>(&self, field: &str, names: impl ExactSizeIterator<Item = &'a String>) -> Result<()> {
@@ -166,11 +146,8 @@ impl Checker {
         let mut seen = BTreeSet::new();
         names.into_iter().try_for_each(|name| {
             let is_name = (1..=200).contains(&name.len()) && name.chars().all(is_name_letter);
-            self.require(
-                field,
-                is_name,
-                format!("the name {} must be of letters, digits, \"-\", \"_\" and \".\"", quoted(name)),
-            )?;
+            let problem = format!("the name {} must be of letters, digits, \"-\", \"_\" and \".\"", quoted(name));
+            self.require(field, is_name, problem)?;
             self.require(field, seen.insert(name), format!("two sets are called {}; rename one", quoted(name)))
         })
     }
@@ -214,22 +191,15 @@ impl Checker {
         let field = "evaluation.fail_if";
         self.field(field, Gate::parse(condition))?;
         let gate = Gate::parse(condition)?;
-        let name = gate.metric.split('/').next().unwrap_or_default();
-        let family = Family::named(name);
+        let family = Family::named(gate.family());
         let problem =
             format!("{} is not a metric; its name starts with one of {}", quoted(&gate.metric), family_list());
         self.require(field, family.is_some(), problem)?;
         let is_wanted = family.is_some_and(|family| parse::families(evaluation).contains(&family));
-        self.require(
-            field,
-            is_wanted,
-            message![&gate.metric, " will not be computed; add ", name, " to ", argument("metrics")],
-        )?;
-        self.require(
-            field,
-            !gate.needs_baseline() || !evaluation.baseline.is_empty(),
-            message!["delta(…) needs ", argument("baseline")],
-        )
+        let problem = message![&gate.metric, " will not be computed; add ", gate.family(), " to ", argument("metrics")];
+        self.require(field, is_wanted, problem)?;
+        let problem = message!["delta(…) needs ", argument("baseline")];
+        self.require(field, !gate.needs_baseline() || !evaluation.baseline.is_empty(), problem)
     }
 
     fn debias(&self, job: &Debias) -> Result<DebiasSpec> {
@@ -244,24 +214,10 @@ impl Checker {
         let uses_hard = methods.iter().any(|method| matches!(method, Method::Hard { .. }));
         self.require("methods", !uses_hard || job.model.is_empty(), "the method hard is for word vectors")?;
         let has_lists = [&job.pairs, &job.equalize, &job.keep].iter().any(|url| !url.is_empty());
-        self.require(
-            "pairs",
-            !uses_hard || !job.pairs.is_empty(),
-            message!["the method hard needs ", argument("pairs")],
-        )?;
-        self.require(
-            "pairs",
-            uses_hard || !has_lists,
-            message![
-                argument("pairs"),
-                ", ",
-                argument("equalize"),
-                " and ",
-                argument("keep"),
-                " are for ",
-                argument_with("methods", "hard")
-            ],
-        )?;
+        let problem = message!["the method hard needs ", argument("pairs")];
+        self.require("pairs", !uses_hard || !job.pairs.is_empty(), problem)?;
+        let lists = message![argument("pairs"), ", ", argument("equalize"), " and ", argument("keep")];
+        self.require("pairs", uses_hard || !has_lists, message![lists, " are for ", argument_with("methods", "hard")])?;
         Ok(parsed)
     }
 
@@ -270,11 +226,8 @@ impl Checker {
         let corpus = corpus.cloned().unwrap_or_default();
         self.present("corpus.url", &corpus.url).and(self.present("out", out))?;
         self.field("corpus.encoding", formats::encoding(given(&corpus.encoding)))?;
-        self.require(
-            "corpus.max_length",
-            corpus.max_length == 0 || corpus.max_length >= corpus.min_length,
-            message!["it is under ", argument("min_length")],
-        )?;
+        let is_range = corpus.max_length == 0 || corpus.max_length >= corpus.min_length;
+        self.require("corpus.max_length", is_range, message!["it is under ", argument("min_length")])?;
         self.require("x_max", (0.0..1e12).contains(&x_max), "it must be a positive number")?;
         self.at_most("window", window as usize, 1000).and(self.at_most("epochs", epochs as usize, 10_000))
     }
@@ -296,11 +249,8 @@ impl Checker {
             Kind::Neighbours(job) => {
                 self.source("source", job.source.as_ref())?;
                 self.present("queries", &job.queries)?;
-                self.require(
-                    "out",
-                    job.out.to_lowercase().ends_with(".parquet"),
-                    "the output is Parquet, so its name must end in .parquet",
-                )?;
+                let is_parquet = job.out.to_lowercase().ends_with(".parquet");
+                self.require("out", is_parquet, "the output is Parquet, so its name must end in .parquet")?;
                 self.at_most("columns", job.columns.len(), MOST_SETS)?;
                 self.at_most("k", job.k as usize, 10_000)
             }
@@ -308,19 +258,14 @@ impl Checker {
                 .glove(job.corpus.as_ref(), &job.out, job.window, job.x_max, job.epochs)
                 .and(self.at_most("dim", job.dim as usize, 4096)),
             Kind::GloveDebias(job) => {
-                self.glove(job.corpus.as_ref(), &job.out, job.window, job.x_max, job.epochs)
-                    .and(self.present("model", &job.model))?;
-                self.require(
-                    "weats",
-                    !job.weats.is_empty(),
-                    message!["give the test to correct, as in ", argument_with("weats", "caliskan#weat8")],
-                )?;
-                self.weats("weats", &job.weats).and(self.weats("check_weats", &job.check_weats))?;
-                self.names("analogies", job.analogies.iter().map(|set| &set.name)).and(self.at_most(
-                    "trials",
-                    job.trials as usize,
-                    100,
-                ))
+                self.glove(job.corpus.as_ref(), &job.out, job.window, job.x_max, job.epochs)?;
+                self.present("model", &job.model)?;
+                let problem = message!["give the test to correct, as in ", argument_with("weats", "caliskan#weat8")];
+                self.require("weats", !job.weats.is_empty(), problem)?;
+                self.weats("weats", &job.weats)?;
+                self.weats("check_weats", &job.check_weats)?;
+                self.names("analogies", job.analogies.iter().map(|set| &set.name))?;
+                self.at_most("trials", job.trials as usize, 100)
             }
             Kind::Embed(job) => {
                 self.present("texts", &job.texts)
@@ -332,19 +277,10 @@ impl Checker {
                     Some(embed::Model::BagOfWords(size @ 1..)) => {
                         self.at_most("bag_of_words", *size as usize, limits::DIMENSIONS)
                     }
-                    _ => self.require(
-                        "vectors",
-                        false,
-                        message![
-                            "give ",
-                            argument("model"),
-                            ", ",
-                            argument("vectors"),
-                            ", or ",
-                            argument("bag_of_words"),
-                            " with a size"
-                        ],
-                    ),
+                    _ => {
+                        let models = message!["give ", argument("model"), ", ", argument("vectors"), ", or "];
+                        self.require("vectors", false, message![models, argument("bag_of_words"), " with a size"])
+                    }
                 }
             }
         }

@@ -12,7 +12,7 @@ use unskew::v1::JobSpec;
 use unskew_store::{Error, Location, Result};
 
 pub(crate) use self::check::is_name_letter;
-pub(crate) use self::model::{ModelSpec, Swapping, TextsSpec};
+pub(crate) use self::model::{Swapping, TextsSpec};
 pub(crate) use self::parse::{DebiasSpec, LabelSource, Labelling, Planned, Poles, Reading, analogies, weat};
 use self::urls::TypedPaths;
 pub use self::urls::{Url, abridged, each_url, set_working_folder};
@@ -22,6 +22,10 @@ const LONGEST_URL: usize = 8192;
 /// `None` for protobuf's empty string.
 pub(crate) fn given(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
+}
+
+fn owned(text: &str) -> Option<String> {
+    given(text).map(str::to_owned)
 }
 
 /// A spec that has passed its checks, as typed values. Only a plan can be run, and nothing changes it.
@@ -55,26 +59,19 @@ impl Plan {
         let kind = check::checked(kind)?;
         let mut output = None;
         for url in each_url(&mut spec) {
+            let refuse = |problem: &str| Err(Error::input(problem).about(&url.field));
             if url.text.len() > LONGEST_URL {
-                return Err(
-                    Error::input(format!("the URL is longer than the limit of {LONGEST_URL} bytes")).about(url.field)
-                );
+                return refuse(&format!("the URL is longer than the limit of {LONGEST_URL} bytes"));
             }
             match url.location()? {
                 Location::Web(_) | Location::Hub(_) if url.is_output => {
-                    return Err(
-                        Error::input("an output must be a path or an s3://, gs:// or az:// URL").about(url.field)
-                    );
+                    return refuse("an output must be a path or an s3://, gs:// or az:// URL");
                 }
                 location if url.is_output => output = Some(location),
                 _ => {}
             }
         }
         Ok(Self { spec, shown, typed_paths, kind, output })
-    }
-
-    pub fn spec(&self) -> &JobSpec {
-        &self.spec
     }
 
     /// The file or folder that the job writes, if it writes one.

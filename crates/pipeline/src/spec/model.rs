@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use unskew::v1;
-use unskew_store::texts::TextOptions;
 
-use super::given;
+use super::{given, owned};
 
 /// Texts, and how to read them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -12,25 +11,16 @@ pub struct TextsSpec {
     pub url: String,
     pub column: String,
     pub encoding: Option<String>,
+    /// Whether a file whose header names `column` is CSV.
+    pub csv: bool,
+    /// Whether a line past the limit is cut into several documents, and not refused.
+    pub cuts_long_lines: bool,
 }
 
 impl TextsSpec {
     pub fn new(url: &str, column: &str, encoding: &str) -> Self {
-        Self {
-            url: url.to_owned(),
-            column: given(column).unwrap_or("text").to_owned(),
-            encoding: given(encoding).map(str::to_owned),
-        }
-    }
-
-    pub fn asked(&self, shard_rows: Option<usize>) -> TextOptions<'_> {
-        TextOptions {
-            column: &self.column,
-            encoding: self.encoding.as_deref(),
-            csv: true,
-            cuts_long_lines: false,
-            shard_rows,
-        }
+        let column = given(column).unwrap_or("text").to_owned();
+        Self { url: url.to_owned(), column, encoding: owned(encoding), csv: true, cuts_long_lines: false }
     }
 }
 
@@ -59,11 +49,7 @@ impl Swapping {
             "" | "text" | "embedding" | Self::UNIT_COLUMN => "attribute",
             stem => stem,
         };
-        Self {
-            file: given(file).map(str::to_owned),
-            encoding: given(encoding).map(str::to_owned),
-            attribute: attribute.to_owned(),
-        }
+        Self { file: owned(file), encoding: owned(encoding), attribute: attribute.to_owned() }
     }
 }
 

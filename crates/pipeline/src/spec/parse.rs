@@ -10,14 +10,10 @@ use unskew_store::Result;
 use unskew_store::output::Target;
 use unskew_store::source::Source;
 
-use super::given;
 use super::model::ModelSpec;
+use super::{given, owned};
 
 const DEFAULT_POLES: [&str; 2] = ["he", "she"];
-
-fn owned(text: &str) -> Option<String> {
-    given(text).map(str::to_owned)
-}
 
 /// A source, and how to read it.
 #[derive(Debug, Clone, Default, PartialEq)]

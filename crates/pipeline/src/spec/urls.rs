@@ -4,8 +4,11 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use unskew::v1::job_spec::Kind;
-use unskew::v1::{AnalogySet, Corpus, Evaluation, JobSpec, Labels, Source, Weat, embed};
+use unskew::v1::{AnalogySet, Corpus, Debias, Evaluate, Evaluation, Fold, JobSpec, Labels, Source, Weat, embed};
 use unskew_store::{Error, Location, Result};
+
+/// In an input's URL, each stands for the name of an earlier run's folder.
+const PLACEHOLDERS: [&str; 2] = ["{latest}", "{passed}"];
 
 /// A URL field of a spec that is not empty.
 pub struct Url<'a> {
@@ -18,12 +21,10 @@ pub struct Url<'a> {
 impl Url<'_> {
     /// All of it, or with a placeholder in it, the folder that will be searched.
     fn fixed_part(&self) -> &str {
-        let fixed = ["{latest}", "{passed}"]
-            .iter()
-            .filter_map(|placeholder| self.text.find(placeholder))
-            .min()
-            .filter(|_| !self.is_output);
-        fixed.map_or(self.text.as_str(), |end| self.text[..end].rfind('/').map_or(".", |slash| &self.text[..=slash]))
+        match PLACEHOLDERS.iter().filter_map(|placeholder| self.text.find(placeholder)).min() {
+            Some(end) if !self.is_output => self.text[..end].rfind('/').map_or(".", |slash| &self.text[..=slash]),
+            _ => self.text,
+        }
     }
 
     /// Where it points, or with a placeholder in it, the folder that will be searched.
@@ -35,10 +36,8 @@ impl Url<'_> {
 type Fields<'a> = Vec<(&'static str, &'a mut String)>;
 
 fn source(source: &mut Option<Source>) -> Fields<'_> {
-    source
-        .iter_mut()
-        .flat_map(|source| [("source.url", &mut source.url), ("source.vocab", &mut source.vocab)])
-        .collect()
+    let Some(Source { url, vocab, .. }) = source else { return Vec::new() };
+    vec![("source.url", url), ("source.vocab", vocab)]
 }
 
 fn corpus(corpus: &mut Option<Corpus>) -> Fields<'_> {
@@ -50,41 +49,30 @@ fn measured<'a>(
     labels: &'a mut Option<Labels>,
     evaluation: &'a mut Option<Evaluation>,
 ) -> Fields<'a> {
-    let labels = labels
-        .iter_mut()
-        .flat_map(|labels| [("labels.file", &mut labels.file), ("labels.axis_words", &mut labels.axis_words)]);
-    source(from)
-        .into_iter()
-        .chain(labels)
-        .chain(evaluation.iter_mut().flat_map(|evaluation| {
-            [("evaluation.baseline", &mut evaluation.baseline), ("evaluation.queries", &mut evaluation.queries)]
-        }))
-        .collect()
+    let mut fields = source(from);
+    if let Some(Labels { file, axis_words, .. }) = labels {
+        fields.extend([("labels.file", file), ("labels.axis_words", axis_words)]);
+    }
+    if let Some(Evaluation { baseline, queries, .. }) = evaluation {
+        fields.extend([("evaluation.baseline", baseline), ("evaluation.queries", queries)]);
+    }
+    fields
 }
 
 pub fn each_url(spec: &mut JobSpec) -> Vec<Url<'_>> {
     let Some(kind) = &mut spec.kind else { return Vec::new() };
     let name = kind.name();
     let (mut fields, more): (Fields, Fields) = match kind {
-        Kind::Debias(job) => (
-            measured(&mut job.source, &mut job.labels, &mut job.evaluation),
-            vec![
-                ("pairs", &mut job.pairs),
-                ("equalize", &mut job.equalize),
-                ("keep", &mut job.keep),
-                ("model", &mut job.model),
-                ("swap", &mut job.swap),
-                ("out", &mut job.out),
-            ],
-        ),
-        Kind::Evaluate(job) => (
-            measured(&mut job.source, &mut job.labels, &mut job.evaluation),
-            vec![("model", &mut job.model), ("swap", &mut job.swap), ("out", &mut job.out)],
-        ),
-        Kind::Apply(job) => (source(&mut job.source), vec![("eraser", &mut job.eraser), ("dest", &mut job.dest)]),
-        Kind::Fold(job) => {
-            (vec![("eraser", &mut job.eraser), ("model", &mut job.model)], vec![("dest", &mut job.dest)])
+        Kind::Debias(Debias { source, labels, evaluation, pairs, equalize, keep, model, swap, out, .. }) => {
+            let mut fields = measured(source, labels, evaluation);
+            fields.extend([("pairs", pairs), ("equalize", equalize), ("keep", keep)]);
+            (fields, vec![("model", model), ("swap", swap), ("out", out)])
         }
+        Kind::Evaluate(Evaluate { source, labels, evaluation, model, swap, out, .. }) => {
+            (measured(source, labels, evaluation), vec![("model", model), ("swap", swap), ("out", out)])
+        }
+        Kind::Apply(job) => (source(&mut job.source), vec![("eraser", &mut job.eraser), ("dest", &mut job.dest)]),
+        Kind::Fold(Fold { eraser, model, dest }) => (vec![("eraser", eraser), ("model", model)], vec![("dest", dest)]),
         Kind::Convert(job) => (source(&mut job.source), vec![("dest", &mut job.dest)]),
         Kind::Inspect(job) => (source(&mut job.source), Vec::new()),
         Kind::Neighbours(job) => (source(&mut job.source), vec![("queries", &mut job.queries), ("out", &mut job.out)]),

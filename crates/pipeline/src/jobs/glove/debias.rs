@@ -9,11 +9,10 @@ use unskew_core::words::{Weat, caliskan};
 use unskew_glove::model::{FILES, GloveModel, StoredModel, TrainingSettings};
 use unskew_glove::{Correction, Influence, SMALLEST_EFFECT, correct, train};
 use unskew_math::stats::{mean, mean_interval};
-use unskew_store::Runner;
 use unskew_store::texts::TextShard;
-use unskew_store::{Error, Result};
+use unskew_store::{Error, Result, Runner};
 
-use super::{DEFAULT_EPOCHS, Job, documents, evidence, or, read_corpus, write_model};
+use super::{DEFAULT_EPOCHS, Job, corpus_settings, documents, evidence, or, read_corpus, write_model};
 use crate::{reporting, spec};
 
 /// The settings that the model records, or else those that the user says it was trained with.
@@ -27,15 +26,7 @@ fn settings(stored: &StoredModel, asked: &GloveDebias, seed: u64) -> Result<Trai
                 message!["give ", argument("window"), " and ", argument("x_max"), " as trained"],
             );
         }
-        return Ok(TrainingSettings {
-            window: asked.window,
-            x_max: asked.x_max,
-            seed,
-            tokenize: corpus.tokenize,
-            min_length: corpus.min_length,
-            max_length: corpus.max_length,
-            ..TrainingSettings::new()
-        });
+        return Ok(TrainingSettings { window: asked.window, x_max: asked.x_max, ..corpus_settings(&corpus, seed) });
     };
     let agrees = or(asked.window, own.window) == own.window
         && or(asked.x_max, own.x_max) == own.x_max
@@ -107,10 +98,8 @@ impl Trials<'_> {
     /// Repeats the job on a model that is trained like `first`, from a later seed.
     fn repeat(&self, number: u32, first: &GloveModel) -> Result<Findings> {
         let name = format!("trial {}", number + 1);
-        let settings = TrainingSettings {
-            seed: first.settings.seed.wrapping_add(number.into()),
-            ..self.training(&first.settings)
-        };
+        let seed = first.settings.seed.wrapping_add(number.into());
+        let settings = TrainingSettings { seed, ..self.training(&first.settings) };
         let model = train(self.runner, &name, self.shards, &first.vocabulary, &settings, &[])?.model;
         let trial = self.run(&name, model)?;
         self.runner.step(&format!("{name} measure"), || evidence::measure(self.runner, &trial.models, self.tests, &[]))
@@ -122,11 +111,8 @@ fn add_means(first: &mut Findings, others: &[Findings], tests: &[Weat]) {
     for space in &mut first.spaces {
         for test in tests {
             let later = others.iter().flat_map(|trial| &trial.spaces).filter(|other| other.name == space.name);
-            let values: Vec<f64> = [&*space]
-                .into_iter()
-                .chain(later)
-                .filter_map(|each| each.value(&weat::effect_size_id(&test.id)))
-                .collect();
+            let trials = [&*space].into_iter().chain(later);
+            let values: Vec<f64> = trials.filter_map(|each| each.value(&weat::effect_size_id(&test.id))).collect();
             if let interval @ Some(_) = mean_interval(&values) {
                 let id = weat::FAMILY.id_in(&test.id, "mean_effect_size");
                 space.figures.push(Figure { id, value: mean(&values), interval, converged: None });
@@ -161,20 +147,15 @@ pub fn run(job: &mut Job, asked: &GloveDebias) -> Result<()> {
     let summary = job.report.glove.get_or_insert_default();
     summary.words = original.vocabulary.len() as u64;
     for (column, test) in tests.iter().enumerate() {
+        let id = &test.id;
+        let notes = &mut findings.notes;
         if correction.scales[column] == 0.0 {
-            let id = &test.id;
-            findings.notes.warn(format!(
-                "{id} is left alone: its effect size is under {SMALLEST_EFFECT}, or no weighting lowered it"
-            ));
+            let reason = format!("its effect size is under {SMALLEST_EFFECT}, or no weighting lowered it");
+            notes.warn(format!("{id} is left alone: {reason}"));
         }
-        let set = weat::FAMILY.set_name(&test.id);
-        if let Some(lookup) = findings.notes.lookups.iter().find(|lookup| lookup.set == set && lookup.missing_count > 0)
-        {
-            findings.notes.warn(format!(
-                "these words of {} are not in the model: {}",
-                test.id,
-                lookup.missing.join(", ")
-            ));
+        let set = weat::FAMILY.set_name(id);
+        if let Some(lookup) = notes.lookups.iter().find(|lookup| lookup.set == set && lookup.missing_count > 0) {
+            notes.warn(format!("these words of {id} are not in the model: {}", lookup.missing.join(", ")));
         }
         summary.tests.push(documents::influence(test, &correction, column));
     }

@@ -6,8 +6,7 @@ use unskew_core::metrics::{Evaluation, Metric, Subject, analogy, weat};
 use unskew_core::words::{AnalogySet, Lexicon, Weat};
 use unskew_core::{Findings, Precision};
 use unskew_glove::model::GloveModel;
-use unskew_store::Runner;
-use unskew_store::{Error, Result};
+use unskew_store::{Error, Result, Runner};
 
 /// The rows of each test's words.
 pub fn test_rows(runner: &Runner, model: &GloveModel, tests: &[Weat]) -> Result<Vec<[Vec<usize>; 4]>> {

@@ -6,7 +6,7 @@ use unskew_glove::model::{FILES, TrainingSettings, read_vocabulary};
 use unskew_store::source::fetch;
 use unskew_store::{Error, Location, Result};
 
-use super::{DEFAULT_EPOCHS, Job, or, read_corpus, write_model};
+use super::{DEFAULT_EPOCHS, Job, corpus_settings, or, read_corpus, write_model};
 use crate::spec::given;
 
 pub fn run(job: &mut Job, asked: &GloveTrain) -> Result<()> {
@@ -19,11 +19,7 @@ pub fn run(job: &mut Job, asked: &GloveTrain) -> Result<()> {
         x_max: or(asked.x_max, 100.0),
         min_count: or(asked.min_count, 20),
         epochs: or(asked.epochs, DEFAULT_EPOCHS),
-        seed: runner.seed,
-        tokenize: corpus.tokenize,
-        min_length: corpus.min_length,
-        max_length: corpus.max_length,
-        ..TrainingSettings::new()
+        ..corpus_settings(&corpus, runner.seed)
     };
     let shards = read_corpus(job, &corpus)?;
     let vocabulary = runner.step("vocabulary", || {

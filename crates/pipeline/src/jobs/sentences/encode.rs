@@ -7,9 +7,8 @@ use unskew_core::exec;
 use unskew_core::exec::{Context, Task, register};
 use unskew_encoder::{Encoder, Folder};
 use unskew_math::vector::normalize_rows;
-use unskew_store::Runner;
 use unskew_store::texts::TextShard;
-use unskew_store::{Layout, Number, Object, Result, Store, StoredDataset};
+use unskew_store::{Layout, Number, Object, Result, Runner, Store, StoredDataset};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::SentenceModel;
@@ -119,7 +118,8 @@ impl Task for Join {
         let mut pending: Vec<f32> = Vec::new();
         with_vectors(store, &table, column, self.dim, |rows| {
             let wanted = rows.len() * self.dim;
-            while let Some(run) = (pending.len() < wanted).then(|| runs.next()).flatten() {
+            while pending.len() < wanted {
+                let Some(run) = runs.next() else { break };
                 pending.extend(bytemuck::pod_collect_to_vec::<u8, f32>(&store.read_all(run)?));
             }
             let mut values: Vec<f32> = pending.drain(..wanted).collect();
@@ -129,11 +129,6 @@ impl Task for Join {
             Ok(values)
         })
     }
-}
-
-pub struct TableOptions {
-    pub columns: Vec<String>,
-    pub unit_length: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -159,11 +154,11 @@ impl Encoded {
     }
 }
 
-pub fn run(runner: &Runner, model: &SentenceModel, shards: &[TextShard], wanted: TableOptions) -> Result<Encoded> {
+/// Embeds a table of texts, which must have these `columns`.
+pub fn run(runner: &Runner, model: &SentenceModel, shards: &[TextShard], columns: Vec<String>) -> Result<Encoded> {
     let description = &model.description;
     let tokens_a_run = (WORK_A_RUN / description.work).clamp(FEWEST_TOKENS, MOST_TOKENS) as usize;
-    let plans =
-        runner.collect(&PlanRuns { tokens_a_run, longest: description.longest, columns: wanted.columns }, shards)?;
+    let plans = runner.collect(&PlanRuns { tokens_a_run, longest: description.longest, columns }, shards)?;
     let planned = || shards.iter().zip(&plans);
     let runs: Vec<_> =
         planned().flat_map(|(shard, plan)| plan.runs.iter().map(|run| (shard.clone(), run.clone()))).collect();
@@ -172,7 +167,8 @@ pub fn run(runner: &Runner, model: &SentenceModel, shards: &[TextShard], wanted:
     let mut objects = encoded.into_iter().map(|(object, _)| object);
     let joins: Vec<_> =
         planned().map(|(shard, plan)| (shard.clone(), objects.by_ref().take(plan.runs.len()).collect())).collect();
-    let parts = runner.collect(&Join { dim: description.dim, unit_length: wanted.unit_length }, &joins)?;
+    let unit_length = description.normalizes && !model.stops_early;
+    let parts = runner.collect(&Join { dim: description.dim, unit_length }, &joins)?;
     Ok(Encoded {
         dataset: StoredDataset::concat(parts)?,
         cut,

@@ -9,19 +9,14 @@ use unskew::v1::EncoderSummary;
 use unskew_core::metrics::Evaluation;
 use unskew_core::{Eraser, Method, Study, Transform};
 use unskew_encoder::{Description, Folder, fold};
-use unskew_store::Runner;
 use unskew_store::source::Source;
 use unskew_store::texts::TextShard;
-use unskew_store::{Location, Result};
+use unskew_store::{Location, Result, Runner};
 
-use self::encode::{Encoded, TableOptions};
 use super::job::Job;
 use super::read::{self, Read};
-use crate::spec::{DebiasSpec, ModelSpec, TextsSpec};
-
-fn read_texts(job: &mut Job, step: &str, texts: &TextsSpec) -> Result<Vec<TextShard>> {
-    super::texts::read(job, step, &texts.url, texts.asked(job.shard_rows()))
-}
+use super::texts;
+use crate::spec::{DebiasSpec, TextsSpec};
 
 /// A model that can be run.
 #[derive(Serialize, Deserialize)]
@@ -42,12 +37,6 @@ pub struct StudyRows {
     pub unswapped: Option<Source>,
 }
 
-impl From<Read> for StudyRows {
-    fn from(read: Read) -> Self {
-        Self { model: None, read, unswapped: None }
-    }
-}
-
 impl SentenceModel {
     fn open(job: &mut Job, url: &str, takes_eraser: bool) -> Result<Self> {
         let store = job.runner.store;
@@ -64,15 +53,6 @@ impl SentenceModel {
         Ok(model)
     }
 
-    fn encode(&self, runner: &Runner, shards: &[TextShard], columns: Vec<String>) -> Result<Encoded> {
-        encode::run(
-            runner,
-            self,
-            shards,
-            TableOptions { columns, unit_length: self.description.normalizes && !self.stops_early },
-        )
-    }
-
     /// The step that embeds a table of texts, which must have these `columns`.
     fn table(
         &self,
@@ -83,9 +63,8 @@ impl SentenceModel {
         columns: Vec<String>,
     ) -> Result<Source> {
         let location = Location::parse(url)?;
-        let encoded = job
-            .runner
-            .step(step, || self.encode(job.runner, shards, columns).map_err(|error| error.about(&location)))?;
+        let embed = || encode::run(job.runner, self, shards, columns).map_err(|error| error.about(&location));
+        let encoded = job.runner.step(step, embed)?;
         job.warn(encoded.warnings(self.description.longest));
         job.report.encoder.get_or_insert_default().cut_texts = encoded.cut;
         Ok(Source::derived(location, encoded.dataset))
@@ -114,16 +93,20 @@ impl SentenceModel {
 /// The texts with the vectors that a model gives them.
 pub fn embed(job: &mut Job, model: &str, texts: &TextsSpec) -> Result<Source> {
     let model = SentenceModel::open(job, model, false)?;
-    let shards = read_texts(job, "read texts", texts)?;
+    let shards = texts::read(job, "read texts", texts)?;
     model.table(job, "embed", &texts.url, &shards, Vec::new())
 }
 
-/// Embeds what a `debias` or `evaluate` job is to measure.
-pub fn read(job: &mut Job, asked: &DebiasSpec, spec: &ModelSpec) -> Result<StudyRows> {
+/// Reads what a `debias` or `evaluate` job is to measure, and embeds it if the job has a model.
+pub fn read(job: &mut Job, asked: &DebiasSpec) -> Result<StudyRows> {
+    let Some(spec) = &asked.model else {
+        let read = read::source(job, &asked.reading, asked.labelling.columns())?;
+        return Ok(StudyRows { model: None, read, unswapped: None });
+    };
     let takes_eraser = asked.methods.iter().any(|method| !matches!(method, Method::Transport { .. }));
     let model = SentenceModel::open(job, &spec.url, takes_eraser)?;
     let url = spec.texts.as_ref().map_or(&spec.url, |texts| &texts.url);
-    let own = spec.texts.as_ref().map(|texts| read_texts(job, "read texts", texts)).transpose()?;
+    let own = spec.texts.as_ref().map(|texts| texts::read(job, "read texts", texts)).transpose()?;
     let versions =
         spec.swapping.as_ref().map(|swapping| versions::make(job, swapping, url, own.as_deref())).transpose()?;
     let measured = versions.as_deref().or(own.as_deref()).unwrap_or_default();

@@ -8,13 +8,13 @@ use unskew_core::metrics::Evaluation;
 use unskew_core::passes::fetch;
 use unskew_core::words::Lexicon;
 use unskew_encoder::sentences::in_sentences;
-use unskew_store::Runner;
 use unskew_store::texts::TextShard;
-use unskew_store::{Error, Result};
+use unskew_store::{Error, Result, Runner};
 
 use super::versions::text_column;
-use super::{SentenceModel, read_texts};
+use super::{SentenceModel, encode};
 use crate::jobs::job::Job;
+use crate::jobs::texts;
 use crate::spec::TextsSpec;
 
 const TEXTS_A_SHARD: usize = 4096;
@@ -25,15 +25,14 @@ impl SentenceModel {
         if shards.is_empty() {
             return Ok(Vec::new());
         }
-        let dataset = self.encode(runner, shards, Vec::new())?.dataset;
+        let dataset = encode::run(runner, self, shards, Vec::new())?.dataset;
         let rows = fetch(&runner.dataset(&dataset)?, 0..dataset.rows(), true)?;
         Ok(rows.into_values().map(|row| Row::outside(row.name, row.vector)).collect())
     }
 
     /// The steps that embed the queries to audit.
-    pub fn queries(&self, job: &mut Job, url: &str, encoding: Option<String>) -> Result<Vec<Row>> {
-        let texts = TextsSpec { url: url.to_owned(), column: "text".to_owned(), encoding };
-        let shards = read_texts(job, "read queries", &texts)?;
+    pub fn queries(&self, job: &mut Job, url: &str, encoding: Option<&str>) -> Result<Vec<Row>> {
+        let shards = texts::read(job, "read queries", &TextsSpec::new(url, "text", encoding.unwrap_or_default()))?;
         Evaluation::check_query_count(shards.iter().map(|shard| shard.documents).sum())?;
         let mut rows = job.runner.step("embed queries", || self.rows(job.runner, &shards))?;
         rows.retain(|row| !row.name.trim().is_empty());

@@ -10,10 +10,9 @@ use unskew_core::exec::{Context, Task, register};
 use unskew_core::message::{argument, message};
 use unskew_encoder::sentences::{Swaps, built_in};
 use unskew_math::draw;
-use unskew_store::Runner;
 use unskew_store::source::fetch;
 use unskew_store::texts::TextShard;
-use unskew_store::{Error, Location, Result, Store, limits, sheet};
+use unskew_store::{Error, Location, Result, Runner, Store, limits, sheet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::jobs::job::Job;
@@ -139,15 +138,9 @@ fn of_texts(runner: &Runner, asked: &Swapping, location: Location, shards: &[Tex
     let counting = CountSwappable(read_swaps(runner.store, asked)?);
     let swappable: u64 = runner.collect(&counting, shards)?.iter().sum();
     if swappable == 0 {
-        return Err(Error::input(format!("no text has a word for {} to swap", asked.attribute)).about(location).fix(
-            message![
-                "give ",
-                argument("label_column"),
-                ", or the words of your texts with ",
-                argument("swap"),
-                ", or no texts to use the built-in ones"
-            ],
-        ));
+        let problem = format!("no text has a word for {} to swap", asked.attribute);
+        let fix = message!["give ", argument("label_column"), ", or the words of your texts with ", argument("swap")];
+        return Err(Error::input(problem).about(location).fix(fix.then(", or no texts to use the built-in ones")));
     }
     let swaps = counting.0;
     let share = MOST_VERSIONS as f64 / (swappable * swaps.classes.len() as u64) as f64;
