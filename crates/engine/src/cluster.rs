@@ -19,7 +19,7 @@ use unskew_store::{Error, Location, Result, Store};
 use crate::attempt::Ballista;
 use crate::board::SharedBoard;
 use crate::flow::{CAUSES, Flow};
-use crate::gateway::{Gateway, Port};
+use crate::gateway::Gateway;
 use crate::{EngineTls, LARGEST_MESSAGE_BYTES};
 
 /// Ballista's own ids start a clock thread that wakes every millisecond, which costs an idle coordinator 3% of a core.
@@ -36,7 +36,7 @@ pub struct ClusterSettings {
     pub tls: EngineTls,
     /// How long a worker may be silent before it counts as lost.
     pub worker_timeout: Duration,
-    /// A file under `--state` that a worker must read to be admitted, and what it holds.
+    /// A file in the state folder that a worker must read to be admitted, and what it holds.
     pub probe: (Location, Vec<u8>),
 }
 
@@ -75,8 +75,9 @@ impl Cluster {
             worker_timeout: settings.worker_timeout,
             clients: Mutex::default(),
         });
-        let gateway = Gateway { ballista: ballista.clone(), probe: (settings.probe.0.to_string(), settings.probe.1) };
-        tokio::spawn(settings.tls.server()?.serve_with_incoming(Port(Arc::new(gateway)), incoming));
+        let gateway = Arc::new(Gateway { ballista: ballista.clone(), probe: settings.probe });
+        let service = tower::service_fn(move |request| gateway.clone().route(request));
+        tokio::spawn(settings.tls.server()?.serve_with_incoming(service, incoming));
         tokio::spawn(forget_lost_workers(ballista.clone(), events));
         // A series must exist at zero for an alert to see its first rise.
         for (cause, _) in CAUSES {

@@ -152,19 +152,18 @@ impl<'a> Flow<'a> {
             attempts.filter(|attempt| board.attempts[&attempt.id].holder.is_none()).count()
         };
         if inputs.is_empty() && untaken == 0 {
-            return self.send_rival();
+            return self.send_speculative_attempt();
         } else if 2 * untaken > slots.len() {
             return Ok(());
         }
-        // Each job deals differently, or all work on a first shard would go to one worker.
+        // Each job assigns shards differently, or all work on a first shard would go to one worker.
         let keys: Vec<u64> = inputs.iter().map(|&input| hash((&self.header.scratch, self.work.key(input)))).collect();
-        for (hand, (owner, _)) in
-            assign_shards(&keys, &slots.iter().map(hash).collect::<Vec<_>>()).into_iter().zip(slots)
-        {
-            let hand: Vec<usize> = hand.into_iter().map(|position| inputs[position]).collect();
+        let slot_keys: Vec<u64> = slots.iter().map(hash).collect();
+        for (share, (owner, _)) in assign_shards(&keys, &slot_keys).into_iter().zip(slots) {
+            let share: Vec<usize> = share.into_iter().map(|position| inputs[position]).collect();
             let is_suspect =
-                hand.iter().any(|&input| self.retries.get(&(input, WORKER_LOST)) >= Some(&DEATHS_TO_SUSPECT));
-            for inputs in hand.chunks(if is_suspect { 1 } else { MOST_INPUTS_A_TASK }) {
+                share.iter().any(|&input| self.retries.get(&(input, WORKER_LOST)) >= Some(&DEATHS_TO_SUSPECT));
+            for inputs in share.chunks(if is_suspect { 1 } else { MOST_INPUTS_A_TASK }) {
                 let attempts = vec![self.attempt(inputs, owner.clone())?];
                 self.tasks.push(Task { inputs: inputs.to_vec(), attempts, may_speculate: !is_suspect });
             }
@@ -175,7 +174,7 @@ impl<'a> Flow<'a> {
         Ok(())
     }
 
-    fn send_rival(&mut self) -> Result<()> {
+    fn send_speculative_attempt(&mut self) -> Result<()> {
         let target = |task: &Task| {
             self.ballista.board.lock().speculation_target(&task.attempts[0].id, self.usual, Instant::now())
         };

@@ -3,17 +3,18 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
 use ballista_core::serde::protobuf::{PollWorkParams, PollWorkResult};
+use futures::TryFutureExt;
 use tokio::sync::Notify;
 use tonic::body::Body;
-use tonic::codegen::{BoxFuture, Service, http};
-use tonic::server::{Grpc, UnaryService};
+use tonic::codegen::http;
+use tonic::server::Grpc;
 use tonic::{Request, Response, Status};
 use tonic_prost::ProstCodec;
+use tower::service_fn;
 
 use crate::attempt::Ballista;
 use crate::board::{GRACE, Member};
@@ -21,16 +22,36 @@ use crate::messages::{CHECK_IN_PATH, CheckIn, Orders};
 use crate::{EXCHANGE_VERSION, LARGEST_MESSAGE_BYTES};
 
 const POLL_PATH: &str = "/ballista.protobuf.SchedulerGrpc/PollWork";
-/// A check-in is held until there is news for its worker, or for so long.
+/// A check-in is held until there are orders for its worker, or for this long.
 const HOLD: Duration = Duration::from_secs(1);
 
 pub struct Gateway {
     pub ballista: Arc<Ballista>,
-    /// A file under `--state`, and what it holds.
-    pub probe: (String, Vec<u8>),
+    /// A file in the coordinator's state folder, and what it holds.
+    pub probe: (unskew_store::Location, Vec<u8>),
 }
 
 impl Gateway {
+    /// Answers one request on the port.
+    pub async fn route(self: Arc<Self>, request: http::Request<Body>) -> Result<http::Response<Body>, Infallible> {
+        Ok(match request.uri().path() {
+            CHECK_IN_PATH => {
+                let check_in =
+                    service_fn(move |call: Request<CheckIn>| self.clone().check_in(call).map_ok(Response::new));
+                Grpc::new(ProstCodec::default()).unary(check_in, request).await
+            }
+            POLL_PATH => {
+                let poll =
+                    service_fn(move |call: Request<PollWorkParams>| self.clone().poll(call).map_ok(Response::new));
+                let mut grpc = Grpc::new(ProstCodec::default()).max_decoding_message_size(LARGEST_MESSAGE_BYTES);
+                grpc.unary(poll, request).await
+            }
+            _ => {
+                Status::permission_denied("this port is for workers; jobs go to the coordinator's API port").into_http()
+            }
+        })
+    }
+
     async fn check_in(self: Arc<Self>, request: Request<CheckIn>) -> Result<Orders, Status> {
         let call = request.into_inner();
         let CheckIn { version, worker, trouble, .. } = &call;
@@ -45,7 +66,7 @@ impl Gateway {
                 "a worker must read and write the coordinator's state, and this one cannot: {trouble}"
             )));
         } else if call.proof != self.probe.1 {
-            return Ok(Orders { probe: self.probe.0.clone(), released: call.draining, ..Orders::default() });
+            return Ok(Orders { probe: self.probe.0.to_string(), released: call.draining, ..Orders::default() });
         }
         let (wake, hold) = self.arrive(&call);
         tokio::time::timeout(hold, wake.notified()).await.ok();
@@ -126,52 +147,5 @@ impl Gateway {
             Ok(reply)
         });
         polled.await.map_err(|error| Status::internal(error.to_string()))?
-    }
-}
-
-/// One call of the gateway, in the shape that tonic wants.
-struct Call<F>(Arc<Gateway>, F);
-
-impl<In, Out, F, Reply> UnaryService<In> for Call<F>
-where
-    F: Fn(Arc<Gateway>, Request<In>) -> Reply,
-    Reply: Future<Output = Result<Out, Status>> + Send + 'static,
-{
-    type Response = Out;
-    type Future = BoxFuture<Response<Out>, Status>;
-
-    fn call(&mut self, request: Request<In>) -> Self::Future {
-        let reply = self.1(self.0.clone(), request);
-        Box::pin(async move { reply.await.map(Response::new) })
-    }
-}
-
-#[derive(Clone)]
-pub struct Port(pub Arc<Gateway>);
-
-impl Service<http::Request<Body>> for Port {
-    type Response = http::Response<Body>;
-    type Error = Infallible;
-    type Future = BoxFuture<Self::Response, Infallible>;
-
-    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: http::Request<Body>) -> Self::Future {
-        let gateway = self.0.clone();
-        Box::pin(async move {
-            Ok(match request.uri().path() {
-                CHECK_IN_PATH => {
-                    Grpc::new(ProstCodec::default()).unary(Call(gateway, Gateway::check_in), request).await
-                }
-                POLL_PATH => {
-                    let mut grpc = Grpc::new(ProstCodec::default()).max_decoding_message_size(LARGEST_MESSAGE_BYTES);
-                    grpc.unary(Call(gateway, Gateway::poll), request).await
-                }
-                _ => Status::permission_denied("this port is for workers; jobs go to the coordinator's API port")
-                    .into_http(),
-            })
-        })
     }
 }

@@ -66,7 +66,7 @@ pub struct CheckIn {
 
 #[derive(Clone, prost::Message)]
 pub struct Orders {
-    /// A file under `--state` to read first. Empty once the worker is admitted.
+    /// A file in the state folder to read first. Empty once the worker is admitted.
     #[prost(string, tag = "1")]
     pub probe: String,
     /// Attempts that nobody waits for any more.

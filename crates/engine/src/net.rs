@@ -63,15 +63,11 @@ impl EngineTls {
     }
 }
 
-/// Listens on `address`, unless that is beyond loopback and the port is `lacking` some flags that guard it.
+/// Listens on `address`, unless that is beyond loopback and the port is `lacking` some arguments that guard it.
 pub fn bind(address: SocketAddr, lacking: Option<Message>) -> Result<(TcpIncoming, SocketAddr)> {
-    if let Some(flags) = lacking.filter(|_| !address.ip().is_loopback()) {
-        return Err(Error::input("anyone who reached this port could run work here").about(address).fix(message![
-            "give ",
-            flags,
-            ", or ",
-            argument("insecure")
-        ]));
+    if let Some(guards) = lacking.filter(|_| !address.ip().is_loopback()) {
+        let fix = message!["give ", guards, ", or ", argument("insecure")];
+        return Err(Error::input("anyone who reached this port could run work here").about(address).fix(fix));
     }
     let blame = |error| Error::system(format!("cannot listen: {error}")).about(address);
     let incoming = TcpIncoming::bind(address).map_err(blame)?.with_nodelay(Some(true));

@@ -61,13 +61,9 @@ impl Worker {
     fn prove(&self, probe: &str) -> Result<Vec<u8>> {
         let probe = Location::parse(probe)?;
         let store = self.state.storage.shared(probe.split().map_or_else(|| probe.clone(), |(folder, _)| folder), None);
-        let proof = store.get(&probe)?.ok_or_else(|| {
-            Error::input("there is no such file here").about(&probe).fix(message![
-                "put ",
-                argument("state"),
-                " in a bucket or on a shared disk"
-            ])
-        })?;
+        let fix = message!["put ", argument("state"), " in a bucket or on a shared disk"];
+        let proof =
+            store.get(&probe)?.ok_or_else(|| Error::input("there is no such file here").about(&probe).fix(fix))?;
         store.remove_scratch(&store.put_scratch(&[])?)?;
         Ok(proof.into())
     }
@@ -80,8 +76,9 @@ impl Worker {
         let calls = calls.when(|status| !is_refusal(status) && !message.draining).notify(|status, _| {
             let cause = std::iter::successors(Some(status as &dyn std::error::Error), |cause| cause.source()).last();
             let problem = cause.map(ToString::to_string).unwrap_or_default();
-            if std::mem::replace(&mut last_problem, problem.clone()) != problem {
+            if problem != last_problem {
                 tracing::warn!(problem, "cannot reach the coordinator; will keep trying");
+                last_problem = problem;
             }
         });
         calls.await.or_else(|status| {
@@ -164,19 +161,14 @@ async fn call(channel: Channel, message: CheckIn) -> Result<Orders, Status> {
 }
 
 fn connect(url: &str, tls: &EngineTls) -> Result<Channel> {
-    let (tls, invalid) =
-        (tls.client()?, |error| Error::input(format!("the coordinator's URL or the TLS files are not valid: {error}")));
-    let address = url.split_once("://").map_or(url, |(_, address)| address);
-    if url.starts_with("https://") && tls.is_none() {
-        return Err(Error::input(message![
-            "an https:// coordinator needs ",
-            argument("engine_tls_cert"),
-            ", ",
-            argument("engine_tls_key"),
-            " and ",
-            argument("engine_tls_ca")
-        ]));
+    if let Some(credentials) = tls.lacking()
+        && url.starts_with("https://")
+    {
+        return Err(Error::input(message!["an https:// coordinator needs ", credentials]));
     }
+    let tls = tls.client()?;
+    let invalid = |error| Error::input(format!("the coordinator's URL or the TLS files are not valid: {error}"));
+    let address = url.split_once("://").map_or(url, |(_, address)| address);
     let endpoint = Endpoint::from_shared(format!("{}://{address}", if tls.is_some() { "https" } else { "http" }))
         .map_err(invalid)?;
     let endpoint = endpoint
