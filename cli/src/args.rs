@@ -119,25 +119,19 @@ pub enum JobsCommand {
         limit: usize,
     },
     /// Show a job, and its report if it has one
-    Get {
-        /// The job's id, from `unskew jobs list`
-        id: String,
-    },
+    Get(JobId),
     /// Follow a job to its end, and show its report
-    Watch {
-        /// The job's id, from `unskew jobs list`
-        id: String,
-    },
+    Watch(JobId),
     /// Stop a job, and remove what it wrote
-    Cancel {
-        /// The job's id, from `unskew jobs list`
-        id: String,
-    },
+    Cancel(JobId),
     /// Forget a job that has ended. Its output stays
-    Delete {
-        /// The job's id, from `unskew jobs list`
-        id: String,
-    },
+    Delete(JobId),
+}
+
+#[derive(Debug, Args)]
+pub struct JobId {
+    /// The job's id, from `unskew jobs list`
+    pub id: String,
 }
 
 #[derive(Debug, Args)]

@@ -116,17 +116,10 @@ impl From<Corpus> for Option<v1::Corpus> {
 impl GloveCommand {
     pub fn spec(self) -> Result<JobSpec> {
         Ok(match self {
-            Self::Train(Train { corpus, out, dim, window, x_max, min_count, epochs, vocab }) => v1::GloveTrain {
-                corpus: corpus.into(),
-                out,
-                dim,
-                window,
-                x_max,
-                min_count,
-                epochs,
-                vocab: vocab.unwrap_or_default(),
+            Self::Train(Train { corpus, out, dim, window, x_max, min_count, epochs, vocab }) => {
+                let vocab = vocab.unwrap_or_default();
+                v1::GloveTrain { corpus: corpus.into(), out, dim, window, x_max, min_count, epochs, vocab }.into()
             }
-            .into(),
             Self::Debias(flags) => {
                 let encoding = flags.corpus.encoding.as_deref();
                 v1::GloveDebias {

@@ -6,9 +6,10 @@ use std::sync::OnceLock;
 use comfy_table::{CellAlignment, ContentArrangement, Table};
 use unskew::v1::job_spec::Kind;
 use unskew::v1::{Job, Report, SourceSummary};
+use unskew_pipeline::{Error, Result};
 use unskew_report::summary::{self, AdviceLine, TableCell, one_line};
 
-use crate::failure::{Failure, GATE_TRIPPED};
+use crate::failure::GATE_TRIPPED;
 
 /// Why standard output could not be written, the first time that it could not.
 static UNWRITTEN: OnceLock<String> = OnceLock::new();
@@ -22,8 +23,8 @@ fn print(text: &str) {
 }
 
 /// Fails if any result was lost, as on a full disk.
-pub fn check_written() -> Result<(), Failure> {
-    UNWRITTEN.get().map_or(Ok(()), |cause| Err(Failure::system(format!("cannot write to standard output: {cause}"))))
+pub fn check_written() -> Result<()> {
+    UNWRITTEN.get().map_or(Ok(()), |cause| Err(Error::system(format!("cannot write to standard output: {cause}"))))
 }
 
 /// Prints one line, whatever labels or names are in it.
@@ -102,10 +103,9 @@ fn verdict(report: &Report) {
     let (harms, others): (Vec<_>, Vec<_>) = advice_lines.into_iter().partition(|line| line.is_harm);
     harms.iter().for_each(advise);
     for space in summary::judged(report) {
-        let notes = space.eraser.iter().flat_map(|eraser| &eraser.notes).map(|note| format!("Note: {note}."));
         let lines: Vec<String> = match summary::is_choice(report) {
             true => summary::remarks(space),
-            false => summary::verdict(report, space).into_iter().chain(notes).collect(),
+            false => summary::verdict(report, space).into_iter().chain(summary::notes(space)).collect(),
         };
         if !lines.is_empty() {
             paragraph(&format!("{}:", space.name));
@@ -144,7 +144,7 @@ fn inspection(source: &SourceSummary) {
 }
 
 /// Shows a finished job, and returns the exit status.
-pub fn report(report: &Report, as_json: bool) -> Result<u8, Failure> {
+pub fn report(report: &Report, as_json: bool) -> Result<u8> {
     report.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
     let mut spec = report.provenance.clone().and_then(|provenance| provenance.spec).unwrap_or_default();
     let asked = match &spec.kind {
@@ -159,19 +159,14 @@ pub fn report(report: &Report, as_json: bool) -> Result<u8, Failure> {
             || (name.contains('/') && !(name.starts_with("weat/") && asked.weats.is_empty()))
             || name == "random control"
     };
-    report
-        .skipped
-        .iter()
-        .filter(|skipped| is_asked(&skipped.name))
-        .for_each(|skipped| note(&format!("skipped {}: {}", skipped.name, skipped.reason)));
+    for skipped in report.skipped.iter().filter(|skipped| is_asked(&skipped.name)) {
+        note(&format!("skipped {}: {}", skipped.name, skipped.reason));
+    }
     let is_inspection = matches!(spec.kind, Some(Kind::Inspect(_)));
-    let output = unskew_pipeline::each_url(&mut spec)
-        .into_iter()
-        .find(|url| url.is_output)
-        .map(|url| url.text.clone())
-        .unwrap_or_default();
+    let urls = unskew_pipeline::each_url(&mut spec);
+    let output = urls.iter().find(|url| url.is_output).map_or("", |url| url.text.as_str());
     match &report.source {
-        _ if as_json => json(&unskew::json::to_full_json(report)?),
+        _ if as_json => json(&unskew::json::to_full_json(report).map_err(Error::system)?),
         Some(source) if is_inspection => inspection(source),
         _ if report.spaces.is_empty() && report.glove.is_none() => out(&format!("Wrote {output}")),
         _ => {
@@ -191,12 +186,8 @@ pub fn jobs(jobs: &[Job]) {
             true => "waiting for a worker".to_owned(),
             false => format!("{} {}/{}", progress.step, progress.shards_done, progress.shards_total),
         });
-        let detail = job
-            .error
-            .as_ref()
-            .map(|error| error.message.clone())
-            .or(progress)
-            .or_else(|| job.gate_tripped.then(|| "a gate tripped".to_owned()));
+        let error = job.error.as_ref().map(|error| error.message.clone());
+        let detail = error.or(progress).or_else(|| job.gate_tripped.then(|| "a gate tripped".to_owned()));
         let state = job.state().as_str_name().trim_start_matches("JOB_STATE_").to_lowercase();
         let created = job.create_time.map(|mut time| {
             time.nanos = 0;

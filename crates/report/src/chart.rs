@@ -37,11 +37,8 @@ impl Scale {
     fn ticks(self) -> impl Iterator<Item = (f64, String)> {
         let rough = ((self.high - self.low) / 6.0).max(if self.whole_ticks { 1.0 } else { f64::MIN_POSITIVE });
         let power = 10f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0]
-            .map(|factor| factor * power)
-            .into_iter()
-            .find(|&step| step >= rough)
-            .unwrap_or(10.0 * power);
+        let steps = [1.0, 2.0, 5.0].map(|factor| factor * power);
+        let step = steps.into_iter().find(|&step| step >= rough).unwrap_or(10.0 * power);
         let places = (-step.log10().floor()).max(0.0) as usize;
         ((self.low / step).ceil() as i64..=(self.high / step).floor() as i64).take(10).map(move |index| {
             let value = index as f64 * step;
@@ -106,12 +103,8 @@ impl Chart {
             Self { title: title.to_owned(), height, left, x, y, y_label: String::new(), texts, shapes, dots, legend };
         for (value, text) in x.ticks() {
             chart.shape(if value == 0.0 { "zero" } else { "grid" }, 0, [(value, y.low), (value, y.high)]);
-            chart.texts.push(Text {
-                x: chart.place((value, 0.0)).0,
-                y: height - Self::BOTTOM + 14.0,
-                anchor: "middle",
-                text,
-            });
+            let x = chart.place((value, 0.0)).0;
+            chart.texts.push(Text { x, y: height - Self::BOTTOM + 14.0, anchor: "middle", text });
         }
         chart
     }
@@ -154,12 +147,8 @@ impl Chart {
 
     /// `style` is `line`, `dashed`, `band`, `bar`, `zero` or `grid`.
     pub fn shape(&mut self, style: &'static str, colour: usize, points: impl IntoIterator<Item = (f64, f64)>) {
-        let points = points
-            .into_iter()
-            .map(|point| self.place(point))
-            .map(|(x, y)| format!("{x},{y}"))
-            .collect::<Vec<_>>()
-            .join(" ");
+        let placed = points.into_iter().map(|point| self.place(point));
+        let points = placed.map(|(x, y)| format!("{x},{y}")).collect::<Vec<_>>().join(" ");
         self.shapes.push(Shape { style, colour: colour % COLOURS, points });
     }
 
@@ -187,14 +176,9 @@ impl Chart {
 
     /// Text beside a point, on the side that has room.
     pub fn label(&mut self, point: (f64, f64), text: &str) {
-        let ((x, y), is_left) = (self.place(point), self.x.share(point.0) > 0.6);
-        let text = text.chars().take(18).collect();
-        self.texts.push(Text {
-            x: x + if is_left { -6.0 } else { 6.0 },
-            y: y + 3.5,
-            anchor: if is_left { "end" } else { "start" },
-            text,
-        });
+        let (x, y) = self.place(point);
+        let (offset, anchor) = if self.x.share(point.0) > 0.6 { (-6.0, "end") } else { (6.0, "start") };
+        self.texts.push(Text { x: x + offset, y: y + 3.5, anchor, text: text.chars().take(18).collect() });
     }
 
     pub fn key(&mut self, colour: usize, name: &str) {

@@ -67,15 +67,10 @@ pub fn control(report: &Report) -> Vec<Chart> {
         let points = || curves().flat_map(|curve| &curve.points);
         let x = Scale::over(points().map(|point| point.round.into())).whole();
         let (set, measure) = own.metric.split_once('/').and_then(|(_, rest)| rest.split_once('/')).unwrap_or_default();
-        let mut chart = Chart::new(
-            set,
-            (x, "rounds"),
-            (Scale::over(points().flat_map(|point| [point.low, point.high])), &measure.replace('_', " ")),
-        );
-        for (curve, name, colour) in ARMS
-            .iter()
-            .filter_map(|&(arm, name, colour)| Some((curves().find(|curve| curve.arm == arm)?, name, colour)))
-        {
+        let y = Scale::over(points().flat_map(|point| [point.low, point.high]));
+        let mut chart = Chart::new(set, (x, "rounds"), (y, &measure.replace('_', " ")));
+        for (arm, name, colour) in ARMS {
+            let Some(curve) = curves().find(|curve| curve.arm == arm) else { continue };
             let along = |value: fn(&unskew::v1::ControlPoint) -> f64| {
                 curve.points.iter().map(move |point| (f64::from(point.round), value(point)))
             };
@@ -194,19 +189,13 @@ pub fn influences(report: &Report) -> Vec<(&TestInfluence, Chart)> {
         let height = |count: u64| (count as f64 + 1.0).log10();
         let (limit, width) = (test.histogram_limit, 2.0 * test.histogram_limit / test.histogram.len() as f64);
         let y = Scale::over(test.histogram.iter().map(|&count| height(count)).chain([0.0]));
-        let mut chart = Chart::new(
-            "Documents with a test word",
-            (Scale::over([-limit, limit]), "differential bias"),
-            (y, "log₁₀ (1 + documents)"),
-        );
+        let x = (Scale::over([-limit, limit]), "differential bias");
+        let mut chart = Chart::new("Documents with a test word", x, (y, "log₁₀ (1 + documents)"));
         for (bin, &count) in test.histogram.iter().enumerate().filter(|&(_, &count)| count > 0) {
             let left = bin as f64 * width - limit;
             let colour = if left > 0.0 { 2 } else { usize::from(left + width < 0.0) };
-            chart.shape(
-                "bar",
-                colour,
-                [(left, 0.0), (left, height(count)), (left + width, height(count)), (left + width, 0.0)],
-            );
+            let (right, top) = (left + width, height(count));
+            chart.shape("bar", colour, [(left, 0.0), (left, top), (right, top), (right, 0.0)]);
         }
         chart.key(1, "lowers the effect size");
         chart.key(2, "raises it");

@@ -9,8 +9,9 @@ pub fn caveats(report: &Report) -> Vec<String> {
     if let Some(model) = report.source.as_ref().and_then(|source| source.model.as_ref()) {
         let what = if is_erased { "changed" } else { "was read" };
         caveats.push(format!(
-            "Only the input token table ({}) {what}. The model's other layers can still encode the attribute, and its sentence embeddings need their own run: for a sentence model, give it as --model.",
-            model.tensor
+            "Only the input token table ({}) {what}. The model's other layers can still encode the attribute, and its sentence embeddings need their own run: for a sentence model, give it as {}.",
+            model.tensor,
+            unskew::flag("model", None)
         ));
         if model.tied {
             caveats.push("The output head is tied to this table, so it changes with it.".to_owned());
@@ -48,12 +49,11 @@ pub fn caveats(report: &Report) -> Vec<String> {
                 .to_owned(),
         );
     }
-    match &report.labels {
-        Some(labels) if labels.from_axis => caveats.push(format!(
+    if let Some(labels) = report.labels.as_ref().filter(|labels| labels.from_axis) {
+        caveats.push(format!(
             "The labels come from the vectors' own {} axis, so a probe could read them even from noise. An axis of two poles leaves out everyone who fits neither.",
             labels.poles.join("–")
-        )),
-        _ => {}
+        ));
     }
     if report.spaces.iter().any(|space| space.eraser.as_ref().is_some_and(|eraser| eraser.refitted)) {
         caveats.push(

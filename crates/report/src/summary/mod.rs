@@ -14,7 +14,7 @@ pub use self::caveats::caveats;
 pub use self::overview::{Overview, overview};
 pub use self::table::{TableCell, TableRow, comparison};
 pub(crate) use self::verdict::erased;
-pub use self::verdict::{headline, remarks, training, verdict};
+pub use self::verdict::{headline, notes, remarks, training, verdict};
 pub(crate) use self::words::{all_labels, attribute, task};
 pub use self::words::{figure, inert, is_active, one_line, percent};
 

@@ -1,6 +1,6 @@
 //! Every metric of every space, as one table.
 
-use unskew::v1::{Metric, Report, Space};
+use unskew::v1::{Metric, Report, Space, WeatResult};
 
 use super::words::{attribute, figure, named_labels, percent, task};
 
@@ -113,18 +113,14 @@ pub fn comparison(report: &Report) -> Vec<TableRow> {
             _ if is_share => percent,
             _ => figure,
         };
+        let signed = |shown: String| if shown.starts_with(['+', '-']) { shown } else { format!("+{shown}") };
+        let is_judged =
+            |test: &&WeatResult| name == format!("weat/{}/effect_size", test.id) && !test.verdict.is_empty();
         let cell = |space: &Space, metric: &Metric| TableCell {
             value: show(metric.value()),
             interval: metric.low.zip(metric.high).map(|(low, high)| format!("{}–{}", show(low), show(high))),
-            verdict: space
-                .weats
-                .iter()
-                .find(|test| name == format!("weat/{}/effect_size", test.id) && !test.verdict.is_empty())
-                .map(|test| test.verdict.clone()),
-            delta: metric
-                .delta
-                .map(show)
-                .map(|shown| if shown.starts_with(['+', '-']) { shown } else { format!("+{shown}") }),
+            verdict: space.weats.iter().find(is_judged).map(|test| test.verdict.clone()),
+            delta: metric.delta.map(show).map(signed),
             is_unconverged: metric.converged == Some(false),
         };
         let cells =

@@ -22,11 +22,8 @@ fn introduced(labels: &LabelSummary) -> String {
 /// Every attribute, with its values.
 pub(crate) fn erased(report: &Report) -> String {
     let attributes: Vec<String> = all_labels(report).map(introduced).collect();
-    if attributes.is_empty() {
-        "no attribute".to_owned()
-    } else {
-        listed(&attributes.iter().map(String::as_str).collect::<Vec<_>>())
-    }
+    let names: Vec<&str> = attributes.iter().map(String::as_str).collect();
+    if names.is_empty() { "no attribute".to_owned() } else { listed(&names) }
 }
 
 /// What was erased, and by which methods.
@@ -165,22 +162,16 @@ pub fn training(report: &Report) -> Option<String> {
 fn fitted_sentence(report: &Report, space: &Space) -> Option<String> {
     let change = |test: &unskew::v1::TestInfluence| {
         let name = format!("weat/{}/effect_size", test.id);
-        Some(format!(
-            "{} from {} to {}",
-            test.id,
-            figure(report.metric("original", &name)?),
-            figure(space.metric(&name)?)
-        ))
+        let (before, after) = (report.metric("original", &name)?, space.metric(&name)?);
+        Some(format!("{} from {} to {}", test.id, figure(before), figure(after)))
     };
     let how = match space.name.as_str() {
         "sc-glove" => "Re-embedding the tests' own words takes the effect size of",
         "retrained" => "Really training again on the weighted counts takes the effect size of",
         _ => "For comparison, training again on the plain counts takes the effect size of",
     };
-    Some(format!(
-        "{how} {}.",
-        report.glove.as_ref()?.tests.iter().filter_map(change).collect::<Vec<_>>().join(", and of ")
-    ))
+    let changes: Vec<String> = report.glove.as_ref()?.tests.iter().filter_map(change).collect();
+    Some(format!("{how} {}.", changes.join(", and of ")))
 }
 
 fn association_sentences(space: &Space) -> impl Iterator<Item = String> {
@@ -192,11 +183,12 @@ fn association_sentences(space: &Space) -> impl Iterator<Item = String> {
 
 /// What no table shows about one space.
 pub fn remarks(space: &Space) -> Vec<String> {
-    let mut remarks: Vec<String> = association_sentences(space).collect();
-    if let Some(eraser) = &space.eraser {
-        remarks.extend(eraser.notes.iter().map(|note| format!("Note: {note}.")));
-    }
-    remarks
+    association_sentences(space).chain(notes(space)).collect()
+}
+
+/// What the method said of its own fit.
+pub fn notes(space: &Space) -> impl Iterator<Item = String> {
+    space.eraser.iter().flat_map(|eraser| &eraser.notes).map(|note| format!("Note: {note}."))
 }
 
 /// What the strongest attacker can still read, what became of the task, and how much else moved.
