@@ -42,18 +42,13 @@ impl<Out, In: Name + Default> Decoder for Strict<Out, In> {
 
     fn decode(&mut self, buffer: &mut DecodeBuf) -> Result<Option<In>, Status> {
         let bytes = buffer.copy_to_bytes(buffer.remaining());
-        if let Some(field) =
-            (In::NAME == SubmitJobRequest::NAME).then(|| crate::json::unknown_field::<In>(&bytes)).flatten()
+        if In::NAME == SubmitJobRequest::NAME
+            && let Some(field) = crate::json::unknown_field::<In>(&bytes)
         {
-            let message = format!(
-                "{field}: this coordinator, version {}, does not know the field; upgrade it",
-                env!("CARGO_PKG_VERSION")
-            );
-            return Err(Status::with_error_details(
-                Code::InvalidArgument,
-                &message,
-                ErrorDetails::with_bad_request_violation(field, &message),
-            ));
+            let version = env!("CARGO_PKG_VERSION");
+            let message = format!("{field}: this coordinator, version {version}, does not know the field; upgrade it");
+            let details = ErrorDetails::with_bad_request_violation(field, &message);
+            return Err(Status::with_error_details(Code::InvalidArgument, message, details));
         }
         In::decode(bytes).map(Some).map_err(|error| Status::invalid_argument(error.to_string()))
     }

@@ -41,13 +41,9 @@ fn main() -> ExitCode {
         std::mem::forget(runtime);
         outcome
     });
-    outcome.map_or_else(
-        |error| {
-            eprintln!("error: {}", error.worded(unskew::flag));
-            ExitCode::from(if error.kind == ErrorKind::Input { 2 } else { 1 })
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("error: {}", error.worded(unskew::flag));
+    ExitCode::from(if error.kind == ErrorKind::Input { 2 } else { 1 })
 }
 
 fn server(flags: &Flags) -> Result<Server> {

@@ -110,6 +110,10 @@ impl Queue {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn ids_where(&self, is_wanted: impl Fn(&Entry) -> bool) -> Vec<String> {
+        self.entries().iter().filter(|(_, entry)| is_wanted(entry)).map(|(id, _)| id.clone()).collect()
+    }
+
     fn entry(&self, stored: StoredJob, runs_alone: bool) -> Result<Entry> {
         let StoredJob { submitted, trace_parent, ended, is_cancelled } = stored;
         let (spec_hash, shown) = (hash(submitted.spec.as_ref()), submitted.spec.as_ref().map(abridged));
@@ -137,17 +141,12 @@ impl Queue {
         let (id, create_time) = (uuid::Uuid::now_v7().to_string(), Some(SystemTime::now().into()));
         let submitted =
             Job { id: id.clone(), state: JobState::Queued.into(), spec, request_id, create_time, ..Job::default() };
-        let stored = StoredJob {
-            submitted: submitted.clone(),
-            trace_parent: trace_parent.clone(),
-            ended: None,
-            is_cancelled: false,
-        };
-        let entry = self.entry(stored, false).map_err(refusal)?;
+        let stored = StoredJob { submitted, trace_parent, ended: None, is_cancelled: false };
+        let entry = self.entry(stored.clone(), false).map_err(refusal)?;
         if let Some(first) = self.admit(&entry)? {
             return self.records.fence().map(|()| first).map_err(refusal);
         }
-        if let Err(error) = self.records.submit(&submitted, trace_parent) {
+        if let Err(error) = self.records.submit(&stored.submitted, stored.trace_parent) {
             // The write may have landed. Left there, a restart would run a job that the client saw refused.
             self.records.forget(&id).ok();
             return Err(refusal(error));
@@ -166,13 +165,11 @@ impl Queue {
             entries.values().find(|entry| !request_id.is_empty() && entry.job.borrow().request_id == request_id)
         {
             let job = first.job.borrow().clone();
-            let conflict = || {
-                Status::already_exists(format!(
-                    "the request id belongs to the job {}, which has another spec; use a new one",
-                    job.id
-                ))
-            };
-            return if first.spec_hash == new.spec_hash { Ok(Some(job.clone())) } else { Err(conflict()) };
+            if first.spec_hash == new.spec_hash {
+                return Ok(Some(job));
+            }
+            let problem = format!("the request id belongs to the job {}, which has another spec", job.id);
+            return Err(Status::already_exists(problem + "; use a new one"));
         }
         new.pending.iter().try_for_each(|pending| pending.spec.clone().map(drop)).map_err(refusal)?;
         let output = |entry: &Entry| entry.pending.as_ref()?.output.clone();
@@ -226,16 +223,9 @@ impl Queue {
             let on_progress =
                 |progress: &unskew::v1::Progress| changes.send_modify(|job| job.progress = Some(progress.clone()));
             let journal = self.records.journal(id)?;
-            unskew_pipeline::run(
-                &spec,
-                &Host {
-                    id,
-                    executor: &*self.cluster,
-                    store: &pending.store,
-                    journal: Some(&journal),
-                    on_progress: &on_progress,
-                },
-            )
+            let (executor, store) = (&*self.cluster, &pending.store);
+            let host = Host { id, executor, store, journal: Some(&journal), on_progress: &on_progress };
+            unskew_pipeline::run(&spec, &host)
         });
         let mut job = Job { progress: None, end_time: Some(SystemTime::now().into()), ..changes.borrow().clone() };
         match &outcome {
@@ -321,8 +311,7 @@ impl Queue {
             entry.pending.is_none()
                 && time(entry.job.borrow().end_time).elapsed().is_ok_and(|age| age > self.limits.keep)
         };
-        let expired: Vec<String> =
-            self.entries().iter().filter(|(_, entry)| has_expired(entry)).map(|(id, _)| id.clone()).collect();
+        let expired = self.ids_where(has_expired);
         expired.iter().try_for_each(|id| self.delete(id)).map_err(|status| Error::system(status.message()))?;
         let is_over = |id: &&String| self.entries().get(*id).is_none_or(|entry| entry.pending.is_none());
         let folders = if sweep { self.records.ids("work")? } else { Vec::new() };
@@ -331,12 +320,7 @@ impl Queue {
 
     /// Before a stop on request. The jobs resume at the next start.
     pub fn record_graceful_stop(&self) -> Result<()> {
-        let running: Vec<String> = self
-            .entries()
-            .iter()
-            .filter(|(_, entry)| entry.state() == JobState::Running)
-            .map(|(id, _)| id.clone())
-            .collect();
+        let running = self.ids_where(|entry| entry.state() == JobState::Running);
         running.iter().try_for_each(|id| self.records.graceful_stop(id))
     }
 }

@@ -39,6 +39,7 @@ struct Record {
 }
 
 /// A job, as a restart finds it.
+#[derive(Clone)]
 pub struct StoredJob {
     pub submitted: Job,
     pub trace_parent: Option<String>,
@@ -129,22 +130,15 @@ impl Records {
     }
 
     pub fn report(&self, id: &str) -> Result<Report> {
-        let bytes = self
-            .store
-            .get(&self.at(&format!("jobs/{id}/report.json"))?)?
-            .ok_or_else(|| Error::system("the job's report is gone"))?;
+        let bytes = self.store.get(&self.at(&format!("jobs/{id}/report.json"))?)?;
+        let bytes = bytes.ok_or_else(|| Error::system("the job's report is gone"))?;
         from_stored_json(&String::from_utf8_lossy(&bytes)).map_err(Error::system)
     }
 
     /// The ids under `jobs` or `work`.
     pub fn ids(&self, folder: &str) -> Result<Vec<String>> {
-        Ok(self
-            .store
-            .children(&self.at(folder)?)?
-            .into_iter()
-            .filter(|(_, is_folder)| *is_folder)
-            .map(|(id, _)| id)
-            .collect())
+        let children = self.store.children(&self.at(folder)?)?;
+        Ok(children.into_iter().filter(|(_, is_folder)| *is_folder).map(|(id, _)| id).collect())
     }
 
     /// `None` for what is left of a job whose removal was cut short.
@@ -177,19 +171,17 @@ impl Records {
 
     pub fn journal(&self, id: &str) -> Result<Steps<'_>> {
         let folder = format!("work/{id}/{VERSION}");
-        let names = |kind: &str| {
-            Ok::<_, Error>(
-                self.store.children(&self.at(&format!("{folder}/{kind}"))?)?.into_iter().map(|(name, _)| name),
-            )
+        let names = |kind: &str| -> Result<Vec<String>> {
+            let children = self.store.children(&self.at(&format!("{folder}/{kind}"))?)?;
+            Ok(children.into_iter().map(|(name, _)| name).collect())
         };
-        let finished: Vec<String> = names("steps")?.collect();
-        let stops: Vec<String> = names("stops")?.collect();
+        let (finished, stops) = (names("steps")?, names("stops")?);
         let mut graceful_restarts = BTreeMap::new();
         let mut tries = BTreeMap::new();
         for name in names("tries")? {
             let Some((step, epoch)) = name.rsplit_once('.') else { continue };
             let used = graceful_restarts.entry(step.to_owned()).or_insert(0);
-            if *used < MOST_GRACEFUL_RESTARTS && stops.iter().any(|graceful_stop| graceful_stop == epoch) {
+            if *used < MOST_GRACEFUL_RESTARTS && stops.iter().any(|stop| stop == epoch) {
                 *used += 1;
             } else if !finished.iter().any(|name| name == step) {
                 *tries.entry(step.to_owned()).or_insert(0) += 1;

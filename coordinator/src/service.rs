@@ -25,6 +25,10 @@ const BETWEEN_UPDATES: Duration = Duration::from_millis(50);
 /// How long a cancel waits, so that it can usually return the job as cancelled.
 const CANCEL_WAIT: Duration = Duration::from_secs(5);
 
+fn header<'a, T>(request: &'a Request<T>, name: &str) -> Option<&'a str> {
+    request.metadata().get(name)?.to_str().ok()
+}
+
 pub struct Service(pub Arc<Queue>);
 
 impl Service {
@@ -45,12 +49,7 @@ impl Jobs for Service {
     type WatchJobStream = Pin<Box<dyn Stream<Item = Result<Job, Status>> + Send>>;
 
     async fn submit_job(&self, request: Request<SubmitJobRequest>) -> Result<Response<Job>, Status> {
-        let trace_parent = request
-            .metadata()
-            .get("traceparent")
-            .and_then(|value| value.to_str().ok())
-            .filter(|value| value.len() < 100)
-            .map(str::to_owned);
+        let trace_parent = header(&request, "traceparent").filter(|value| value.len() < 100).map(str::to_owned);
         let SubmitJobRequest { spec, request_id } = request.into_inner();
         if request_id.len() > LONGEST_REQUEST_ID {
             return Err(refusal(
@@ -121,13 +120,8 @@ pub struct BearerTokens(Arc<Vec<String>>);
 impl BearerTokens {
     pub fn read(path: &std::path::Path) -> Result<Self> {
         let text = unskew_engine::read_secret(path)?;
-        let tokens: Vec<String> = text
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-            .map(str::to_owned)
-            .collect();
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let tokens: Vec<String> = lines.filter(|line| !line.is_empty()).map(str::to_owned).collect();
         if tokens.is_empty() || tokens.iter().any(|token| token.len() < SHORTEST_TOKEN) {
             let problem = format!("it needs a token of {SHORTEST_TOKEN} or more characters on each line");
             return Err(Error::input(problem).about(path.display()).fix("make one with: openssl rand -hex 32"));
@@ -138,12 +132,10 @@ impl BearerTokens {
 
 impl Interceptor for BearerTokens {
     fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
-        let header = request
-            .metadata()
-            .get("authorization")
-            .and_then(|value| value.to_str().ok())
-            .and_then(|value| value.split_once(' '));
-        let offered = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token);
+        let offered = match header(&request, "authorization").and_then(|value| value.split_once(' ')) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token,
+            _ => "",
+        };
         let is_known =
             self.0.iter().fold(false, |known, token| known | bool::from(token.as_bytes().ct_eq(offered.as_bytes())));
         if is_known || self.0.is_empty() {

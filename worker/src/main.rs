@@ -56,10 +56,8 @@ fn run(flags: Flags) -> Result<()> {
         tokio::spawn(unskew_engine::health(health_listen)?);
         // Spawned, so that a signal is caught from the start.
         let stop = tokio::spawn(interruption());
-        unskew_engine::work(WorkerSettings { coordinator, listen, advertise, tls, insecure, slots, storage }, async {
-            stop.await.unwrap_or(())
-        })
-        .await
+        let settings = WorkerSettings { coordinator, listen, advertise, tls, insecure, slots, storage };
+        unskew_engine::work(settings, async { stop.await.unwrap_or(()) }).await
     });
     drop(telemetry);
     runtime.shutdown_background();
@@ -67,11 +65,7 @@ fn run(flags: Flags) -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    run(Flags::parse()).map_or_else(
-        |error| {
-            eprintln!("error: {}", error.worded(unskew::flag));
-            ExitCode::from(if error.kind == ErrorKind::Input { 2 } else { 1 })
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = run(Flags::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {}", error.worded(unskew::flag));
+    ExitCode::from(if error.kind == ErrorKind::Input { 2 } else { 1 })
 }

@@ -79,15 +79,10 @@ impl FitArguments {
 
 /// With no names, every family.
 pub fn evaluation(families: &[String]) -> PyResult<Evaluation> {
+    let known = unskew_pipeline::family_names().collect::<Vec<_>>().join(", ");
     let parse = |name: &String| {
-        Family::named(name).ok_or_else(|| {
-            let known: Vec<&str> = unskew_pipeline::family_names().collect();
-            PyValueError::new_err(format!(
-                "{} is not a family of metrics; use any of {}",
-                quoted(name),
-                known.join(", ")
-            ))
-        })
+        let problem = format!("{} is not a family of metrics; use any of {known}", quoted(name));
+        Family::named(name).ok_or_else(|| PyValueError::new_err(problem))
     };
     let families = match families {
         [] => return Ok(Evaluation::default()),

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any
 
 OnProgress = Callable[[str, int, int], object]
 Progress = bool | OnProgress
@@ -13,11 +13,6 @@ Progress = bool | OnProgress
 # Work that ends sooner shows nothing, so a loop of small fits does not flicker.
 _QUIET_SECONDS = 1.0
 _BAR_WIDTH = 20
-
-
-class _Line(Protocol):
-    def show(self, text: str) -> None: ...
-    def clear(self) -> None: ...
 
 
 class _TerminalLine:
@@ -78,7 +73,7 @@ def shown(progress: Progress) -> Iterator[OnProgress | None]:
         line.clear()
 
 
-def _line() -> _Line | None:
+def _line() -> _TerminalLine | _NotebookLine | None:
     ipython = sys.modules.get("IPython")
     if ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
         return _NotebookLine()

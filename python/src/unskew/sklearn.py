@@ -56,7 +56,7 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         self.seed = seed
         self.threads = threads
         self.progress = progress
-        vars(self).update(dict.fromkeys(_core.setting_names()) | method_settings)
+        self.__dict__.update(dict.fromkeys(_core.setting_names()) | method_settings)
         self._setting_names = sorted({*_core.setting_names(), *method_settings})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
