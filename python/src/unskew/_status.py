@@ -29,7 +29,8 @@ def typed(call: Any) -> Error:
         return Unavailable(f"cannot reach the coordinator: {message}")
     if code in (StatusCode.INVALID_ARGUMENT, StatusCode.OUT_OF_RANGE):
         bad, error = BadRequest(), JobError()
-        for detail in Status.FromString(dict(call.trailing_metadata() or ()).get("grpc-status-details-bin", b"")).details:
+        encoded = dict(call.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+        for detail in Status.FromString(encoded).details:
             detail.Unpack(bad if detail.Is(bad.DESCRIPTOR) else error)
         return InvalidSpec(worded(error.parts) or message, next((each.field for each in bad.field_violations), None))
     return _REFUSALS.get(code, Error)(message)
