@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use unskew_math::transformer::Activation;
-use unskew_math::vector::normalize_rows;
+use unskew_math::{transformer::Activation, vector::normalize_rows};
 use unskew_store::{Error, Result, Store, limits};
 
 use crate::Folder;
@@ -66,10 +65,8 @@ impl Parts {
                 (first.path.clone(), folder.json(store, &second.config())?, rest)
             }
             Some(others) => {
-                return Err(unsupported(format!(
-                    "the modules {:?}",
-                    others.iter().map(Module::kind).collect::<Vec<_>>()
-                )));
+                let kinds: Vec<&str> = others.iter().map(Module::kind).collect();
+                return Err(unsupported(format!("the modules {kinds:?}")));
             }
         };
         let config = Config::new(folder.json(store, &inside(&home, "config.json"))?)?;
@@ -84,9 +81,10 @@ impl Parts {
                 NORMALIZE => Step::Normalize,
                 DENSE => {
                     let dense: DenseConfig = folder.json(store, &module.config())?;
-                    if std::mem::replace(&mut dim, dense.out_features) != dense.in_features || dense.use_residual {
+                    if dim != dense.in_features || dense.use_residual {
                         return Err(unsupported("a Dense module with a residual, or that does not fit the one before"));
                     }
+                    dim = dense.out_features;
                     bytes += Weights::open(store, folder, &module.path)?.bytes();
                     Step::Dense((module.clone(), dense))
                 }
@@ -94,10 +92,9 @@ impl Parts {
             });
         }
         if !(1..=limits::DIMENSIONS).contains(&dim) {
-            return Err(Error::input(format!(
-                "the model's vectors have {dim} dimensions, where the limit is {}",
-                limits::DIMENSIONS
-            )));
+            let problem =
+                format!("the model's vectors have {dim} dimensions, where the limit is {}", limits::DIMENSIONS);
+            return Err(Error::input(problem));
         }
         let tokenizer = folder.file(&inside(&home, "tokenizer.json"));
         let tokenizer =

@@ -8,10 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 use unskew_core::Eraser;
 use unskew_core::message::{Message, argument, message};
-use unskew_math::Matrix;
-use unskew_math::vector::cast;
-use unskew_store::output::Output;
-use unskew_store::{Error, Object, Result, Store};
+use unskew_math::{Matrix, vector::cast};
+use unskew_store::{Error, Object, Result, Store, output::Output};
 
 use crate::Folder;
 use crate::folder::inside;
@@ -116,8 +114,7 @@ impl Folded {
                 modules.extend(normalize.take());
                 folded.warnings.push(
                     message!["this eraser has a bias and was fitted on unit vectors, so it goes after Normalize. text-embeddings-inference \
-                     ignores that order, and would not erase: for it, use an eraser of mp, or debias with ", argument("model")]
-                        .to_owned(),
+                     ignores that order, and would not erase: for it, use an eraser of mp, or debias with ", argument("model")],
                 );
             }
             if !eraser.space().has_unit_length() {
@@ -140,36 +137,33 @@ impl Folded {
         if normalizes || eraser.space().has_unit_length() {
             modules.push(normalize.unwrap_or_else(|| unused(NORMALIZE, &modules)));
         }
-        folded.add_list(modules)?;
+        for (index, module) in modules.iter_mut().enumerate() {
+            module.idx = index;
+            module.name = index.to_string();
+            module.use_old_spelling();
+        }
+        folded.add_json(LIST.to_owned(), &modules)?;
         let is_copied = |name: &String| name != CARD && folded.made.iter().all(|(own, _)| own != name);
         folded.copied = folder.files.iter().filter(|(name, _)| is_copied(name)).cloned().collect();
         if !folder.left_out.is_empty() {
             let names = unskew_core::message::examples(&folder.left_out);
-            folded
-                .warnings
-                .push(format!("other forms of the model would not hold the eraser, and are left out: {names}").into());
+            let warning = format!("other forms of the model would not hold the eraser, and are left out: {names}");
+            folded.warnings.push(warning.into());
         }
         Ok(folded)
     }
 
     fn check_dim(&mut self, own: usize, of_model: Option<usize>) -> Result<()> {
-        match of_model {
-            Some(dim) if dim != own => {
-                return Err(Error::input(format!(
-                    "the eraser is for vectors of {own} dimensions, and the model's have {dim}"
-                ))
-                .fix("use one that was fitted on this model's vectors"));
-            }
-            _ if own > MOST_DIMENSIONS => {
-                return Err(Error::input(format!(
-                    "the eraser has {own} dimensions, over a model's limit of {MOST_DIMENSIONS}"
-                )));
-            }
-            None => self.warnings.push(
-                format!("the model's settings do not tell whether its vectors have the eraser's {own} dimensions")
-                    .into(),
-            ),
-            Some(_) => {}
+        if let Some(dim) = of_model.filter(|&dim| dim != own) {
+            let problem = format!("the eraser is for vectors of {own} dimensions, and the model's have {dim}");
+            return Err(Error::input(problem).fix("use one that was fitted on this model's vectors"));
+        } else if own > MOST_DIMENSIONS {
+            let problem = format!("the eraser has {own} dimensions, over a model's limit of {MOST_DIMENSIONS}");
+            return Err(Error::input(problem));
+        } else if of_model.is_none() {
+            let warning =
+                format!("the model's settings do not tell whether its vectors have the eraser's {own} dimensions");
+            self.warnings.push(warning.into());
         }
         Ok(())
     }
@@ -195,15 +189,6 @@ impl Folded {
         };
         self.made.push((inside(&module.path, "model.safetensors"), Content::DenseWeights(map.clone())));
         self.add_json(module.config(), &config)
-    }
-
-    fn add_list(&mut self, modules: Vec<Module>) -> Result<()> {
-        let mut modules: Vec<Module> = modules.into_iter().map(Module::with_old_spelling).collect();
-        for (index, module) in modules.iter_mut().enumerate() {
-            module.idx = index;
-            module.name = index.to_string();
-        }
-        self.add_json(LIST.to_owned(), &modules)
     }
 
     fn add_json(&mut self, name: String, value: &impl Serialize) -> Result<()> {

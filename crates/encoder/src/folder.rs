@@ -1,7 +1,6 @@
 //! A model's files, wherever they lie.
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use unskew_store::source::{Piece, locate};
 use unskew_store::{Error, Location, Object, Result, Store, limits, sheet};
 

@@ -70,20 +70,15 @@ impl Linear {
 }
 
 pub fn layer_norm(weights: &Weights, name: &str, width: usize, epsilon: f32) -> Result<LayerNorm> {
-    Ok(LayerNorm {
-        scale: weights.values(&format!("{name}.weight"), &[width])?,
-        shift: weights.bias(name, width)?,
-        epsilon,
-    })
+    let scale = weights.values(&format!("{name}.weight"), &[width])?;
+    Ok(LayerNorm { scale, shift: weights.bias(name, width)?, epsilon })
 }
 
 /// Appends the row of a table for each token.
 pub fn look_up(table: &[f32], width: usize, tokens: &[u32], rows: &mut Vec<f32>) -> Result<()> {
     for &token in tokens {
-        let row = table.chunks_exact(width).nth(token as usize);
-        rows.extend(
-            row.ok_or_else(|| Error::input(format!("the tokenizer has a token {token}, which the model lacks")))?,
-        );
+        let unknown = || Error::input(format!("the tokenizer has a token {token}, which the model lacks"));
+        rows.extend(table.chunks_exact(width).nth(token as usize).ok_or_else(unknown)?);
     }
     Ok(())
 }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use unskew_store::{Error, Result, Store};
 
-use crate::Folder;
-use crate::folder::inside;
+use crate::{Folder, folder::inside};
 
 pub const LIST: &str = "modules.json";
 pub const TRANSFORMER: &str = "Transformer";
@@ -40,12 +39,9 @@ impl Module {
         own.and_then(|path| path.rsplit('.').next()).unwrap_or(&self.class)
     }
 
-    pub fn with_old_spelling(self) -> Self {
-        match self.kind() {
-            kind @ (TRANSFORMER | POOLING | DENSE | NORMALIZE) => {
-                Self { class: format!("{OLD_PACKAGE}{kind}"), ..self.clone() }
-            }
-            _ => self,
+    pub fn use_old_spelling(&mut self) {
+        if let kind @ (TRANSFORMER | POOLING | DENSE | NORMALIZE) = self.kind() {
+            self.class = format!("{OLD_PACKAGE}{kind}");
         }
     }
 
@@ -81,10 +77,8 @@ impl ModelSettings {
         if let Some(kind) = settings.model_type.as_ref().filter(|&kind| kind != "SentenceTransformer") {
             return Err(Error::input(format!("the model is a {kind:?}, which gives no dense vector for a text")));
         } else if settings.truncate_dim.is_some() {
-            return Err(Error::input(
-                "the model's vectors are truncated after its last module, which would undo an eraser",
-            )
-            .fix(format!("remove truncate_dim from its {NAME}")));
+            let problem = "the model's vectors are truncated after its last module, which would undo an eraser";
+            return Err(Error::input(problem).fix(format!("remove truncate_dim from its {NAME}")));
         }
         Ok(settings)
     }

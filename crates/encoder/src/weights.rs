@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 
 use safetensors::tensor::TensorInfo;
-use unskew_store::formats::safetensors_index;
-use unskew_store::{Error, Number, Object, Result, Store};
+use unskew_store::{Error, Number, Object, Result, Store, formats::safetensors_index};
 
-use crate::Folder;
-use crate::folder::inside;
+use crate::{Folder, folder::inside};
 
 /// A tensor is read in pieces, so that loading takes little more memory than the model.
 const PIECE_VALUES: usize = 1 << 20;

@@ -2,8 +2,7 @@
 
 use std::io::{self, Read};
 
-use crate::error::reading;
-use crate::{Error, Object, Result, Store, limits, names, quoted};
+use crate::{Error, Object, Result, Store, error::reading, limits, names};
 
 /// A compressed file in a compressed archive is the deepest that people make.
 const MOST_LAYERS: usize = 3;
@@ -18,7 +17,11 @@ fn unpack_layers(store: &Store, packed: &Object) -> Result<Object> {
     for _ in 0..=MOST_LAYERS {
         let head = store.head(&object, 512)?;
         let reader = || store.reader(&object, 0..object.size);
-        let spill = |inner: &mut dyn Read| spill(store, inner, packed.size);
+        let spill = |inner: &mut dyn Read| {
+            let mut writer = store.create_scratch()?;
+            bounded_copy(inner, &mut writer, packed.size)?;
+            writer.finish()
+        };
         let inner = match &head[..] {
             [0x1f, 0x8b, ..] => spill(&mut flate2::bufread::MultiGzDecoder::new(reader()))?,
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => {
@@ -68,12 +71,6 @@ pub fn bounded_copy(inner: &mut dyn Read, out: &mut dyn io::Write, packed_size: 
     Err(Error::input(problem).fix("unpack it first, if it really is embeddings"))
 }
 
-fn spill(store: &Store, inner: &mut dyn Read, packed_size: u64) -> Result<Object> {
-    let mut writer = store.create_scratch()?;
-    bounded_copy(inner, &mut writer, packed_size)?;
-    writer.finish()
-}
-
 /// The archive's one file of substance. Names are only compared and shown, never used as paths.
 fn only_member<T>(mut members: Vec<(T, String)>) -> Result<T> {
     if members.iter().any(|(_, name)| name.ends_with("/data.pkl")) {
@@ -86,8 +83,8 @@ fn only_member<T>(mut members: Vec<(T, String)>) -> Result<T> {
         |name: &str| names::file_name(name).starts_with(['.', '_']) || names::is_note(name) || name.ends_with(".md");
     members.retain(|(_, name)| !name.ends_with('/') && !name.starts_with("__MACOSX/") && !is_aside(name));
     if members.len() > 1 {
-        let names: Vec<String> = members.iter().take(20).map(|(_, name)| quoted(name)).collect();
-        let problem = format!("there are several files in the archive: {}", names.join(", "));
+        let names = names::first(20, members.iter().map(|(_, name)| name));
+        let problem = format!("there are several files in the archive: {names}");
         return Err(Error::input(problem).fix("unpack the one that you want"));
     }
     members.pop().map(|(member, _)| member).ok_or_else(|| Error::input("the archive is empty"))

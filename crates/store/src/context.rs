@@ -1,9 +1,6 @@
 //! A job's store as the context of its tasks, and stored datasets as the core's.
 
-use std::any::Any;
-use std::ops::Deref;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::{any::Any, ops::Deref, rc::Rc, sync::Arc};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, UInt32Type, UInt64Type};
@@ -14,7 +11,7 @@ use unskew_core::words::Table;
 use unskew_core::{LabelColumns, RowKind, RowNames, RowNumbers, ShardLabels};
 
 use crate::source::Source;
-use crate::{DecodedRows, Error, Layout, Result, ShardWriter, Store, StoredDataset, StoredShard};
+use crate::{DecodedRows, Error, Layout, Number, Result, ShardWriter, Store, StoredDataset, StoredShard};
 
 impl Store {
     /// The store that a task runs with.
@@ -65,9 +62,17 @@ fn shard_list(dataset: &StoredDataset) -> Result<ShardList> {
 impl<'a> ShardWriter<'a> {
     /// For labelled rows that were gathered from a source.
     pub fn labelled(store: &'a Store, dim: usize) -> Self {
-        let mut fields = ["class", "group", "task"].map(|name| Field::new(name, DataType::UInt32, false)).to_vec();
-        fields.extend([Field::new("unit", DataType::UInt64, false), Field::new("value", DataType::Float64, false)]);
-        Self::new(store, Layout::gathered(fields, dim))
+        let numbers = |name| Field::new(name, DataType::UInt64, false);
+        let [classes, groups, tasks] = ["class", "group", "task"].map(|name| Field::new(name, DataType::UInt32, false));
+        let fields = vec![
+            numbers("row"),
+            classes,
+            groups,
+            tasks,
+            numbers("unit"),
+            Field::new("value", DataType::Float64, false),
+        ];
+        Self::new(store, Layout { gathered: true, ..Layout::native(fields, None, dim, Number::F32) })
     }
 
     pub fn write_labelled(&mut self, labels: ShardLabels, vectors: Vec<f32>) -> Result<()> {
@@ -96,7 +101,7 @@ impl RowNames for Tokens<'_> {
 /// Shows stored rows to the core.
 pub fn with_shard<T>(rows: &DecodedRows, layout: &Layout, visit: impl FnOnce(&unskew_core::Shard) -> T) -> T {
     let (numbers, labels) = match &rows.others[..] {
-        [numbers, classes, groups, tasks, units, values] if layout.is_gathered() => {
+        [numbers, classes, groups, tasks, units, values] if layout.gathered => {
             let [classes, groups, tasks] =
                 [classes, groups, tasks].map(|ids| ids.as_primitive::<UInt32Type>().values());
             let [numbers, units] = [numbers, units].map(|ids| ids.as_primitive::<UInt64Type>().values());

@@ -61,11 +61,9 @@ impl StoredDataset {
         let mut shards = Vec::new();
         for part in [first].into_iter().chain(others) {
             let own = (part.layout.schema != layout.schema).then(|| WireSchema(part.layout.schema.clone()));
-            shards.extend(
-                part.shards
-                    .into_iter()
-                    .map(|shard| StoredShard { schema: shard.schema.or_else(|| own.clone()), ..shard }),
-            );
+            for shard in part.shards {
+                shards.push(StoredShard { schema: shard.schema.or_else(|| own.clone()), ..shard });
+            }
         }
         let mut whole = Self { layout, shards };
         whole.count(whole.shards.iter().map(|shard| shard.rows).collect::<Vec<_>>());
@@ -161,14 +159,6 @@ pub struct ShardWriter<'a>(Spill<'a>);
 impl<'a> ShardWriter<'a> {
     pub fn new(store: &'a Store, layout: Layout) -> Self {
         Self(Spill::new(store, layout))
-    }
-
-    pub fn layout(&self) -> &Layout {
-        &self.0.layout
-    }
-
-    pub fn rows(&self) -> u64 {
-        self.0.rows
     }
 
     pub fn write(&mut self, values: Vec<f32>, others: Vec<ArrayRef>) -> Result<()> {

@@ -1,7 +1,6 @@
 //! Where values lie in JSON text, so that one can be read or replaced and the rest stay as written.
 
-use std::borrow::Cow;
-use std::ops::Range;
+use std::{borrow::Cow, ops::Range};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;

@@ -29,7 +29,7 @@ pub mod source;
 mod spelling;
 mod storage;
 pub mod texts;
-pub mod vocabulary;
+mod vocabulary;
 
 pub use context::{Runner, with_shard};
 pub use dataset::{ShardWriter, StoredDataset, StoredShard};

@@ -1,5 +1,7 @@
 //! The largest input that is accepted. `docs/limits.md` lists these for users.
 
+use std::ops::Range;
+
 use crate::{Error, Result};
 
 pub const DIMENSIONS: usize = 65_536;
@@ -30,6 +32,12 @@ pub(crate) const SHARD_BYTES: usize = 16 << 20;
 pub(crate) fn rows_per_shard(asked: Option<usize>, row_bytes: usize) -> usize {
     let natural = (SHARD_BYTES / row_bytes.max(1)).max(1);
     asked.map_or(natural, |asked| asked.clamp(1, 16 * natural))
+}
+
+/// One range to fetch in place of several: from the start of the first to the end of the last, up to four shards.
+pub(crate) fn read_ahead(ranges: impl Iterator<Item = Range<u64>>) -> Range<u64> {
+    let all = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
+    all.start..all.end.min(all.start + 4 * SHARD_BYTES as u64)
 }
 
 pub(crate) fn check_dim(dim: u64) -> Result<usize> {

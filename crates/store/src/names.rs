@@ -52,14 +52,18 @@ pub fn natural_order(name: &str) -> (Vec<u8>, String) {
     (key, name.to_owned())
 }
 
+/// The first `count` names, quoted and separated by commas.
+pub fn first(count: usize, names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    names.into_iter().take(count).map(|name| crate::quoted(name.as_ref())).collect::<Vec<_>>().join(", ")
+}
+
 /// The first few names, quoted, and how many more there are.
 pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 10;
     let names: Vec<&str> = names.into_iter().collect();
-    let shown: Vec<String> = names.iter().take(SHOWN).map(|name| crate::quoted(name)).collect();
     match names.len().saturating_sub(SHOWN) {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+        0 => first(SHOWN, names),
+        more => format!("{} and {more} more", first(SHOWN, names)),
     }
 }
 

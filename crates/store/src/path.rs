@@ -26,9 +26,8 @@ impl Path {
 impl fmt::Display for Path {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let is_position = |step: &str| step.parse::<usize>().is_ok();
-        self.0
-            .iter()
-            .try_for_each(|step| if is_position(step) { write!(out, "[{step}]") } else { write!(out, ".{step}") })
+        let write = |step: &String| if is_position(step) { write!(out, "[{step}]") } else { write!(out, ".{step}") };
+        self.0.iter().try_for_each(write)
     }
 }
 

@@ -3,8 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, StringArray};
+use arrow_array::{ArrayRef, StringArray, cast::AsArray};
 use arrow_schema::{DataType, Field};
 
 use crate::delimited::{Escape, unescape_formula};
@@ -22,8 +21,9 @@ const ESCAPE: &str = "unskew:escape";
 const VERBATIM: &str = "unskew:verbatim";
 
 /// What the values under one key of JSON have been.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Values {
+    #[default]
     Null,
     Boolean,
     Integer,

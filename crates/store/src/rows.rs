@@ -7,8 +7,7 @@ use arrow_array::types::{Float16Type, Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, Float16Array, Float32Array, Float64Array, StringArray};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::{DataType, SchemaRef};
-use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
+use half::{bf16, f16, slice::HalfFloatSliceExt};
 use serde::{Deserialize, Serialize};
 use unskew_core::RowKind;
 
@@ -22,7 +21,7 @@ pub struct RowOrigin {
 }
 
 /// Rows in memory. Clones share the data.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct DecodedRows {
     pub dim: usize,
     /// The vectors, end to end.
@@ -34,8 +33,6 @@ pub struct DecodedRows {
     pub(crate) tokens: Option<StringArray>,
     pub(crate) kinds: Option<Arc<[RowKind]>>,
     pub(crate) first_row: u64,
-    /// The rows' numbers in the source, if they were gathered from it.
-    pub(crate) numbers: Option<ScalarBuffer<u64>>,
     /// Their own file's, where that differs from their dataset's.
     pub(crate) schema: Option<SchemaRef>,
     pub(crate) origin: Option<RowOrigin>,
@@ -43,18 +40,7 @@ pub struct DecodedRows {
 
 impl DecodedRows {
     pub fn new(dim: usize, values: impl Into<ScalarBuffer<f32>>, others: Vec<ArrayRef>) -> Self {
-        Self {
-            dim,
-            values: values.into(),
-            exact: None,
-            others,
-            tokens: None,
-            kinds: None,
-            first_row: 0,
-            numbers: None,
-            schema: None,
-            origin: None,
-        }
+        Self { dim, values: values.into(), others, ..Self::default() }
     }
 
     pub(crate) fn from_exact(dim: usize, exact: ScalarBuffer<f64>, others: Vec<ArrayRef>) -> Self {
@@ -97,10 +83,10 @@ impl DecodedRows {
         &self.values[index * self.dim..][..self.dim]
     }
 
-    /// The row's number in the source, counted from 0.
+    /// The row's number in its dataset, counted from 0.
     #[inline]
     pub fn number(&self, index: usize) -> u64 {
-        self.numbers.as_ref().map_or(self.first_row + index as u64, |numbers| numbers[index])
+        self.first_row + index as u64
     }
 
     #[inline]
@@ -145,9 +131,11 @@ impl DecodedRows {
     pub(crate) fn first_not_finite(&self) -> Option<usize> {
         // A fold vectorises, where an early exit would not. Only values that are not finite have every bit of the exponent.
         const EXPONENT: i32 = 0x7f80_0000;
-        if self.values.iter().fold(0, |carry, value| carry | (value.to_bits() as i32 & EXPONENT).wrapping_add(1 << 23))
-            >= 0
-        {
+        let carry = self
+            .values
+            .iter()
+            .fold(0, |carry, value| carry | (value.to_bits() as i32 & EXPONENT).wrapping_add(1 << 23));
+        if carry >= 0 {
             return None;
         }
         self.values.chunks_exact(self.dim).position(|row| row.iter().fold(false, |bad, value| bad | !value.is_finite()))

@@ -1,8 +1,7 @@
 //! Tables in a job's scratch folder.
 
 use arrow_array::RecordBatch;
-use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::writer::StreamWriter;
+use arrow_ipc::{reader::StreamDecoder, writer::StreamWriter};
 
 use crate::{Error, Object, Result, Store};
 

@@ -26,12 +26,9 @@ pub fn read_text_within(store: &Store, object: &Object, encoding: Option<&str>, 
     let read = || {
         let unpacked = container::unpack(store, object)?;
         if unpacked.size > most_bytes {
-            let limit = if most_bytes < 1 << 30 {
-                format!("{} MiB", most_bytes >> 20)
-            } else {
-                format!("{} GiB", most_bytes >> 30)
-            };
-            return Err(Error::input(format!("the file is over the limit of {limit}")));
+            let (limit, unit) =
+                if most_bytes < 1 << 30 { (most_bytes >> 20, "MiB") } else { (most_bytes >> 30, "GiB") };
+            return Err(Error::input(format!("the file is over the limit of {limit} {unit}")));
         }
         let bytes = store.read_all(&unpacked)?;
         let binary =
@@ -72,11 +69,8 @@ fn cells(line: &str, delimiter: u8) -> Vec<String> {
     if !line.contains('"') || line.matches('"').count() % 2 == 1 || !plain.clone().any(needs_parser) {
         return plain.map(tidy).collect();
     }
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(false)
-        .buffer_capacity(256)
-        .from_reader(line.as_bytes());
+    let mut builder = csv::ReaderBuilder::new();
+    let mut reader = builder.delimiter(delimiter).has_headers(false).buffer_capacity(256).from_reader(line.as_bytes());
     let record = reader.records().next().and_then(Result::ok).unwrap_or_default();
     record.iter().map(|cell| cell.trim_matches(' ').to_owned()).collect()
 }
@@ -142,11 +136,8 @@ fn without_header(lines: &[(u64, &str)], delimiter: u8, columns: &[&[&str]], req
     let is_heading =
         |cell: &String| columns.iter().any(|names| names[0].len() > 1 && names[0].eq_ignore_ascii_case(cell));
     let positions = (0..columns.len()).map(|column| (column < required).then_some(column)).collect();
-    (fits && !cells(lines[titles].1, delimiter).iter().any(is_heading)).then_some(Shape {
-        first: titles,
-        positions,
-        width: required,
-    })
+    let is_table = fits && !cells(lines[titles].1, delimiter).iter().any(is_heading);
+    is_table.then_some(Shape { first: titles, positions, width: required })
 }
 
 /// Reads the columns with these names, each given with its other spellings. The first `required` must be there.
@@ -252,9 +243,6 @@ pub fn folded(label: &str) -> String {
 /// A cell that must be a score.
 pub fn score(cell: &str) -> Result<f64> {
     let plain = cell.trim().replacen(',', ".", 1).replace('\u{2212}', "-");
-    plain
-        .parse()
-        .ok()
-        .filter(|value: &f64| value.is_finite())
-        .ok_or_else(|| Error::input(format!("the score {} is not a number", quoted(cell))))
+    let score = plain.parse().ok().filter(|value: &f64| value.is_finite());
+    score.ok_or_else(|| Error::input(format!("the score {} is not a number", quoted(cell))))
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokenizers::normalizers::{BertNormalizer, ByteLevel};
 use tokenizers::{Decoder, NormalizedString, Normalizer, NormalizerWrapper};
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+use unskew_core::words::Spelling;
 
 use crate::{Error, Result, RowKind};
 
@@ -36,12 +36,6 @@ pub struct TokenSpelling {
     parsed: OnceLock<Option<NormalizerWrapper>>,
 }
 
-impl PartialEq for TokenSpelling {
-    fn eq(&self, other: &Self) -> bool {
-        self.marker == other.marker && self.normalizer == other.normalizer
-    }
-}
-
 fn normalized(normalizer: &impl Normalizer, text: &str) -> String {
     let mut text = NormalizedString::from(text);
     normalizer.normalize(&mut text).map(|()| text.get().to_owned()).unwrap_or_default()
@@ -55,9 +49,8 @@ impl TokenSpelling {
 
     /// From a `tokenizer.json`.
     pub(crate) fn of_tokenizer(json: &Value, tokens: &[&str]) -> Result<Self> {
-        let steps = json["pre_tokenizer"]["pretokenizers"]
-            .as_array()
-            .map_or(std::slice::from_ref(&json["pre_tokenizer"]), Vec::as_slice);
+        let outer = &json["pre_tokenizer"];
+        let steps = outer["pretokenizers"].as_array().map_or(std::slice::from_ref(outer), Vec::as_slice);
         let has = |name: &str| steps.iter().any(|step| step["type"] == name);
         let setting = |name: &str| json["model"][name].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
         let marker = match (setting("end_of_word_suffix"), setting("continuing_subword_prefix")) {
@@ -92,27 +85,9 @@ impl TokenSpelling {
         self.marker != Marker::None
     }
 
-    /// The tokens that could be this word, best first.
-    pub fn candidates(&self, word: &str) -> Vec<String> {
-        let lower = word.to_lowercase();
-        let mut candidates = Vec::new();
-        let composed = (!word.is_ascii()).then(|| word.nfc().collect());
-        let lowered = (lower != word).then(|| [self.token(&lower), lower.clone()]).into_iter().flatten();
-        let straight = word.contains('’').then(|| [word, &lower].map(|word| self.token(&word.replace('’', "'"))));
-        let spellings = [self.token(word), word.to_owned()].into_iter().chain(composed).chain(lowered);
-        for candidate in spellings.chain(straight.into_iter().flatten()) {
-            if !candidates.contains(&candidate) {
-                candidates.push(candidate);
-            }
-        }
-        candidates
-    }
-
     fn token(&self, word: &str) -> String {
         let normalizer = self.parsed.get_or_init(|| serde_json::from_str(self.normalizer.as_deref()?).ok());
-        let word = normalizer
-            .as_ref()
-            .map_or_else(|| word.to_owned(), |normalizer| normalized(normalizer, word).trim().to_owned());
+        let word = normalizer.as_ref().map_or_else(|| word.to_owned(), |own| normalized(own, word).trim().to_owned());
         match &self.marker {
             Marker::None | Marker::Continuation(_) => word,
             Marker::ByteLevel => normalized(&ByteLevel::new(), &format!(" {word}")),
@@ -121,34 +96,19 @@ impl TokenSpelling {
         }
     }
 
-    /// The word that a token stands for, if it starts one.
-    pub fn word(&self, token: &str) -> Option<String> {
-        match &self.marker {
-            Marker::None => Some(token.to_owned()),
-            Marker::Continuation(prefix) => (!token.starts_with(prefix)).then(|| token.to_owned()),
-            Marker::ByteLevel => {
-                let word = tokenizers::decoders::byte_level::ByteLevel::default()
-                    .decode(vec![token.strip_prefix('Ġ')?.to_owned()]);
-                word.ok().filter(|word| !word.contains(char::REPLACEMENT_CHARACTER))
-            }
-            Marker::Metaspace => token.strip_prefix('▁').map(str::to_owned),
-            Marker::Ending(suffix) => token.strip_suffix(suffix).map(str::to_owned),
-        }
-    }
-
     pub(crate) fn kind(&self, token: &str) -> RowKind {
         let is_letter = |letter: char| letter.is_alphabetic() || is_combining_mark(letter);
+        let is_word = |word: String| word.chars().count() > 1 && word.chars().all(is_letter);
         if self.has_pieces() && is_reserved(token) {
             RowKind::Frozen
-        } else if !self.has_pieces()
-            || self.word(token).is_some_and(|word| word.chars().count() > 1 && word.chars().all(is_letter))
-        {
+        } else if !self.has_pieces() || self.word(token).is_some_and(is_word) {
             RowKind::Word
         } else {
             RowKind::Piece
         }
     }
 }
+
 /// `[CLS]`, `[unused7]`, `<pad>`, `<|endoftext|>` and their like. SentencePiece's `<0x41>` is an ordinary byte.
 fn is_reserved(token: &str) -> bool {
     let inside = |open, close| token.strip_prefix(open)?.strip_suffix(close);
@@ -171,12 +131,35 @@ fn guess_marker(tokens: &[&str]) -> Marker {
     }
 }
 
-impl unskew_core::words::Spelling for TokenSpelling {
+impl Spelling for TokenSpelling {
+    /// The tokens that could be this word, best first.
     fn candidates(&self, word: &str) -> Vec<String> {
-        self.candidates(word)
+        let lower = word.to_lowercase();
+        let mut candidates = Vec::new();
+        let composed = (!word.is_ascii()).then(|| word.nfc().collect());
+        let lowered = (lower != word).then(|| [self.token(&lower), lower.clone()]).into_iter().flatten();
+        let straight = word.contains('’').then(|| [word, &lower].map(|word| self.token(&word.replace('’', "'"))));
+        let spellings = [self.token(word), word.to_owned()].into_iter().chain(composed).chain(lowered);
+        for candidate in spellings.chain(straight.into_iter().flatten()) {
+            if !candidates.contains(&candidate) {
+                candidates.push(candidate);
+            }
+        }
+        candidates
     }
 
+    /// The word that a token stands for, if it starts one.
     fn word(&self, token: &str) -> Option<String> {
-        self.word(token)
+        match &self.marker {
+            Marker::None => Some(token.to_owned()),
+            Marker::Continuation(prefix) => (!token.starts_with(prefix)).then(|| token.to_owned()),
+            Marker::ByteLevel => {
+                let word = tokenizers::decoders::byte_level::ByteLevel::default()
+                    .decode(vec![token.strip_prefix('Ġ')?.to_owned()]);
+                word.ok().filter(|word| !word.contains(char::REPLACEMENT_CHARACTER))
+            }
+            Marker::Metaspace => token.strip_prefix('▁').map(str::to_owned),
+            Marker::Ending(suffix) => token.strip_suffix(suffix).map(str::to_owned),
+        }
     }
 }

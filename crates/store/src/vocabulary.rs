@@ -3,8 +3,7 @@
 use serde_json::Value;
 use unskew_core::message::{argument, message};
 
-pub use crate::spelling::TokenSpelling;
-use crate::{Error, Object, Result, RowKind, Store, sheet};
+use crate::{Error, Object, Result, RowKind, Store, sheet, spelling::TokenSpelling};
 
 #[derive(Debug)]
 pub(crate) struct Vocabulary {
@@ -12,7 +11,7 @@ pub(crate) struct Vocabulary {
     pub entries: Vec<Option<(String, RowKind)>>,
     pub spelling: TokenSpelling,
     /// Whether it is a tokenizer's, and so may be shorter than a padded table.
-    pub is_a_models: bool,
+    pub allows_padding: bool,
     /// The file, if it is JSON.
     pub tokenizer: Option<Object>,
 }
@@ -22,7 +21,7 @@ impl Vocabulary {
     pub fn read(store: &Store, object: &Object, rows: u64, encoding: Option<&str>) -> Result<Self> {
         // JSON is UTF-8, whatever the user's own files are.
         let is_json = crate::names::has_ending(&object.name(), &["json"]);
-        let text = sheet::read_text(store, object, encoding.filter(|_| !is_json))?;
+        let text = sheet::read_text(store, object, if is_json { None } else { encoding })?;
         match serde_json::from_str(&text) {
             Ok(json @ (Value::Object(_) | Value::Array(_))) => Self::from_json(&json, object, rows),
             Err(error) if is_json => Err(Error::corrupt(error)),
@@ -40,23 +39,15 @@ impl Vocabulary {
         if rows.checked_add(1) == Some(tokens.len() as u64) && tokens.iter().all(|line| line.contains('\t')) {
             tokens = tokens[1..].iter().filter_map(|line| line.split('\t').next()).collect();
         }
-        // Stanford GloVe and word2vec write each word's count after it.
-        let uncounted = |line: &&'_ str| {
-            line.rsplit_once([' ', '\t'])
-                .filter(|(_, count)| count.parse::<u64>().is_ok())
-                .map(|(token, _)| token.len())
-        };
-        if let Some(lengths) = tokens
-            .iter()
-            .map(uncounted)
-            .collect::<Option<Vec<_>>>()
-            .filter(|_| !tokens.windows(2).any(|pair| same_stem(pair[0], pair[1])))
-        {
-            tokens.iter_mut().zip(lengths).for_each(|(token, length)| *token = &token[..length]);
+        // Stanford GloVe and word2vec write each word's count after it. In "item 1" and "item 2", that is no count.
+        let has_count =
+            |line: &&str| line.rsplit_once([' ', '\t']).is_some_and(|(_, count)| count.parse::<u64>().is_ok());
+        if tokens.iter().all(has_count) && tokens.windows(2).all(|pair| stem(pair[0]) != stem(pair[1])) {
+            tokens = tokens.into_iter().filter_map(stem).collect();
         }
         let spelling = TokenSpelling::guessed(&tokens);
         let entries = tokens.iter().map(|&token| Some((token.to_owned(), spelling.kind(token)))).collect();
-        Self { entries, is_a_models: spelling.has_pieces(), spelling, tokenizer: None }
+        Self { entries, allows_padding: spelling.has_pieces(), spelling, tokenizer: None }
     }
 
     fn from_json(json: &Value, object: &Object, rows: u64) -> Result<Self> {
@@ -86,12 +77,8 @@ impl Vocabulary {
         for id in added.iter().filter(|token| token["special"] == true).filter_map(|token| token["id"].as_u64()) {
             entries[id as usize].iter_mut().for_each(|(_, kind)| *kind = RowKind::Frozen);
         }
-        Ok(Self {
-            entries,
-            is_a_models: is_tokenizer || spelling.has_pieces(),
-            spelling,
-            tokenizer: Some(object.clone()),
-        })
+        let allows_padding = is_tokenizer || spelling.has_pieces();
+        Ok(Self { entries, allows_padding, spelling, tokenizer: Some(object.clone()) })
     }
 
     /// Takes the letter case from `tokenizer_config.json`, where a bare list of tokens does not say.
@@ -101,19 +88,22 @@ impl Vocabulary {
         }
     }
 
+    /// The error for a matrix of `rows` that this vocabulary does not fit.
+    pub fn wrong_size(&self, rows: u64) -> Error {
+        Error::input(format!("the vocabulary size is {}, but the matrix has {rows} rows", self.entries.len()))
+            .fix(message!["give the vocabulary that was saved with it, as ", argument("vocab")])
+    }
+
     /// A token for each of exactly `rows` rows.
     pub fn into_tokens(self, rows: u64) -> Result<Vec<String>> {
-        let size = self.entries.len();
-        let tokens: Vec<String> = self.entries.into_iter().flatten().map(|(token, _)| token).collect();
-        if tokens.len() as u64 != rows {
-            return Err(Error::input(format!("the vocabulary size is {size}, but the matrix has {rows} rows"))
-                .fix(message!["give the vocabulary that was saved with it, as ", argument("vocab")]));
+        if self.entries.iter().flatten().count() as u64 != rows {
+            return Err(self.wrong_size(rows));
         }
-        Ok(tokens)
+        Ok(self.entries.into_iter().flatten().map(|(token, _)| token).collect())
     }
 }
 
-/// Names such as "item 1" and "item 2" end in a number that is not a count.
-fn same_stem(a: &str, b: &str) -> bool {
-    a.rsplit_once([' ', '\t']).map(|(stem, _)| stem) == b.rsplit_once([' ', '\t']).map(|(stem, _)| stem)
+/// A line without its last field.
+fn stem(line: &str) -> Option<&str> {
+    line.rsplit_once([' ', '\t']).map(|(stem, _)| stem)
 }

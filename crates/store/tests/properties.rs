@@ -6,8 +6,9 @@ use std::sync::Arc;
 use arrow_array::StringArray;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use unskew_core::words::Spelling;
 use unskew_store::formats::Options;
-use unskew_store::output::{FilePlan, Output, Target};
+use unskew_store::output::{FilePlan, Output, Parts, Target};
 use unskew_store::source::{Source, locate};
 use unskew_store::{ErrorKind, Layout, Location, Number, Result, ShardWriter, Storage, Store};
 
@@ -54,9 +55,10 @@ fn write(store: &Store, table: &Table, folder: &Path, name: &str) -> Result<()> 
         Output::claim(store, &|| Ok(()), &Location::Local(folder.join(name)), target.is_folder(), "test", false)?;
     output.plan(plan.names())?;
     let dataset = &source.content.dataset;
-    plan.write(&output, &|encoder, take| {
+    let parts: &Parts = &|encoder, take| {
         dataset.shards.iter().try_for_each(|shard| take(encoder.encode(store, &shard.load(store, &dataset.layout)?)?))
-    })?;
+    };
+    plan.write_changed(&output, parts, 0)?;
     output.commit()
 }
 

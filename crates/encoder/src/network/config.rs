@@ -54,8 +54,8 @@ impl Config {
                 return Err(unsupported(format!("the architecture {other:?}, only {known}")));
             }
         };
-        let positions = json["position_embedding_type"].as_str().filter(|_| family != Family::ModernBert);
-        if let Some(kind) = positions.filter(|&kind| kind != "absolute") {
+        let kind = json["position_embedding_type"].as_str().unwrap_or("absolute");
+        if family != Family::ModernBert && kind != "absolute" {
             return Err(unsupported(format!("{architecture} with positions of the type {kind:?}")));
         } else if json["is_decoder"] == true || !json["auto_map"]["AutoModel"].is_null() {
             return Err(unsupported(format!("{architecture} as a decoder, or with code of its own")));
@@ -86,9 +86,8 @@ impl Config {
         let width = size(&["hidden_size", "dim"], limits::DIMENSIONS)?;
         let heads = size(&["num_attention_heads", "n_heads"], width)?;
         if !width.is_multiple_of(heads) {
-            return Err(Error::input(format!(
-                "its config.json has {heads} heads, which do not divide its width of {width}"
-            )));
+            let problem = format!("its config.json has {heads} heads, which do not divide its width of {width}");
+            return Err(Error::input(problem));
         }
         let first_position = padding.map_or(0, |token| token as usize + 1);
         Ok(Self {

@@ -1,7 +1,6 @@
 //! Chooses a table's vector and token columns.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
@@ -25,7 +24,7 @@ fn is_named(field: &Field, names: &[&str]) -> bool {
 }
 
 fn names(fields: &[&Field], columns: impl IntoIterator<Item = usize>) -> String {
-    columns.into_iter().take(10).map(|column| quoted(fields[column].name())).collect::<Vec<_>>().join(", ")
+    crate::names::first(10, columns.into_iter().map(|column| fields[column].name()))
 }
 
 /// Where the vector is.
@@ -128,7 +127,7 @@ impl Choice {
         let token = self.token.as_ref().map(|token| token.position);
         let mut layout = Layout::new(schema, vector, token, limits::check_dim(dim as u64)?, self.number);
         layout.nest = nest;
-        layout.token_path = self.token.iter().map(|token| token.path.clone()).next().unwrap_or_default();
+        layout.token_path = self.token.as_ref().map(|token| token.path.clone()).unwrap_or_default();
         layout.words = self.words;
         Ok(layout)
     }
@@ -154,13 +153,7 @@ fn remedy(data_type: &DataType) -> &'static str {
     match list_item(data_type).map(|item| item.data_type()) {
         Some(item) if item.is_numeric() => "cast it to a list of float32",
         Some(item) if item.is_nested() => "give each row one vector, as a flat list of floats",
-        _ if matches!(
-            data_type,
-            DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_)
-        ) =>
-        {
-            "decode its bytes to a list of floats, as np.frombuffer does"
-        }
+        _ if data_type.is_binary() => "decode its bytes to a list of floats, as np.frombuffer does",
         _ => "put each vector in one list of floats",
     }
 }
@@ -233,9 +226,8 @@ fn likeliest_vector(fields: &[&Field], free: &[usize], look: Look, warnings: &mu
     if let Some((_, family)) = families.pop_first() {
         let left: Vec<usize> = plain.into_iter().filter(|column| !family.contains(column)).collect();
         if !left.is_empty() {
-            warnings.push(
-                format!("these columns of numbers are not taken as part of the vector: {}", names(fields, left)).into(),
-            );
+            let left = names(fields, left);
+            warnings.push(format!("these columns of numbers are not taken as part of the vector: {left}").into());
         }
         return Ok(Vector::Columns(family));
     } else if let Some(vector) = only_one(look()?)? {
@@ -256,10 +248,8 @@ fn likeliest_vector(fields: &[&Field], free: &[usize], look: Look, warnings: &mu
             Err(Error::input(problem).fix("put each vector in one list of floats"))
         }
         _ => {
-            warnings.push(
-                format!("the vector is taken to be the {} columns {}", plain.len(), names(fields, plain.clone()))
-                    .into(),
-            );
+            let taken = names(fields, plain.clone());
+            warnings.push(format!("the vector is taken to be the {} columns {taken}", plain.len()).into());
             Ok(Vector::Columns(plain))
         }
     }
@@ -294,7 +284,6 @@ fn token_column(
     rest: &[usize],
     warnings: &mut Vec<Message>,
 ) -> (Option<usize>, bool) {
-    let usable = || rest.iter().copied().filter(|&column| !fields[column].data_type().is_nested());
     // A column that is named as a token stays one when it has another use too, as an id that is also the unit.
     let flat =
         || (0..fields.len()).filter(|column| !vector.contains(column) && !fields[*column].data_type().is_nested());
@@ -312,16 +301,14 @@ fn token_column(
         let field = fields[column];
         is_text(field.data_type()) && !crate::raw::is_json(field) && !is_named(field, &LABEL_NAMES)
     };
-    let mut texts: Vec<usize> = usable().filter(is_candidate).collect();
+    let mut texts: Vec<usize> = rest.iter().copied().filter(is_candidate).collect();
     if texts.len() > 1 {
         texts.retain(|&column| !is_named(fields[column], &INDEX_NAMES));
     }
     if texts.len() > 1 {
         let candidates = names(fields, texts.drain(..));
-        warnings.push(message![
-            format!("rows go by number, since any of {candidates} could name them; choose with "),
-            argument("token_column")
-        ]);
+        let warning = format!("rows go by number, since any of {candidates} could name them; choose with ");
+        warnings.push(message![warning, argument("token_column")]);
     }
     let is_id = |&column: &usize| fields[column].name().to_lowercase().ends_with("_id");
     (texts.first().copied(), texts.first().is_some_and(|column| !is_id(column)))

@@ -1,14 +1,10 @@
 //! A bare matrix in a file, as `.npy` and safetensors hold one, with its tokens from a vocabulary.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt8Type;
-use arrow_array::{ArrayRef, RecordBatch, StringArray, UInt8Array};
+use arrow_array::{ArrayRef, RecordBatch, StringArray, UInt8Array, cast::AsArray, types::UInt8Type};
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
-use unskew_core::message::{argument, message};
 
 use super::{Extent, FileTable, Format, Options};
 use crate::limits::rows_per_shard;
@@ -55,7 +51,17 @@ impl DenseMatrix {
     ) -> Result<FileTable> {
         let dim = limits::check_dim(self.dim)?;
         self.range()?;
-        let warnings = vocabulary.iter().map(|vocabulary| self.check_size(vocabulary)).collect::<Result<Vec<_>>>()?;
+        let mut warnings = Vec::new();
+        if let Some(vocabulary) = &vocabulary {
+            let (tokens, rows) = (vocabulary.entries.len() as u64, self.rows);
+            // A model's table may be padded past its tokenizer. Any other difference means the wrong vocabulary.
+            if tokens < rows && vocabulary.allows_padding {
+                let counts = format!("there are more rows than tokens ({rows} and {tokens})");
+                warnings.push(format!("{counts}; the rest are padding, and stay as they are").into());
+            } else if tokens != rows {
+                return Err(vocabulary.wrong_size(rows));
+            }
+        }
         let shard_rows = rows_per_shard(options.shard_rows, 4 * dim);
         let mut shards = Vec::new();
         for start in (0..self.rows).step_by(shard_rows) {
@@ -70,27 +76,7 @@ impl DenseMatrix {
         };
         let (spelling, tokenizer) =
             vocabulary.map(|vocabulary| (vocabulary.spelling, vocabulary.tokenizer)).unwrap_or_default();
-        Ok(FileTable {
-            spelling,
-            tokenizer,
-            ..FileTable::new(format, layout, shards, warnings.into_iter().flatten().map(Into::into).collect())
-        })
-    }
-
-    /// A model's table may be padded past its tokenizer. Any other difference means the wrong vocabulary.
-    fn check_size(&self, vocabulary: &Vocabulary) -> Result<Option<String>> {
-        let (tokens, rows) = (vocabulary.entries.len() as u64, self.rows);
-        if tokens == rows {
-            Ok(None)
-        } else if tokens < rows && vocabulary.is_a_models {
-            Ok(Some(format!(
-                "there are more rows than tokens ({rows} and {tokens}); the rest are padding, and stay as they are"
-            )))
-        } else {
-            let problem = format!("the vocabulary size is {tokens}, but the matrix has {rows} rows");
-            Err(Error::input(problem)
-                .fix(message!["give the vocabulary that was saved with it, as ", argument("vocab")]))
-        }
+        Ok(FileTable { spelling, tokenizer, ..FileTable::new(format, layout, shards, warnings) })
     }
 }
 
@@ -99,10 +85,8 @@ fn write_names(store: &Store, vocabulary: &Vocabulary, rows: Range<u64>) -> Resu
     let tokens: StringArray = entries().map(|entry| entry.map(|(token, _)| token)).collect();
     let kinds =
         UInt8Array::from_iter_values(entries().map(|entry| entry.map_or(RowKind::Frozen, |&(_, kind)| kind) as u8));
-    scratch::write_batch(
-        store,
-        &RecordBatch::try_from_iter([("token", Arc::new(tokens) as ArrayRef), ("kind", Arc::new(kinds))])?,
-    )
+    let names = RecordBatch::try_from_iter([("token", Arc::new(tokens) as ArrayRef), ("kind", Arc::new(kinds))])?;
+    scratch::write_batch(store, &names)
 }
 
 impl Slab {
@@ -116,7 +100,7 @@ impl Slab {
         };
         let kinds = names.iter().flat_map(|names| names.column(1).as_primitive::<UInt8Type>().values());
         rows.kinds = names.is_some().then(|| kinds.map(|&kind| KINDS[usize::from(kind)]).collect());
-        layout.with_names(rows)?.check_finite(self.rows.start)
+        layout.with_tokens(rows)?.check_finite(self.rows.start)
     }
 
     fn little_endian_rows(&self, store: &Store) -> Result<Vec<u8>> {

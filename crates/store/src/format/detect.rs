@@ -3,8 +3,7 @@
 use unskew_core::message::{argument_with, message};
 
 use super::text;
-use crate::encoding::BOM;
-use crate::{Error, Place, Result};
+use crate::{Error, Place, Result, encoding::BOM};
 
 /// Enough for a header line, the longest token and the start of its vector.
 pub const HEAD_BYTES: usize = 80 << 10;

@@ -1,13 +1,11 @@
 //! A text file as lines: its first few, or those that begin in a range of bytes.
 
-use std::io::BufRead;
-use std::ops::Range;
+use std::{io::BufRead, ops::Range};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::encoding::BOM;
-use crate::{Object, Place, Result, Store, limits};
+use crate::{Object, Place, Result, Store, encoding::BOM, limits};
 
 /// How many lines decide a file's layout.
 pub const SAMPLE_LINES: usize = 64;

@@ -20,9 +20,7 @@ pub mod word2vec;
 use serde::{Deserialize, Serialize};
 use unskew_core::message::Message;
 
-use crate::rows::RowOrigin;
-use crate::spelling::TokenSpelling;
-use crate::{Error, Layout, Number, Object, Result};
+use crate::{Layout, Number, Object, rows::RowOrigin, spelling::TokenSpelling};
 
 /// A file format, with what it takes to write a file like the one that was read.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -108,14 +106,6 @@ pub enum Extent {
     },
 }
 
-impl Extent {
-    pub fn cache_key(&self, layout: &Layout) -> Result<u128> {
-        let roles = (&layout.vector, &layout.nest, layout.token, &layout.token_path);
-        let identity = postcard::to_stdvec(&(self, roles)).map_err(Error::system)?;
-        Ok(xxhash_rust::xxh3::xxh3_128(&identity))
-    }
-}
-
 /// One file, ready to be read an extent at a time.
 pub struct FileTable {
     pub format: Format,
@@ -148,7 +138,7 @@ impl FileTable {
     }
 
     /// A table without rows. Spark writes such parts.
-    fn empty(format: Format) -> Self {
+    pub fn empty(format: Format) -> Self {
         Self::new(format, Layout::of_words(1, Number::F32), Vec::new(), Vec::new())
     }
 }

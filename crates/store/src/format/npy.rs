@@ -2,10 +2,8 @@
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::dense::DenseMatrix;
-use super::{FileTable, Format, Options};
-use crate::vocabulary::Vocabulary;
-use crate::{Error, Number, Object, Result, Store};
+use super::{FileTable, Format, Options, dense::DenseMatrix};
+use crate::{Error, Number, Object, Result, Store, vocabulary::Vocabulary};
 
 /// NumPy's own limit is 10,000 bytes. A float matrix needs about a hundred.
 const LONGEST_HEADER: u64 = 4096;
@@ -38,12 +36,8 @@ pub fn open(store: &Store, object: &Object, options: &Options) -> Result<FileTab
     };
     let column_major = header.order() == Order::Fortran;
     let matrix = DenseMatrix { object: object.clone(), offset, rows, dim, number, big_endian, column_major };
-    let vocabulary = options
-        .vocab
-        .as_ref()
-        .map(|vocab| Vocabulary::read(store, vocab, rows, options.encoding.as_deref()))
-        .transpose()?;
-    matrix.open(store, Format::Npy, vocabulary, options)
+    let read = |vocab| Vocabulary::read(store, vocab, rows, options.encoding.as_deref());
+    matrix.open(store, Format::Npy, options.vocab.as_ref().map(read).transpose()?, options)
 }
 
 pub fn header(rows: u64, dim: usize, number: Number) -> Vec<u8> {

@@ -27,15 +27,11 @@ pub fn open(store: &Store, packed: &Object, asked: OpenRequest) -> Result<FileTa
             Content::Word2vecBinary => word2vec::open(store, &object, options)?,
             Content::Text => open_text(store, &object, asked)?,
         };
-        match table.format {
-            Format::Csv(_) => Ok(table),
-            _ if options.vocab.is_some() => Err(Error::input(message![
-                argument("vocab"),
-                " is only for a matrix without tokens: .npy, safetensors, CSV or TSV"
-            ])
-            .fix("leave it out")),
-            _ => Ok(table),
+        if options.vocab.is_some() && !matches!(table.format, Format::Csv(_)) {
+            let problem = " is only for a matrix without tokens: .npy, safetensors, CSV or TSV";
+            return Err(Error::input(message![argument("vocab"), problem]).fix("leave it out"));
         }
+        Ok(table)
     };
     reading(open).map_err(|error| error.about(packed.name()))
 }

@@ -4,8 +4,7 @@ use arrow_array::ArrayRef;
 use unskew_core::message::Message;
 
 use super::{Extent, FileTable, Format};
-use crate::rows::RowOrigin;
-use crate::{DecodedRows, Layout, Number, Result, Store, scratch};
+use crate::{DecodedRows, Layout, Number, Result, Store, rows::RowOrigin, scratch};
 
 pub struct Spill<'a> {
     store: &'a Store,
@@ -35,7 +34,7 @@ impl<'a> Spill<'a> {
         let extent = Extent::Spilled { object, rows: rows.len() as u64, origin };
         self.rows += rows.len() as u64;
         if !self.store.shared {
-            self.store.storage.keep_rows(extent.cache_key(&self.layout)?, self.layout.with_names(rows)?);
+            self.store.storage.keep_rows(extent.cache_key(&self.layout)?, self.layout.with_tokens(rows)?);
         }
         self.extents.push(extent);
         Ok(())

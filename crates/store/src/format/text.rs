@@ -2,8 +2,7 @@
 //!
 //! Only LF ends a line, and only ASCII spaces and tabs separate fields: real tokens hold every other kind of blank.
 
-use std::io::BufRead;
-use std::sync::Arc;
+use std::{io::BufRead, sync::Arc};
 
 use arrow_array::builder::StringBuilder;
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::builder::{ArrayBuilder, StringBuilder};
 
-use super::spill::Spill;
-use super::{FileTable, Format, Options, dense, text};
+use super::{FileTable, Format, Options, dense, spill::Spill, text};
 use crate::limits::rows_per_shard;
 use crate::rows::not_finite;
 use crate::{DecodedRows, Error, Layout, Number, Object, Place, Result, Store, limits};

@@ -9,8 +9,7 @@ use arrow_array::{Array, ArrayRef, FixedSizeListArray, Float32Array, RecordBatch
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::{ColumnRef, Layout, is_text, list_item, nest};
-use crate::rows::wrong_count;
-use crate::{DecodedRows, Error, Number, Place, Result, numbers, raw};
+use crate::{DecodedRows, Error, Number, Place, Result, numbers, raw, rows::wrong_count};
 
 impl Layout {
     /// The schema of a file in this layout.
@@ -34,18 +33,20 @@ impl Layout {
         let others: Vec<ArrayRef> = others.map(|(column, _)| column.clone()).collect();
         let vector: Vec<&ArrayRef> = self.vector.iter().map(|&column| &columns[column]).collect();
         let floats = match sparse {
-            Some(index) => Err((
-                index,
-                Error::input("the vector is sparse").fix("make the vectors dense, as Spark's vector_to_array does"),
-            )),
+            Some(index) => {
+                let fix = "make the vectors dense, as Spark's vector_to_array does";
+                Err((index, Error::input("the vector is sparse").fix(fix)))
+            }
             None if self.is_spread() => interleave(&vector, self.number),
             None if self.is_vector_text() => parse(&raw::as_written(self.vector_field(), vector[0])?, self.dim),
             None => flatten(vector[0], self.dim),
         };
         match floats {
-            Ok(floats) => self.with_names(DecodedRows::from_floats(self.dim, &floats, others))?.check_finite(first_row),
+            Ok(floats) => {
+                self.with_tokens(DecodedRows::from_floats(self.dim, &floats, others))?.check_finite(first_row)
+            }
             Err((index, error)) => {
-                let rows = self.with_names(DecodedRows::new(self.dim, Vec::new(), others))?;
+                let rows = self.with_tokens(DecodedRows::new(self.dim, Vec::new(), others))?;
                 Err(rows.blame(index, error).at(Place::Row(first_row + index as u64 + 1)))
             }
         }
@@ -112,6 +113,7 @@ fn parse(texts: &StringArray, dim: usize) -> Floats {
     }
     Ok(Arc::new(Float32Array::from(values)))
 }
+
 /// The vectors' values as one array, or the index of a bad row and what is wrong with it.
 type Floats = Result<ArrayRef, (usize, Error)>;
 

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
 use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_schema::{DataType, Field};
 use serde::{Deserialize, Serialize};
 
 use super::{Layout, is_text, list_item, nest};
 use crate::path::{self, Path};
-use crate::{DecodedRows, Error, Result, delimited, json, quoted, raw};
+use crate::{DecodedRows, Error, Result, delimited, json, names, quoted, raw};
 
 /// A column, or a value inside one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,9 +20,8 @@ pub struct ColumnRef {
 /// The position of a column, by its exact name or else in any letter case.
 pub fn find_column(fields: &[&Field], name: &str) -> Result<usize> {
     path::position(fields.iter().map(|field| field.name().as_str()), name).ok_or_else(|| {
-        let names: Vec<String> = fields.iter().take(20).map(|field| quoted(field.name())).collect();
-        Error::input(format!("there is no column {}", quoted(name)))
-            .fix(format!("the columns are [{}]", names.join(", ")))
+        let names = names::first(20, fields.iter().map(|field| field.name()));
+        Error::input(format!("there is no column {}", quoted(name))).fix(format!("the columns are [{names}]"))
     })
 }
 
@@ -74,11 +71,6 @@ impl Layout {
         find_path(&self.other_fields(), name)
     }
 
-    /// Any other column as text.
-    pub fn text(&self, rows: &DecodedRows, other: usize) -> Result<StringArray> {
-        self.text_at(rows, other, &Path::default())
-    }
-
     fn text_at(&self, rows: &DecodedRows, other: usize, path: &Path) -> Result<StringArray> {
         text_at(self.of(rows).other_fields()[other], &rows.others[other], &path.0)
     }
@@ -107,7 +99,7 @@ impl Layout {
         let notes: serde_json::Value = serde_json::from_str(self.schema.metadata().get("huggingface")?).ok()?;
         let feature = &notes["info"]["features"][field.name()];
         let is_coded = feature["_type"] == "ClassLabel" && field.data_type().is_integer();
-        feature["names"].as_array().filter(|_| is_coded).cloned()
+        if is_coded { feature["names"].as_array().cloned() } else { None }
     }
 
     /// A column's field in a format with types. A value inside one is text.
@@ -128,10 +120,9 @@ impl Layout {
         raw::typed_column(own.other_fields()[column.position], &rows.others[column.position], &self.typed_field(column))
     }
 
-    /// Sets what follows from the other columns: the tokens and the row numbers.
-    pub(crate) fn with_names(&self, mut rows: DecodedRows) -> Result<DecodedRows> {
+    /// Sets the tokens from their column.
+    pub(crate) fn with_tokens(&self, mut rows: DecodedRows) -> Result<DecodedRows> {
         rows.tokens = self.token.map(|token| self.text_at(&rows, token, &self.token_path)).transpose()?;
-        rows.numbers = self.gathered.then(|| rows.others[0].as_primitive::<UInt64Type>().values().clone());
         Ok(rows)
     }
 }

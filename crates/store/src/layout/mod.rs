@@ -7,8 +7,7 @@ pub(crate) mod partition;
 pub(crate) mod schema_bytes;
 mod unify;
 
-use std::borrow::Cow;
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
@@ -17,8 +16,7 @@ pub(crate) use self::batch::{first_length, vector_texts};
 pub use self::column::ColumnRef;
 pub(crate) use self::column::{find_column, find_path};
 pub(crate) use self::nest::{blanked, reach, with_leaves};
-use crate::path::Path;
-use crate::{DecodedRows, Number};
+use crate::{DecodedRows, Number, path::Path};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
@@ -34,7 +32,7 @@ pub struct Layout {
     /// Where the token is inside that column.
     pub(crate) token_path: Path,
     /// Whether the first other column holds the rows' numbers in the source.
-    gathered: bool,
+    pub(crate) gathered: bool,
     /// How many of the other columns, at their end, come from the names of folders and are not in the files.
     pub(crate) partition_columns: usize,
     /// Whether the tokens are words, and not ids or sentences.
@@ -97,12 +95,6 @@ impl Layout {
         Self { words: false, ..Self::native(others, Some(text), dim, number) }
     }
 
-    /// For rows gathered from a source: their numbers there, then `others`.
-    pub fn gathered(others: Vec<Field>, dim: usize) -> Self {
-        let fields = [Field::new("row", DataType::UInt64, false)].into_iter().chain(others).collect();
-        Self { gathered: true, ..Self::native(fields, None, dim, Number::F32) }
-    }
-
     /// The same, with other types for its columns.
     pub(crate) fn with_schema(&self, schema: SchemaRef) -> Self {
         Self { schema, ..self.clone() }
@@ -117,11 +109,6 @@ impl Layout {
     /// The layout of the part of a folder that these rows are from.
     pub(crate) fn of(&self, rows: &DecodedRows) -> Cow<'_, Self> {
         rows.schema.clone().map_or(Cow::Borrowed(self), |own| Cow::Owned(self.with_schema(own)))
-    }
-
-    /// Whether it was made by [`Self::gathered`].
-    pub fn is_gathered(&self) -> bool {
-        self.gathered
     }
 
     pub fn has_tokens(&self) -> bool {

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, NullArray, StructArray, UInt64Array};
+use arrow_array::{Array, ArrayRef, NullArray, StructArray, UInt64Array, cast::AsArray};
 use arrow_schema::{DataType, Field, FieldRef, Fields};
 use arrow_select::take::take;
 

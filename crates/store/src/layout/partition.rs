@@ -1,7 +1,6 @@
 //! Hive partitioning: a folder named `lang=en` gives each row under it a column `lang` with the value `en`.
 
-use std::borrow::Cow;
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use arrow_array::{ArrayRef, StringArray, UInt32Array};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
@@ -58,10 +57,8 @@ pub fn fields<'a>(paths: impl Iterator<Item = &'a str>) -> Result<Vec<Field>> {
             *data_type = Some(DataType::Utf8);
         }
     }
-    Ok(columns
-        .into_iter()
-        .map(|(name, data_type)| Field::new(name, data_type.unwrap_or(DataType::Utf8), true))
-        .collect())
+    let fields = columns.into_iter().map(|(name, found)| Field::new(name, found.unwrap_or(DataType::Utf8), true));
+    Ok(fields.collect())
 }
 
 /// A column with the same value in every row.

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_ipc::convert::IpcSchemaEncoder;
-use arrow_ipc::writer::DictionaryTracker;
+use arrow_ipc::{convert::IpcSchemaEncoder, writer::DictionaryTracker};
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

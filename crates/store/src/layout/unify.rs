@@ -1,6 +1,6 @@
 //! One layout for the parts of a folder, whose writers may have chosen different types for the same values.
 
-use std::sync::Arc;
+use std::{cmp::max_by_key, sync::Arc};
 
 use arrow_schema::{DataType, Field, Fields, Schema};
 
@@ -15,6 +15,7 @@ fn is_bytes(data_type: &DataType) -> bool {
 /// A type that holds the values of both.
 fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
     let both = |test: fn(&DataType) -> bool| test(a) && test(b);
+    let number_kinds = [DataType::is_signed_integer, DataType::is_unsigned_integer, DataType::is_floating];
     match (a, b) {
         _ if a == b => Some(a.clone()),
         (DataType::Null, only) | (only, DataType::Null) => Some(only.clone()),
@@ -23,12 +24,7 @@ fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
         }
         _ if both(DataType::is_string) => Some(DataType::Utf8),
         _ if both(is_bytes) => Some(DataType::Binary),
-        _ if both(DataType::is_signed_integer)
-            || both(DataType::is_unsigned_integer)
-            || both(DataType::is_floating) =>
-        {
-            std::cmp::max_by_key(a, b, |number| number.primitive_width()).clone().into()
-        }
+        _ if number_kinds.into_iter().any(both) => Some(max_by_key(a, b, |number| number.primitive_width()).clone()),
         (DataType::Struct(a), DataType::Struct(b)) => common_fields(a, b).ok().map(DataType::Struct),
         _ => {
             let (item, other_item) = list_item(a).zip(list_item(b))?;
@@ -56,10 +52,9 @@ fn common_fields(own: &Fields, others: &Fields) -> Result<Fields, String> {
     if own.len() != others.len() {
         return Err("number of columns".to_owned());
     }
-    let common = |(own, other): (&Arc<Field>, &Arc<Field>)| {
-        common_field(own, other)
-            .filter(|_| own.name() == other.name())
-            .ok_or_else(|| format!("column {}", quoted(other.name())))
+    let common = |(own, other): (&Arc<Field>, &Arc<Field>)| match common_field(own, other) {
+        Some(field) if own.name() == other.name() => Ok(field),
+        _ => Err(format!("column {}", quoted(other.name()))),
     };
     own.iter().zip(others).map(common).collect()
 }

@@ -1,15 +1,13 @@
 //! What goes into a planned file, and the writing of it.
 
-use std::io::Write;
-use std::ops::Range;
+use std::{io::Write, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
 use super::encode::{Content, EncodedShard, RowEncoder};
 use super::publish::Output;
 use super::sink::Sink;
-use crate::storage::Writer;
-use crate::{Error, Object, Result, Store, json};
+use crate::{Error, Object, Result, Store, json, storage::Writer};
 
 /// Encodes every shard of the source, and hands over the parts in order.
 pub type Parts<'a> = dyn Fn(&RowEncoder, &mut dyn FnMut(EncodedShard) -> Result<()>) -> Result<()> + 'a;
@@ -75,11 +73,8 @@ impl Body {
                 let mut taken = 0..0;
                 let file = |(name, shards): &(String, usize)| {
                     taken = taken.end..taken.end + shards;
-                    PlannedFile {
-                        name: name.clone(),
-                        shards: taken.clone(),
-                        frame: Frame::Header { bytes: header.clone(), shards: *shards },
-                    }
+                    let frame = Frame::Header { bytes: header.clone(), shards: *shards };
+                    PlannedFile { name: name.clone(), shards: taken.clone(), frame }
                 };
                 delegate(encoder, files.iter().map(file).collect())
             }

@@ -1,7 +1,6 @@
 //! One shard, as it will stand in an output file.
 
-use std::borrow::Cow;
-use std::io::Write;
+use std::{borrow::Cow, io::Write};
 
 use arrow_array::RecordBatch;
 use bytes::Bytes;
@@ -10,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::compression::Compression;
 use crate::format::parquet::{self, Codec};
 use crate::format::{Format, arrow, csv, dense, json_lines, text, word2vec};
+use crate::limits::TOKEN_BYTES;
 use crate::{DecodedRows, Error, Layout, Object, Place, Result, Store, raw};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -104,14 +104,11 @@ impl RowEncoder {
             return Err(blame(index, Error::input(problem).fix("convert the source to a wider type first")));
         }
         let holds = |token: Option<&str>| match (&self.content, token) {
+            (Content::Rows(format), Some(token)) if format.is_word_vectors() && token.len() > TOKEN_BYTES => false,
             (Content::Rows(Format::Text { .. }), Some(token)) => {
-                text::holds(token)
-                    && token.len() <= crate::limits::TOKEN_BYTES
-                    && (self.allow_blanks || !(token.is_empty() || token.contains(' ')))
+                text::holds(token) && (self.allow_blanks || !(token.is_empty() || token.contains(' ')))
             }
-            (Content::Rows(Format::Word2vecBinary), Some(token)) => {
-                word2vec::holds(token) && token.len() <= crate::limits::TOKEN_BYTES
-            }
+            (Content::Rows(Format::Word2vecBinary), Some(token)) => word2vec::holds(token),
             (Content::Rows(format), None) if format.is_word_vectors() => !self.layout.has_tokens(),
             (Content::Vocabulary, token) => token
                 .is_some_and(|token| !token.contains('\n') && !token.ends_with('\r') && !token.starts_with('\u{feff}')),
@@ -125,14 +122,12 @@ impl RowEncoder {
         let what = match rows.token(index) {
             None => "a row without a token",
             Some("") => "an empty token",
-            Some(token) if token.len() > crate::limits::TOKEN_BYTES => "so long a token",
+            Some(token) if token.len() > TOKEN_BYTES => "so long a token",
             Some(token) if token.contains(['\n', '\r']) => "a token with a line break",
             Some(token) if token.contains(' ') => "a token with a space",
             Some(_) => "a token with a blank or a byte order mark at its edge",
         };
-        Err(blame(
-            index,
-            Error::input(format!("{format} cannot hold {what}")).fix("write .parquet, .arrow or .jsonl instead"),
-        ))
+        let problem = format!("{format} cannot hold {what}");
+        Err(blame(index, Error::input(problem).fix("write .parquet, .arrow or .jsonl instead")))
     }
 }

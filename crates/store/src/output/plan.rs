@@ -99,24 +99,18 @@ impl FilePlan {
         bodies.push(Body::Rows { encoder, header, files: parts.iter().map(file).collect() });
         let plan = Self { bodies, name: name.to_owned(), number, warnings: Vec::new() };
         let mut seen = BTreeSet::new();
-        match plan.names().into_iter().find(|name| !seen.insert(name.clone())) {
-            Some(twice) => {
-                Err(Error::input(format!("two parts would be written as {}", quoted(&twice)))
-                    .fix("remove the packed copy"))
-            }
-            None => Ok(plan),
+        if let Some(twice) = plan.names().into_iter().find(|name| !seen.insert(name.clone())) {
+            let problem = format!("two parts would be written as {}", quoted(&twice));
+            return Err(Error::input(problem).fix("remove the packed copy"));
         }
+        Ok(plan)
     }
 
     fn with_format(source: &Source, name: &str, target: &Target) -> Self {
         let content = &source.content;
         let format = &target.format;
-        let encoder = encoder(
-            source,
-            format,
-            target.compression,
-            if target.is_folder { Division::ByShard } else { Division::Whole },
-        );
+        let division = if target.is_folder { Division::ByShard } else { Division::Whole };
+        let encoder = encoder(source, format, target.compression, division);
         let rows = content.dataset.rows();
         let dim = content.dataset.dim();
         let shards = content.dataset.shards.len();
@@ -166,10 +160,6 @@ impl FilePlan {
     /// Every file's name, relative to the output.
     pub fn names(&self) -> Vec<String> {
         self.bodies.iter().flat_map(Body::names).collect()
-    }
-
-    pub fn write(&self, output: &Output, parts: &Parts) -> Result<()> {
-        self.write_changed(output, parts, 0)
     }
 
     /// `change` is a hash of what is done to the rows. A fingerprint that the source has becomes a new one by it.

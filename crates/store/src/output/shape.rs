@@ -37,10 +37,8 @@ pub fn encoder(source: &Source, format: &Format, compression: Compression, divis
         layout = reshaped(layout.with_spark_schema_extended(), &own.format, format);
         // An Arrow file has one dictionary for a column, and other sources have one for each shard.
         let is_one_file_again = own.format == *format && !matches!(source.arrangement, Arrangement::Folder { .. });
-        if *format == (Format::Arrow { stream: false })
-            && !is_one_file_again
-            && (division == Division::Whole || own.format != *format)
-        {
+        let is_arrow_file = *format == Format::Arrow { stream: false };
+        if is_arrow_file && !is_one_file_again && (division == Division::Whole || own.format != *format) {
             layout = with_dictionaries(&layout, |_, values| values.clone());
         }
     }
@@ -65,10 +63,11 @@ fn reshaped(layout: Layout, own: &Format, format: &Format) -> Layout {
     let layout = match format {
         _ if own.name() == format.name() => layout,
         Format::Csv(_) if !is_csv(own) && layout.other_fields().len() <= 1 && layout.words && layout.nest.is_none() => {
-            spread(&layout)
+            let column = |dimension| Field::new(format!("d{dimension}"), DataType::Float32, true);
+            rearranged(&layout, (0..layout.dim).map(column).collect())
         }
         Format::Csv(_) => unnested(layout),
-        _ if layout.is_spread() || is_csv(own) => gathered(&layout),
+        _ if layout.is_spread() || is_csv(own) => rearranged(&layout, vec![embedding_field(layout.dim, layout.number)]),
         // JSON's nesting is only text to a format with types.
         _ if format.is_typed() && !own.is_typed() => unnested(layout),
         _ => layout,
@@ -106,17 +105,6 @@ fn rearranged(layout: &Layout, vector: Vec<Field>) -> Layout {
     let positions = (fields.len()..fields.len() + vector.len()).collect();
     fields.extend(vector);
     Layout::new(Arc::new(Schema::new(fields)), positions, layout.token, layout.dim, layout.number)
-}
-
-fn gathered(layout: &Layout) -> Layout {
-    rearranged(layout, vec![embedding_field(layout.dim, layout.number)])
-}
-
-fn spread(layout: &Layout) -> Layout {
-    rearranged(
-        layout,
-        (0..layout.dim).map(|dimension| Field::new(format!("d{dimension}"), DataType::Float32, true)).collect(),
-    )
 }
 
 /// The layout with a new type for each dictionary, from those of its keys and values.

@@ -20,42 +20,40 @@ pub enum Sink {
 
 impl Sink {
     pub fn append(self, store: &Store, encoder: &RowEncoder, part: EncodedShard) -> Result<Self> {
-        Ok(match (self, &encoder.content, part) {
-            (sink, _, EncodedShard::Stored(object)) => {
-                sink.append(store, encoder, EncodedShard::Bytes(store.read(&object, 0..object.size)?))?
+        let bytes = match part {
+            EncodedShard::Batch(batch) => return self.append_batch(encoder, &batch),
+            EncodedShard::Bytes(bytes) => bytes,
+            EncodedShard::Stored(object) => store.read(&object, 0..object.size)?,
+        };
+        let mut sink = match (self, &encoder.content) {
+            (Self::OnePart(out), _) => Self::Bytes(out),
+            (sink, Content::Rows(Format::Arrow { stream })) => {
+                let batches = arrow::batches(&bytes, *stream)?;
+                return batches.iter().try_fold(sink, |sink, batch| sink.append_batch(encoder, batch));
             }
-            (Self::OnePart(mut out), _, EncodedShard::Bytes(whole)) => {
-                out.write_all(&whole)?;
-                Self::Bytes(out)
-            }
-            (sink, Content::Rows(Format::Arrow { stream }), EncodedShard::Bytes(file)) => {
-                let mut batches = arrow::batches(&file, *stream)?.into_iter();
-                batches.try_fold(sink, |sink, batch| sink.append(store, encoder, EncodedShard::Batch(batch)))?
-            }
-            (
-                Self::Bytes(out) | Self::OnePart(out),
-                Content::Rows(Format::Arrow { stream }),
-                EncodedShard::Batch(batch),
-            ) => Self::Arrow(arrow::ArrowJoiner::starting_with(out, *stream, &batch)?.into()),
-            (Self::Bytes(out), Content::Rows(Format::Parquet(_)), part) => {
+            (Self::Bytes(out), Content::Rows(Format::Parquet(_))) => {
                 Self::Parquet(parquet::ParquetJoiner::new(out, &encoder.layout.stored_schema())?.into())
-                    .append(store, encoder, part)?
             }
-            (Self::Bytes(out), Content::Pages(codec), EncodedShard::Bytes(pages)) => Self::Pages(
-                Rewriter::new(store, out, &pages, *codec)?.into(),
-            )
-            .append(store, encoder, EncodedShard::Bytes(pages))?,
-            (mut sink, _, part) => {
-                match (&mut sink, part) {
-                    (Self::Bytes(out), EncodedShard::Bytes(bytes)) => out.write_all(&bytes)?,
-                    (Self::Arrow(out), EncodedShard::Batch(batch)) => out.append(&batch)?,
-                    (Self::Parquet(out), EncodedShard::Bytes(file)) => out.append(&file)?,
-                    (Self::Pages(out), EncodedShard::Bytes(pages)) => out.append(&pages)?,
-                    _ => return Err(Error::system("a part does not fit its file")),
-                }
-                sink
+            (Self::Bytes(out), Content::Pages(codec)) => Self::Pages(Rewriter::new(store, out, &bytes, *codec)?.into()),
+            (sink, _) => sink,
+        };
+        match &mut sink {
+            Self::Bytes(out) | Self::OnePart(out) => out.write_all(&bytes)?,
+            Self::Parquet(out) => out.append(&bytes)?,
+            Self::Pages(out) => out.append(&bytes)?,
+            Self::Arrow(_) => return Err(Error::system("a part does not fit its file")),
+        }
+        Ok(sink)
+    }
+
+    fn append_batch(self, encoder: &RowEncoder, batch: &arrow_array::RecordBatch) -> Result<Self> {
+        match (self, &encoder.content) {
+            (Self::Bytes(out) | Self::OnePart(out), Content::Rows(Format::Arrow { stream })) => {
+                Ok(Self::Arrow(arrow::ArrowJoiner::starting_with(out, *stream, batch)?.into()))
             }
-        })
+            (Self::Arrow(mut out), _) => out.append(batch).map(|()| Self::Arrow(out)),
+            _ => Err(Error::system("a part does not fit its file")),
+        }
     }
 
     pub fn finish(self) -> Result<Writer> {

@@ -24,10 +24,8 @@ pub fn check_whole(store: &Store, folder: &Location, files: &mut Files) -> Resul
         return Ok(());
     };
     let export = format!("spark.read.format(\"{}\").load(TABLE).write.parquet(FOLDER)", lake.to_lowercase());
-    Err(Error::input(format!(
-        "the folder belongs to a table of {lake}, whose files also hold deleted and replaced rows"
-    ))
-    .fix(format!("export a snapshot as plain Parquet, as with {export}")))
+    let problem = format!("the folder belongs to a table of {lake}, whose files also hold deleted and replaced rows");
+    Err(Error::input(problem).fix(format!("export a snapshot as plain Parquet, as with {export}")))
 }
 
 /// The kind of table that a file keeps the log of.
@@ -60,13 +58,6 @@ fn enclosing_lake(store: &Store, folder: &Location) -> Result<Option<&'static st
             (lake, _) => return Ok(lake),
         }
     }
-}
-
-/// What to say of the files that are not read.
-pub fn left_out(files: &Files) -> Option<String> {
-    let names = names::some_of(files.iter().map(|(name, _)| name.as_str()));
-    (!files.is_empty())
-        .then(|| format!("{} file(s) in the folder are not parts, and are left out: {names}", files.len()))
 }
 
 pub struct TableFolder {
@@ -129,14 +120,17 @@ impl TableFolder {
         }
         // An empty file with no ending is a marker.
         others.retain(|(name, object)| object.size > 0 || names::file_name(name).contains('.'));
+        let mut warnings = Vec::new();
+        if !others.is_empty() {
+            let (count, names) = (others.len(), names::some_of(others.iter().map(|(name, _)| name.as_str())));
+            warnings.push(format!("{count} file(s) in the folder are not parts, and are left out: {names}").into());
+        }
         let mut subfolders = parts.iter().flat_map(|(name, _)| name.split('/').rev().skip(1));
-        let unnamed = subfolders.find(|folder| !folder.contains('=')).map(|folder| {
-            format!("parts lie in subfolders such as {}; only a name like lang=en is read as a column", quoted(folder))
-        });
-        Ok(Self {
-            warnings: left_out(&others).into_iter().chain(unnamed).map(Into::into).collect(),
-            parts,
-            descriptions,
-        })
+        if let Some(folder) = subfolders.find(|folder| !folder.contains('=')).map(quoted) {
+            let warning =
+                format!("parts lie in subfolders such as {folder}; only a name like lang=en is read as a column");
+            warnings.push(warning.into());
+        }
+        Ok(Self { parts, descriptions, warnings })
     }
 }

@@ -14,15 +14,13 @@ pub fn finished_folders(store: &Store, url: &str, placeholder: &str) -> Result<V
     let mut children = store.children(&parent)?;
     children.sort_by_cached_key(|(name, _)| natural_order(name));
     for (name, _) in children.into_iter().rev().filter(|(name, is_folder)| *is_folder && !is_hidden(name)) {
-        let Some(middle) =
-            name.strip_prefix(prefix).filter(|_| parent.join(&name).and_then(|folder| store.permit(&folder)).is_ok())
-        else {
+        let (Some(middle), Ok(folder)) = (name.strip_prefix(prefix), parent.join(&name)) else { continue };
+        if store.permit(&folder).is_err() {
             continue;
-        };
-        let inside = store.children(&parent.join(&name)?)?;
+        }
+        let inside = store.children(&folder)?;
         let has = |marker: &str| inside.iter().any(|(name, _)| name == marker);
-        let work =
-            if has(INCOMPLETE) { store.children(&parent.join(&format!("{name}/{INCOMPLETE}"))?)? } else { Vec::new() };
+        let work = if has(INCOMPLETE) { store.children(&folder.join(INCOMPLETE)?)? } else { Vec::new() };
         let is_claimed =
             inside.contains(&(INCOMPLETE.to_owned(), false)) || work.iter().any(|(name, _)| name.ends_with(CLAIM));
         if inside.iter().any(|(name, _)| name != INCOMPLETE) && !is_claimed && !has("_temporary") {

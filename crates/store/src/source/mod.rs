@@ -14,7 +14,7 @@ use self::folder::TableFolder;
 pub use self::latest::{finished_folders, resolve_latest};
 pub use self::opened::Opened;
 use crate::error::reading;
-use crate::format::{self, Format, OpenRequest, Options, model};
+use crate::format::{self, FileTable, Format, OpenRequest, Options, model};
 pub use crate::manifest::pin_verified;
 use crate::{Error, Location, Object, Result, Store, manifest, sheet};
 
@@ -205,16 +205,12 @@ fn no_rows(location: &Location) -> Error {
 impl Source {
     /// Rows that a job made, to be written like any source.
     pub fn derived(location: Location, dataset: crate::StoredDataset) -> Self {
-        Self {
-            location,
-            vocab: None,
-            arrangement: Arrangement::File,
-            content: Opened::new(Format::JsonLines, dataset, Vec::new()),
-            is_vocabulary: false,
-        }
+        let mut content = Opened::from(FileTable::empty(Format::JsonLines));
+        content.dataset = dataset;
+        Self { location, vocab: None, arrangement: Arrangement::File, content, is_vocabulary: false }
     }
 
-    /// Records each shard's row count, and holds the total against the header's.
+    /// Records each shard's row count, and compares the total with the header's.
     pub fn count(&mut self, counts: Vec<u64>) -> Result<()> {
         self.content.dataset.count(counts);
         if self.content.dataset.rows() == 0 {

@@ -37,33 +37,12 @@ struct Claim {
 impl From<FileTable> for Opened {
     fn from(table: FileTable) -> Self {
         let FileTable { format, layout, extents, warnings, claimed_rows, spelling, model, tokenizer, parquet } = table;
-        Self {
-            claimed_rows,
-            spelling,
-            model,
-            tokenizer,
-            parquet,
-            ..Self::new(format, StoredDataset::new(layout, extents), warnings)
-        }
+        let dataset = StoredDataset::new(layout, extents);
+        Self { format, dataset, warnings, claimed_rows, spelling, model, tokenizer, parquet, claims: Vec::new() }
     }
 }
 
 impl Opened {
-    pub(crate) fn new(format: Format, dataset: StoredDataset, warnings: Vec<Message>) -> Self {
-        let spelling = TokenSpelling::default();
-        Self {
-            format,
-            dataset,
-            warnings,
-            claimed_rows: None,
-            spelling,
-            model: None,
-            tokenizer: None,
-            parquet: None,
-            claims: Vec::new(),
-        }
-    }
-
     /// The parts of a folder, each with its name, end to end.
     pub(super) fn joined(first: (String, Self), others: Vec<(String, Self)>) -> Result<Self> {
         let unlike = |file: &str, what: &str| {
@@ -82,19 +61,14 @@ impl Opened {
                 return Err(unlike(file, "format"));
             }
             shards = shards.end..shards.end + part.dataset.shards.len();
-            whole.claims.extend(part.claimed_rows.map(|rows| Claim {
-                file: file.clone(),
-                shards: shards.clone(),
-                rows,
-            }));
+            if let Some(rows) = part.claimed_rows {
+                whole.claims.push(Claim { file: file.clone(), shards: shards.clone(), rows });
+            }
             for warning in &part.warnings {
                 if !said.contains(&warning) {
                     said.push(warning);
-                    whole.warnings.push(if position == 0 {
-                        warning.clone()
-                    } else {
-                        message![file, ": ", warning.clone()]
-                    });
+                    let warning = warning.clone();
+                    whole.warnings.push(if position == 0 { warning } else { message![file, ": ", warning] });
                 }
             }
             if let Some((types, own)) = whole.parquet.as_mut().zip(part.parquet.clone()) {
@@ -108,17 +82,15 @@ impl Opened {
         Ok(whole)
     }
 
-    /// Holds the counted rows against those that headers claim.
+    /// Compares the counted rows with those that headers claim.
     pub(super) fn check_claims(&mut self, source: String) -> Result<()> {
         let own = self.claimed_rows.map(|rows| Claim { file: source, shards: 0..self.dataset.shards.len(), rows });
         for Claim { file, shards, rows: claimed } in own.iter().chain(&self.claims) {
             let rows: u64 = self.dataset.shards[shards.clone()].iter().map(|shard| shard.rows).sum();
             let stale = format!("the header row count is {claimed}, but the file has {rows} rows");
             if *claimed > rows {
-                return Err(Error::input(stale)
-                    .about(file)
-                    .at(Place::Line(1))
-                    .fix("the file is truncated, or else correct its header"));
+                let fix = "the file is truncated, or else correct its header";
+                return Err(Error::input(stale).about(file).at(Place::Line(1)).fix(fix));
             } else if *claimed < rows {
                 let part = if own.is_some() { String::new() } else { format!("{file}: ") };
                 self.warnings.push(format!("{part}{stale}; all were read").into());

@@ -19,19 +19,12 @@ impl Access {
 
     pub fn check(&self, location: &Location) -> Result<()> {
         let real = location.resolved();
+        let denied = |problem| Error::new(ErrorKind::Denied, problem).about(location);
         if self.state.contains(&real) {
-            return Err(Error::new(
-                ErrorKind::Denied,
-                message!["this is inside the coordinator's ", argument("state")],
-            )
-            .about(location));
-        }
-        if !self.allowed.iter().any(|allowed| allowed.contains(&real)) {
-            let refusal = Error::new(
-                ErrorKind::Denied,
-                message!["this is not under any ", argument("allow"), " of the coordinator"],
-            );
-            return Err(refusal.about(location).fix("move it, or ask for its folder to be allowed"));
+            return Err(denied(message!["this is inside the coordinator's ", argument("state")]));
+        } else if !self.allowed.iter().any(|allowed| allowed.contains(&real)) {
+            let problem = message!["this is not under any ", argument("allow"), " of the coordinator"];
+            return Err(denied(problem).fix("move it, or ask for its folder to be allowed"));
         }
         Ok(())
     }

@@ -7,9 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::backend::Backend;
-use super::bucket::Pending;
-use super::local;
+use super::{backend::Backend, bucket::Pending, local};
 use crate::{Location, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

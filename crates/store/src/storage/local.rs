@@ -8,8 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use super::retry::retrying_if;
-use crate::object::changed;
-use crate::{Error, ErrorKind, Location, Object, Result};
+use crate::{Error, ErrorKind, Location, Object, Result, object::changed};
 
 /// Deeper than any real layout, and an end to loops of links.
 const DEEPEST_FOLDER: usize = 16;
@@ -77,8 +76,8 @@ pub fn list(folder: &Path, depth: usize) -> Result<Vec<(String, Object)>> {
         if !is_folder {
             files.extend(pin(&path)?.map(|object| (name, object)));
         } else if !name.starts_with('.') {
-            files
-                .extend(list(&path, depth + 1)?.into_iter().map(|(inner, object)| (format!("{name}/{inner}"), object)));
+            let inside = list(&path, depth + 1)?;
+            files.extend(inside.into_iter().map(|(inner, object)| (format!("{name}/{inner}"), object)));
         }
     }
     Ok(files)

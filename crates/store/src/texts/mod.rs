@@ -31,19 +31,6 @@ pub struct Texts {
     pub warnings: Vec<Message>,
 }
 
-/// Reads texts into shards. With `csv`, a file whose header names `column` is a table.
-pub fn read(
-    store: &Store,
-    url: &str,
-    column: &str,
-    encoding: Option<&str>,
-    csv: bool,
-    shard_rows: Option<usize>,
-) -> Result<Vec<TextShard>> {
-    Texts::read(store, url, TextOptions { column, encoding, csv, cuts_long_lines: !csv, shard_rows }, false)
-        .map(|texts| texts.shards)
-}
-
 impl Texts {
     /// With `verbatim`, a cell of CSV keeps an apostrophe that stands before a formula.
     pub fn read(store: &Store, url: &str, asked: TextOptions, verbatim: bool) -> Result<Self> {
@@ -61,10 +48,8 @@ impl Texts {
             partition::fields(files.iter().map(|(name, _)| name.as_str())).map_err(|error| error.about(&location))?;
         let mut reader = TextReader::new(store, asked, verbatim);
         if !asides.is_empty() {
-            reader.warn(format!(
-                "these files of the folder are not read as texts: {}",
-                some_of(asides.iter().map(|(name, _)| name.as_str()))
-            ));
+            let names = some_of(asides.iter().map(|(name, _)| name.as_str()));
+            reader.warn(format!("these files of the folder are not read as texts: {names}"));
         }
         if files.is_empty() {
             reader.file(&source::fetch(store, url)?, false)?;

@@ -12,7 +12,7 @@ use crate::delimited::{self, Escape, Syntax, VISIBLE_DELIMITERS};
 use crate::encoding::BOM;
 use crate::error::reading;
 use crate::format::detect::Content;
-use crate::format::json_lines::{self, Cells, Keys};
+use crate::format::json_lines::{self, Cells};
 use crate::format::lines::FirstLines;
 use crate::format::{self, arrow, parquet};
 use crate::names::{has_ending, some_of};
@@ -35,13 +35,8 @@ fn fields(schema: &Schema) -> Vec<Field> {
 
 impl<'a> TextReader<'a> {
     pub fn new(store: &'a Store, asked: TextOptions<'a>, verbatim: bool) -> Self {
-        Self {
-            store,
-            asked,
-            verbatim,
-            out: TextWriter::new(store, asked.column, asked.shard_rows),
-            warnings: Vec::new(),
-        }
+        let out = TextWriter::new(store, asked.column, asked.shard_rows);
+        Self { store, asked, verbatim, out, warnings: Vec::new() }
     }
 
     pub fn warn(&mut self, warning: impl Into<Message>) {
@@ -128,10 +123,8 @@ impl<'a> TextReader<'a> {
         let file = parquet::ParquetFile::open(self.store, object)?;
         let inexact = parquet::Types::of(file.metadata()).inexact;
         if !inexact.is_empty() && !self.asked.cuts_long_lines {
-            self.warn(format!(
-                "the column(s) {} cannot keep their Parquet types",
-                some_of(inexact.iter().map(String::as_str))
-            ));
+            let names = some_of(inexact.iter().map(String::as_str));
+            self.warn(format!("the column(s) {names} cannot keep their Parquet types"));
         }
         let rows = (shards::TEXT_BYTES / file.row_bytes().max(1)).clamp(1, self.out.most_documents);
         let fields = fields(&file.schema());
@@ -140,7 +133,7 @@ impl<'a> TextReader<'a> {
     }
 
     fn json_lines(&mut self, object: &Object) -> Result<()> {
-        let mut cells = Cells::new(Keys::survey(self.store, object)?.0.iter().map(|key| key.field()).collect());
+        let mut cells = Cells::new(json_lines::keys(self.store, object)?.iter().map(|key| key.field()).collect());
         // A missing column is the file's fault, and not that of a line.
         self.flush(&mut cells)?;
         json_lines::each_record(self.store, object, |record| {
@@ -176,24 +169,18 @@ impl<'a> TextReader<'a> {
         };
         let mut cells = Cells::new(header.iter().map(field).collect::<Result<_>>()?);
         let mut is_header = true;
-        format::csv::each_record(
-            self.store,
-            object,
-            start + header.position().map_or(0, csv::Position::byte),
-            syntax,
-            |record| {
-                if std::mem::take(&mut is_header) {
-                    return Ok(());
-                } else if record.cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
-                    return Err(Error::input("the row has more cells than the header")
-                        .fix("put text that holds the separator in quotes"));
-                }
-                cells.push_row(
-                    (0..header.len()).map(|column| record.written(column).map(Some)).collect::<Result<Vec<_>>>()?,
-                );
-                self.flush_if_full(&mut cells)
-            },
-        )?;
+        let start = start + header.position().map_or(0, csv::Position::byte);
+        format::csv::each_record(self.store, object, start, syntax, |record| {
+            if std::mem::take(&mut is_header) {
+                return Ok(());
+            } else if record.cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+                return Err(Error::input("the row has more cells than the header")
+                    .fix("put text that holds the separator in quotes"));
+            }
+            let row = (0..header.len()).map(|column| record.written(column).map(Some));
+            cells.push_row(row.collect::<Result<_>>()?);
+            self.flush_if_full(&mut cells)
+        })?;
         self.flush(&mut cells)
     }
 

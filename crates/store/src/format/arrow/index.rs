@@ -1,13 +1,12 @@
 //! Finds where the batches of an Arrow file or stream lie, and unpacks compressed ones.
 
-use std::io::Read;
-use std::ops::Range;
+use std::{io::Read, ops::Range};
 
 use arrow_ipc::{CompressionType, Message};
+use arrow_schema::SchemaRef;
 use bytes::Bytes;
 
-use super::Slice;
-use super::slice::BatchMessage;
+use super::{Slice, slice::BatchMessage};
 use crate::container::bounded_copy;
 use crate::storage::{Window, Writer};
 use crate::{Error, Object, Result, Store, limits};
@@ -24,21 +23,15 @@ struct Index<'a> {
 }
 
 /// A file's schema and batches, and the object that holds their plain bytes.
-pub fn read(store: &Store, object: &Object, stream: bool) -> Result<(arrow_schema::Schema, Vec<Slice>, Object)> {
-    let mut index = Index {
-        store,
-        object,
-        dictionary_ids: Vec::new(),
-        dictionaries: Vec::new(),
-        batches: Vec::new(),
-        unpacked: None,
-    };
+pub fn read(store: &Store, object: &Object, stream: bool) -> Result<(SchemaRef, Vec<Slice>, Object)> {
+    let mut index =
+        Index { store, object, dictionary_ids: vec![], dictionaries: vec![], batches: vec![], unpacked: None };
     let schema = if stream { index.read_stream()? } else { index.read_file()? };
     let plain = match index.unpacked {
         Some((writer, _)) => writer.finish()?.known_as(object.name()),
         None => object.clone(),
     };
-    Ok((schema, index.batches, plain))
+    Ok((schema.into(), index.batches, plain))
 }
 
 impl Index<'_> {
@@ -95,9 +88,8 @@ impl Index<'_> {
         let body = start..end.ok_or_else(Error::truncated)?;
         if let Some(dictionary) = message.header_as_dictionary_batch() {
             let batch = self.batch(dictionary.data().ok_or_else(|| Error::corrupt("no dictionary"))?, &body)?;
-            for (_, batches) in
-                self.dictionary_ids.iter().zip(&mut self.dictionaries).filter(|(id, _)| **id == dictionary.id())
-            {
+            let columns = self.dictionary_ids.iter().zip(&mut self.dictionaries);
+            for (_, batches) in columns.filter(|(id, _)| **id == dictionary.id()) {
                 batches.truncate(if dictionary.isDelta() { usize::MAX } else { 0 });
                 batches.push(batch.clone());
             }

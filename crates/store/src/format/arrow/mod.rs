@@ -6,7 +6,6 @@ mod slice;
 mod write;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, Fields, SchemaRef};
@@ -14,9 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use self::slice::{BatchMessage, Slicer};
 pub use self::write::{ArrowJoiner, batches};
-use super::columns::typed_layout;
-use super::{Extent, FileTable, Format, OpenRequest};
-use crate::limits::{SHARD_BYTES, rows_per_shard};
+use super::{Extent, FileTable, Format, OpenRequest, columns::typed_layout};
+use crate::layout::list_item;
+use crate::limits::{read_ahead, rows_per_shard};
 use crate::storage::Window;
 use crate::{DecodedRows, Layout, Object, Result, Store};
 
@@ -38,7 +37,6 @@ struct Slice {
 
 pub fn open(store: &Store, object: &Object, stream: bool, asked: OpenRequest) -> Result<FileTable> {
     let (schema, batches, object) = index::read(store, object, stream)?;
-    let schema = Arc::new(schema);
     let Some(first) = batches.first() else { return Ok(FileTable::empty(Format::Arrow { stream })) };
     let first_row =
         Slices { object: object.clone(), first_row: 0, slices: vec![Slice { rows: 0..1, ..first.clone() }] };
@@ -56,7 +54,6 @@ pub fn each_run(
     mut visit: impl FnMut(&SchemaRef, Vec<ArrayRef>) -> Result<()>,
 ) -> Result<()> {
     let (schema, batches, object) = index::read(store, object, stream)?;
-    let schema = Arc::new(schema);
     cut(&object, batches, Some(rows)).iter().try_for_each(|run| visit(&schema, run.columns(store, schema.fields())?))
 }
 
@@ -77,11 +74,9 @@ fn cut(object: &Object, batches: Vec<Slice>, asked: Option<usize>) -> Vec<Slices
                 room = size;
             }
             let taken = room.min(rows - start);
-            shards
-                .iter_mut()
-                .last()
-                .into_iter()
-                .for_each(|shard| shard.slices.push(Slice { rows: start..start + taken, ..whole.clone() }));
+            if let Some(shard) = shards.last_mut() {
+                shard.slices.push(Slice { rows: start..start + taken, ..whole.clone() });
+            }
             (start, first_row, room) = (start + taken, first_row + taken, room - taken);
         }
     }
@@ -93,13 +88,8 @@ fn dictionary_types<'a>(data_type: &'a DataType, found: &mut Vec<&'a DataType>) 
     match data_type {
         DataType::Dictionary(_, values) => found.push(values),
         DataType::Struct(fields) => fields.iter().for_each(|field| dictionary_types(field.data_type(), found)),
-        DataType::List(item)
-        | DataType::LargeList(item)
-        | DataType::FixedSizeList(item, _)
-        | DataType::Map(item, _) => {
-            dictionary_types(item.data_type(), found);
-        }
-        _ => {}
+        DataType::Map(entries, _) => dictionary_types(entries.data_type(), found),
+        other => list_item(other).into_iter().for_each(|item| dictionary_types(item.data_type(), found)),
     }
 }
 
@@ -114,10 +104,8 @@ impl Slices {
 
     fn columns(&self, store: &Store, fields: &Fields) -> Result<Vec<ArrayRef>> {
         // Whole batches lie side by side, so one request fetches them all.
-        let whole =
-            || self.slices.iter().filter(|slice| slice.rows == (0..slice.batch.rows)).map(|slice| slice.batch.span());
-        let ahead = whole().map(|span| span.start).min().unwrap_or(0)..whole().map(|span| span.end).max().unwrap_or(0);
-        let file = Window::new(store, &self.object, ahead.start..ahead.end.min(ahead.start + 4 * SHARD_BYTES as u64))?;
+        let whole = self.slices.iter().filter(|slice| slice.rows == (0..slice.batch.rows));
+        let file = Window::new(store, &self.object, read_ahead(whole.map(|slice| slice.batch.span())))?;
         let mut types = Vec::new();
         fields.iter().for_each(|field| dictionary_types(field.data_type(), &mut types));
         let (mut columns, mut dictionaries, mut decoded_at) = (vec![Vec::new(); fields.len()], Vec::new(), None);

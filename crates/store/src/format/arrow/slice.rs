@@ -2,18 +2,15 @@
 //!
 //! pyarrow writes a whole table as one batch, and Arrow's own reader would hold all of it in memory.
 
-use std::ops::Range;
-use std::slice::Iter;
+use std::{ops::Range, slice::Iter};
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, make_array};
+use arrow_array::{ArrayRef, cast::AsArray, make_array};
 use arrow_buffer::{BooleanBuffer, Buffer};
 use arrow_data::{ArrayData, ByteView};
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
-use crate::storage::Window;
-use crate::{Error, Result};
+use crate::{Error, Result, storage::Window};
 
 /// The longest value that a view holds in itself.
 const INLINE_BYTES: u32 = 12;

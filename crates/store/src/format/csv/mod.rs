@@ -7,8 +7,7 @@ mod write;
 
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
-use arrow_array::builder::StringBuilder;
+use arrow_array::{ArrayRef, StringArray, builder::StringBuilder};
 use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 use unskew_core::message::{argument, message};
@@ -17,10 +16,7 @@ pub use self::records::{Record, each_record};
 use self::start::Start;
 pub use self::start::delimiter;
 pub use self::write::{encode, header};
-use super::columns::Choice;
-use super::lines::FirstLines;
-use super::spill::Spill;
-use super::{FileTable, Format, OpenRequest};
+use super::{FileTable, Format, OpenRequest, columns::Choice, lines::FirstLines, spill::Spill};
 use crate::delimited::{Escape, Syntax};
 use crate::limits::{SHARD_BYTES, rows_per_shard};
 use crate::vocabulary::Vocabulary;
@@ -116,11 +112,8 @@ pub fn open(
     let offset = sample.start() as u64 + first.position().map_or(0, csv::Position::byte);
     let tokens = match &asked.options.vocab {
         Some(_) if layout.has_tokens() => {
-            return Err(Error::input(message![
-                argument("vocab"),
-                " is only for a matrix without tokens, and this has them"
-            ])
-            .fix("leave it out"));
+            let problem = message![argument("vocab"), " is only for a matrix without tokens, and this has them"];
+            return Err(Error::input(problem).fix("leave it out"));
         }
         Some(vocab) => {
             let mut rows = 0;
@@ -207,9 +200,8 @@ impl<'a> Builder<'a> {
         let mut others: Vec<ArrayRef> =
             self.others.iter_mut().map(|(_, cells)| Arc::new(cells.finish()) as ArrayRef).collect();
         if let Some(tokens) = &mut self.tokens {
-            others.push(Arc::new(arrow_array::StringArray::from_iter_values(
-                tokens.take(self.values.len() / self.layout.dim),
-            )));
+            let rows = self.values.len() / self.layout.dim;
+            others.push(Arc::new(StringArray::from_iter_values(tokens.take(rows))));
         }
         shards.write(std::mem::take(&mut self.values), others)
     }

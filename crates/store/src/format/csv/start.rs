@@ -166,8 +166,8 @@ fn invent_names(rows: &[ByteRecord], types: &[DataType]) -> Vec<String> {
     let is_decimal = |cell: &[u8]| is_number(cell) && !cell.trim_ascii().iter().all(u8::is_ascii_digit);
     let all_decimal = |column: usize| rows.iter().all(|row| row.get(column).is_some_and(is_decimal));
     let first_text = types.iter().position(|data_type| *data_type == DataType::Utf8);
-    let has_index = types[0].is_floating() && !mostly(rows, 0, is_decimal)
-        || (first_text.is_none() && !all_decimal(0) && types[0].is_floating());
+    let has_index =
+        types[0].is_floating() && (!mostly(rows, 0, is_decimal) || (first_text.is_none() && !all_decimal(0)));
     let token = first_text.or(has_index.then_some(0));
     let name = |(column, data_type): (usize, &DataType)| match data_type {
         _ if token == Some(column) => "token".to_owned(),

@@ -7,9 +7,7 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::Field;
 
 use super::{Dialect, Header};
-use crate::delimited::escape_formula;
-use crate::encoding::BOM;
-use crate::{DecodedRows, Error, Layout, Result, numbers, quoted, raw};
+use crate::{DecodedRows, Error, Layout, Result, delimited::escape_formula, encoding::BOM, numbers, quoted, raw};
 
 impl Dialect {
     fn escaped<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -57,16 +55,12 @@ fn texts(field: &Field, column: &ArrayRef) -> Result<StringArray> {
     if raw::escape(field).is_some() || raw::is_json(field) || raw::is_uuid(field) {
         return raw::text(field, column);
     }
-    let shown = || {
-        let formatter = ArrayFormatter::try_new(column, &FormatOptions::default().with_display_error(false))?;
-        (0..column.len())
-            .map(|index| formatter.value(index).try_to_string().map(Some))
-            .collect::<Result<StringArray, _>>()
-    };
     let unwritable = |error: arrow_schema::ArrowError| {
         Error::input(format!("the column {} cannot be written as text: {error}", quoted(field.name())))
     };
-    shown().map_err(unwritable)
+    let options = FormatOptions::default().with_display_error(false);
+    let formatter = ArrayFormatter::try_new(column, &options).map_err(unwritable)?;
+    (0..column.len()).map(|index| formatter.value(index).try_to_string().map(Some).map_err(unwritable)).collect()
 }
 
 /// `others` are the fields of the rows' other columns.
@@ -91,9 +85,9 @@ pub fn encode(
             match dimension {
                 Some(dimension) if is_spread => {
                     numbers::write_value(&mut cell, rows, index * rows.dim + dimension);
-                    cell.iter_mut()
-                        .filter(|byte| dialect.decimal_comma && **byte == b'.')
-                        .for_each(|point| *point = b',');
+                    if dialect.decimal_comma {
+                        cell.iter_mut().filter(|byte| **byte == b'.').for_each(|point| *point = b',');
+                    }
                 }
                 Some(_) => {
                     cell.extend(open);

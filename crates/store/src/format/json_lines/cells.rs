@@ -1,10 +1,8 @@
 //! The records of a file of JSON Lines, its keys, and columns filled from them.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-use arrow_array::ArrayRef;
-use arrow_array::builder::StringBuilder;
+use arrow_array::{ArrayRef, builder::StringBuilder};
 use arrow_schema::Field;
 
 use crate::encoding::BOM;
@@ -48,6 +46,7 @@ fn too_many_keys() -> Error {
 }
 
 /// What one key's values have been so far.
+#[derive(Default)]
 pub struct JsonKey {
     pub name: String,
     pub values: Values,
@@ -77,32 +76,22 @@ impl JsonKey {
     }
 }
 
-/// In order of first appearance.
-pub struct Keys(pub Vec<JsonKey>);
-
-impl Keys {
-    pub fn survey(store: &Store, object: &Object) -> Result<Self> {
-        let mut keys: Vec<JsonKey> = Vec::new();
-        each_record(store, object, |JsonRecord { line, members }| {
-            for (name, span) in members {
-                let position = keys.iter().position(|key| key.name == name).unwrap_or(keys.len());
-                if position == MOST_KEYS {
-                    return Err(too_many_keys());
-                } else if position == keys.len() {
-                    keys.push(JsonKey {
-                        name,
-                        values: Values::Null,
-                        first: String::new(),
-                        is_numbers: false,
-                        has_fractions: false,
-                    });
-                }
-                keys[position].observe(&line[span]);
+/// The keys of a whole file, in order of first appearance.
+pub fn keys(store: &Store, object: &Object) -> Result<Vec<JsonKey>> {
+    let mut keys: Vec<JsonKey> = Vec::new();
+    each_record(store, object, |JsonRecord { line, members }| {
+        for (name, span) in members {
+            let position = keys.iter().position(|key| key.name == name).unwrap_or(keys.len());
+            if position == MOST_KEYS {
+                return Err(too_many_keys());
+            } else if position == keys.len() {
+                keys.push(JsonKey { name, ..JsonKey::default() });
             }
-            Ok(())
-        })?;
-        Ok(Self(keys))
-    }
+            keys[position].observe(&line[span]);
+        }
+        Ok(())
+    })?;
+    Ok(keys)
 }
 
 /// Columns being filled from records.

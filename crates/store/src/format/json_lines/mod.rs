@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema};
 
-pub use self::cells::{Cells, Keys, each_record};
+pub use self::cells::{Cells, JsonKey, each_record, keys};
 pub use self::write::encode;
 use super::columns::Choice;
 use super::inner::{self, Inner};
@@ -33,36 +33,36 @@ fn floats() -> DataType {
     DataType::new_list(DataType::Float32, true)
 }
 
-fn inner_vectors(keys: &Keys) -> Vec<Inner> {
-    let of_key = |(position, key): (usize, &cells::JsonKey)| inner::in_json(&key.field(), position, &key.first);
-    keys.0.iter().enumerate().filter(|(_, key)| !key.is_numbers).flat_map(of_key).collect()
+fn inner_vectors(keys: &[JsonKey]) -> Vec<Inner> {
+    let of_key = |(position, key): (usize, &JsonKey)| inner::in_json(&key.field(), position, &key.first);
+    keys.iter().enumerate().filter(|(_, key)| !key.is_numbers).flat_map(of_key).collect()
 }
 
 /// The keys as the choice of columns should see them. Lists of whole numbers are ids or tags, unless there is no other.
-fn candidates(keys: &Keys, asked: Option<&str>) -> Schema {
-    let has_floats = keys.0.iter().any(|key| key.has_fractions) || !inner_vectors(keys).is_empty();
-    let candidate = |key: &cells::JsonKey| match key.values {
+fn candidates(keys: &[JsonKey], asked: Option<&str>) -> Schema {
+    let has_floats = keys.iter().any(|key| key.has_fractions) || !inner_vectors(keys).is_empty();
+    let candidate = |key: &JsonKey| match key.values {
         _ if key.is_numbers && (key.has_fractions || !has_floats || asked == Some(&key.name)) => floats(),
         Values::Text | Values::Nested => DataType::Utf8,
         _ => DataType::Null,
     };
     // Only a key of strings can name the rows, and a nested one must still be open to a dotted name.
-    let field = |key: &cells::JsonKey| match candidate(key) {
+    let field = |key: &JsonKey| match candidate(key) {
         DataType::Utf8 if key.values == Values::Nested => key.field(),
         data_type => Field::new(&key.name, data_type, true),
     };
-    Schema::new(keys.0.iter().map(field).collect::<Vec<_>>())
+    Schema::new(keys.iter().map(field).collect::<Vec<_>>())
 }
 
-fn layout(keys: &Keys, asked: OpenRequest) -> Result<(Layout, Vec<unskew_core::message::Message>)> {
+fn layout(keys: &[JsonKey], asked: OpenRequest) -> Result<(Layout, Vec<unskew_core::message::Message>)> {
     let candidates = Arc::new(candidates(keys, asked.options.vector_column.as_deref()));
     let choice = Choice::new(&candidates, asked, &|| Ok(inner_vectors(keys)))?;
-    let mut fields: Vec<Field> = keys.0.iter().map(cells::JsonKey::field).collect();
+    let mut fields: Vec<Field> = keys.iter().map(JsonKey::field).collect();
     for column in choice.vector_columns() {
         fields[column] = candidates.field(column).clone();
     }
     let first_length = |place: &ColumnRef| {
-        let first = &keys.0[place.position].first;
+        let first = &keys[place.position].first;
         let vector = json::find(first, &place.path.0).and_then(|span| json::plain_text(&first[span]));
         Ok(numbers::list_length(vector.unwrap_or_default().as_bytes()))
     };
@@ -82,7 +82,7 @@ fn take_nested<'a>(value: &'a str, steps: &[String], is_named: bool) -> Result<(
 }
 
 pub fn open(store: &Store, object: &Object, asked: OpenRequest) -> Result<FileTable> {
-    let (layout, warnings) = layout(&Keys::survey(store, object)?, asked)?;
+    let (layout, warnings) = layout(&keys(store, object)?, asked)?;
     let others = layout.other_fields();
     let shard_rows = rows_per_shard(asked.options.shard_rows, 4 * layout.dim);
     let mut shards = Spill::new(store, layout.clone());
@@ -97,10 +97,8 @@ pub fn open(store: &Store, object: &Object, asked: OpenRequest) -> Result<FileTa
             Some(nest) => take_nested(value, &nest.path.0, asked.options.vector_column.is_some())?,
             None => (value, String::new()),
         };
-        match json::plain_text(vector).filter(|_| vector.starts_with('"')) {
-            Some(text) => numbers::push_vector(text.as_bytes(), layout.dim, &mut values)?,
-            None => numbers::push_vector(vector.as_bytes(), layout.dim, &mut values)?,
-        }
+        let unquoted = if vector.starts_with('"') { json::plain_text(vector) } else { None };
+        numbers::push_vector(unquoted.as_deref().unwrap_or(vector).as_bytes(), layout.dim, &mut values)?;
         cells.push(|key| if key == holder { Some(&rest) } else { record.get(key) });
         if values.len() == shard_rows * layout.dim || cells.bytes > 4 * SHARD_BYTES {
             shards.write(std::mem::take(&mut values), cells.take())?;

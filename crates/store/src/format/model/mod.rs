@@ -12,8 +12,7 @@ use unskew_core::message::{argument, message};
 pub use self::tensors::index;
 use self::tensors::{Tensor, choose_table, is_head, is_same, matrices};
 use super::{FileTable, Format, Options};
-use crate::vocabulary::Vocabulary;
-use crate::{Error, Number, Object, Result, Store, names, sheet};
+use crate::{Error, Number, Object, Result, Store, names, sheet, vocabulary::Vocabulary};
 
 const HEADED_ARCHITECTURES: [&str; 5] = ["LMHead", "CausalLM", "MaskedLM", "ConditionalGeneration", "PreTraining"];
 const VOCABULARY_FILES: [&str; 3] = ["tokenizer.json", "vocab.txt", "vocab.json"];
@@ -57,23 +56,17 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
     }
     let table = choose_table(store, &tensors, options.vector_column.as_deref())?;
 
-    let copy = |(name, object): &(String, Object)| ModelFile {
-        name: name.clone(),
-        object: object.clone(),
-        tables: Vec::new(),
-    };
-    let mut model =
-        ModelFiles { tensor: table.name.clone(), tied: false, left_out, files: files.iter().map(copy).collect() };
+    let copies = files.iter().cloned().map(|(name, object)| ModelFile { name, object, tables: Vec::new() });
     let config = json("config.json")?;
     let architectures = config["architectures"].to_string();
-    model.tied =
-        HEADED_ARCHITECTURES.iter().any(|name| architectures.contains(name)) && config["tie_word_embeddings"] != false;
+    let may_tie = config["tie_word_embeddings"] != false;
+    let tied = may_tie && HEADED_ARCHITECTURES.iter().any(|name| architectures.contains(name));
+    let mut model = ModelFiles { tensor: table.name.clone(), tied, left_out, files: copies.collect() };
     let mut other_tables: Vec<&Tensor> = Vec::new();
     for tensor in tensors.iter().filter(|tensor| tensor.matrix.rows == table.matrix.rows) {
-        let is_table = is_same(store, &table.matrix, &tensor.matrix)?;
         // A head that the configuration unties is a weight of its own, even while it equals the table.
-        let is_table =
-            is_table && (tensor.name == table.name || !is_head(tensor) || config["tie_word_embeddings"] != false);
+        let may_be_table = tensor.name == table.name || !is_head(tensor) || may_tie;
+        let is_table = is_same(store, &table.matrix, &tensor.matrix)? && may_be_table;
         if is_table {
             model.files[tensor.file].tables.push(tensor.matrix.range()?);
         }
@@ -91,9 +84,8 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
     let vocab = options.vocab.as_ref().or_else(|| VOCABULARY_FILES.iter().find_map(|name| named(name)));
     if vocab.is_none() && named("config.json").is_some() {
         let problem = "the model has no tokenizer.json, vocab.txt or vocab.json";
-        return Err(
-            Error::input(problem).fix(message!["save its fast tokenizer into the folder, or give ", argument("vocab")])
-        );
+        let fix = message!["save its fast tokenizer into the folder, or give ", argument("vocab")];
+        return Err(Error::input(problem).fix(fix));
     }
     let read = |vocab| Vocabulary::read(store, vocab, table.matrix.rows, options.encoding.as_deref());
     let mut vocabulary = vocab.map(read).transpose()?;
@@ -102,17 +94,13 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
     }
     let mut opened = table.matrix.clone().open(store, Format::Safetensors, vocabulary, options)?;
     if is_head(table) {
-        opened
-            .warnings
-            .push(format!("using {}: tied weights are stored once, so changing it changes both", table.name).into());
+        let warning = format!("using {}: tied weights are stored once, so changing it changes both", table.name);
+        opened.warnings.push(warning.into());
     }
     if !other_tables.is_empty() {
         let others = names::some_of(other_tables.iter().map(|tensor| tensor.name.as_str()));
-        opened.warnings.push(message![
-            format!("the model also has a row for each token in {others}, which is unchanged; name it with "),
-            argument("vector_column"),
-            " to read that"
-        ]);
+        let warning = format!("the model also has a row for each token in {others}, which is unchanged; name it with ");
+        opened.warnings.push(message![warning, argument("vector_column"), " to read that"]);
     }
     Ok(FileTable { model: Some(model), ..opened })
 }

@@ -61,10 +61,9 @@ pub fn index(store: &Store, object: &Object) -> Result<BTreeMap<String, TensorIn
 pub fn matrices(store: &Store, object: &Object, file: usize) -> Result<Vec<Tensor>> {
     let index = index(store, object)?;
     if index.contains_key("mapping") && index.contains_key("embeddings") {
-        return Err(Error::input(
-            "this Model2Vec model has a quantised vocabulary: its tokens share rows through \"mapping\"",
-        )
-        .fix("embed your texts with it and debias those vectors, or distil it without vocabulary_quantization"));
+        let problem = "this Model2Vec model has a quantised vocabulary: its tokens share rows through \"mapping\"";
+        let fix = "embed your texts with it and debias those vectors, or distil it without vocabulary_quantization";
+        return Err(Error::input(problem).fix(fix));
     }
     let mut tensors = Vec::new();
     for (name, TensorInfo { dtype, shape, data_offsets: (from, to) }) in index {
@@ -91,27 +90,25 @@ pub fn is_head(tensor: &Tensor) -> bool {
 }
 
 pub fn choose_table<'a>(store: &Store, tensors: &'a [Tensor], asked: Option<&str>) -> Result<&'a Tensor> {
-    let called = |name: &&str| {
-        Some(tensors.iter().filter(|tensor| is_called(tensor, name)).collect::<Vec<_>>())
-            .filter(|found| !found.is_empty())
-    };
+    let called = |name: &&str| tensors.iter().filter(|tensor| is_called(tensor, name)).collect::<Vec<_>>();
+    let mut usual = TABLE_NAMES.iter().chain(&HEAD_NAMES[..1]).map(called);
     let candidates = match asked {
         Some(name) => called(&name),
-        None => TABLE_NAMES.iter().chain(&HEAD_NAMES[..1]).find_map(called).or_else(|| Some(tensors.iter().collect())),
+        None => usual.find(|found| !found.is_empty()).unwrap_or_else(|| tensors.iter().collect()),
     };
-    let candidates = candidates.unwrap_or_default();
-    if let [first, others @ ..] = &candidates[..]
-        && others
-            .iter()
-            .try_fold(true, |same, other| Ok::<_, Error>(same && is_same(store, &first.matrix, &other.matrix)?))?
-    {
-        return Ok(first);
+    if let [first, others @ ..] = &candidates[..] {
+        let mut are_same = true;
+        for other in others {
+            are_same = are_same && is_same(store, &first.matrix, &other.matrix)?;
+        }
+        if are_same {
+            return Ok(first);
+        }
     }
     let mut largest: Vec<&Tensor> = tensors.iter().collect();
     largest.sort_by_key(|tensor| std::cmp::Reverse(tensor.matrix.rows));
-    let names: Vec<String> = largest.iter().take(8).map(|tensor| quoted(&tensor.name)).collect();
-    let problem =
-        format!("it is not clear which tensor is the token table, among the float matrices [{}]", names.join(", "));
+    let names = crate::names::first(8, largest.iter().map(|tensor| &tensor.name));
+    let problem = format!("it is not clear which tensor is the token table, among the float matrices [{names}]");
     Err(Error::input(problem).fix(message!["name it with ", argument("vector_column")]))
 }
 

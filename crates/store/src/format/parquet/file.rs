@@ -18,9 +18,7 @@ use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMe
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::types;
-use crate::layout::list_item;
-use crate::storage::Window;
-use crate::{Error, Object, Result, Store, contain_panic, limits};
+use crate::{Error, Object, Result, Store, contain_panic, layout::list_item, limits, storage::Window};
 
 /// The library moves a batch's list values again for each page that it adds, so vectors are read in small batches.
 const LIST_BATCH_ROWS: usize = 256;

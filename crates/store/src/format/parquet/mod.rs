@@ -8,18 +8,15 @@ mod write;
 
 use std::ops::Range;
 
-use parquet::basic::Compression;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::{basic::Compression, file::metadata::RowGroupMetaData};
 use serde::{Deserialize, Serialize};
 
 pub use self::file::ParquetFile;
 use self::pages::Cut;
 pub use self::types::{Types, alters};
 pub use self::write::{ParquetJoiner, encode, write_table};
-use super::columns::typed_layout;
-use super::spill::Spill;
-use super::{Extent, FileTable, Format, OpenRequest};
-use crate::limits::{SHARD_BYTES, rows_per_shard};
+use super::{Extent, FileTable, Format, OpenRequest, columns::typed_layout, spill::Spill};
+use crate::limits::{SHARD_BYTES, read_ahead, rows_per_shard};
 use crate::rows::RowOrigin;
 use crate::{DecodedRows, Error, Layout, Object, Result, Store};
 
@@ -119,12 +116,9 @@ impl RowGroups {
         if !self.cuts.is_empty() {
             return layout.split(&pages::decode(&file, self.groups.start, &self.cuts, rows)?, self.rows.start);
         }
-        let chunks = || {
-            file.groups()[self.groups.clone()].iter().flat_map(|group| group.columns()).map(|chunk| chunk.byte_range())
-        };
-        let start = chunks().map(|(offset, _)| offset).min().unwrap_or(0);
-        let end = chunks().map(|(offset, length)| offset + length).max().unwrap_or(0);
-        let file = file.with_fetched(start..end.min(start + 4 * SHARD_BYTES as u64))?;
+        let chunks = file.groups()[self.groups.clone()].iter().flat_map(|group| group.columns());
+        let ranges = chunks.map(|chunk| chunk.byte_range()).map(|(offset, length)| offset..offset + length);
+        let file = file.with_fetched(read_ahead(ranges))?;
         layout.split(&file.columns(self.groups.clone(), rows)?, self.rows.start)
     }
 }

@@ -1,7 +1,8 @@
 //! Cuts a large row group between its pages, so that each shard of it is read where it lies.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow_array::ArrayRef;
 use bytes::Bytes;
@@ -17,7 +18,7 @@ use crate::Result;
 /// The library reads pages' headers, and does not say where they were.
 struct Spy {
     chunks: Chunks,
-    last_read: Mutex<u64>,
+    last_read: AtomicU64,
 }
 
 impl Length for Spy {
@@ -30,7 +31,7 @@ impl ChunkReader for Spy {
     type T = <Chunks as ChunkReader>::T;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        *self.last_read.lock().unwrap_or_else(PoisonError::into_inner) = start;
+        self.last_read.store(start, Ordering::Relaxed);
         self.chunks.get_read(start)
     }
 
@@ -49,26 +50,21 @@ struct Index {
 }
 
 impl Index {
-    fn read(
-        file: &ParquetFile,
-        chunk: &ColumnChunkMetaData,
-        rows: u64,
-        is_alone: bool,
-        dim: Option<usize>,
-    ) -> Result<Self> {
+    /// `dim` is the length of the column's lists, or 0 if they are not vectors.
+    fn read(file: &ParquetFile, chunk: &ColumnChunkMetaData, rows: u64, is_alone: bool, dim: usize) -> Result<Self> {
         let (start, length) = chunk.byte_range();
-        let values_a_row = if chunk.column_descr().max_rep_level() == 0 { 1 } else { dim.unwrap_or(0) as u64 };
+        let values_a_row = if chunk.column_descr().max_rep_level() == 0 { 1 } else { dim as u64 };
         let mut index = Self { chunk: start..start + length, pages: Vec::new(), values_a_row };
         if !is_alone || rows * values_a_row != chunk.num_values() as u64 {
             return Ok(index);
         }
-        let spy = Arc::new(Spy { chunks: file.chunks.clone(), last_read: Mutex::default() });
+        let spy = Arc::new(Spy { chunks: file.chunks.clone(), last_read: AtomicU64::default() });
         let values = file.chunks.decoding(|| {
             let mut reader = SerializedPageReader::new(spy.clone(), chunk, rows as usize, None)?;
             let mut values = 0;
             while let Some(page) = reader.peek_next_page()? {
                 if !page.is_dict {
-                    index.pages.push((*spy.last_read.lock().unwrap_or_else(PoisonError::into_inner), values));
+                    index.pages.push((spy.last_read.load(Ordering::Relaxed), values));
                     values += page.num_levels.unwrap_or(0) as u64;
                 }
                 reader.skip_next_page()?;
@@ -127,7 +123,8 @@ pub fn cut(
     let index = |(leaf, chunk): (usize, &ColumnChunkMetaData)| {
         // The leaves of one struct are read together, and so must start at the same row.
         let is_alone = root(leaf.wrapping_sub(1)) != root(leaf) && root(leaf + 1) != root(leaf);
-        Index::read(file, chunk, rows, is_alone, root(leaf).filter(|root| lists.contains(root)).map(|_| dim))
+        let is_vector = root(leaf).is_some_and(|root| lists.contains(&root));
+        Index::read(file, chunk, rows, is_alone, if is_vector { dim } else { 0 })
     };
     let indexes = group.columns().iter().enumerate().map(index).collect::<Result<Vec<_>>>()?;
     let size = rows.div_ceil(rows.div_ceil(most_rows));

@@ -18,9 +18,7 @@ use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use serde::{Deserialize, Serialize};
 
 use super::{Codec, ParquetFile};
-use crate::layout::vector_texts;
-use crate::limits::SHARD_BYTES;
-use crate::{DecodedRows, Error, Layout, Object, Result, Store};
+use crate::{DecodedRows, Error, Layout, Object, Payload, Result, Store, layout::vector_texts, limits::SHARD_BYTES};
 
 /// A row group's new pages wait in memory up to this size, and then in scratch.
 const MOST_HELD_BYTES: usize = 4 * SHARD_BYTES;
@@ -149,12 +147,8 @@ pub fn encode(store: &Store, rows: &DecodedRows, layout: &Layout, codec: Codec) 
             let start = out.len() as u64;
             let chunk =
                 Block { rows, indices: indices.clone(), dimensions }.encode(schema.column(leaf), codec, &mut out)?;
-            pages.push(Pages {
-                leaf,
-                bytes: start..out.len() as u64,
-                uncompressed: chunk.uncompressed_size(),
-                values: chunk.num_values(),
-            });
+            let bytes = start..out.len() as u64;
+            pages.push(Pages { leaf, bytes, uncompressed: chunk.uncompressed_size(), values: chunk.num_values() });
         }
         runs.push(Run { group, rows: indices.len() as u64, pages });
     }
@@ -164,16 +158,10 @@ pub fn encode(store: &Store, rows: &DecodedRows, layout: &Layout, codec: Codec) 
     Ok(out)
 }
 
-#[derive(Clone)]
-enum Held {
-    Bytes(Bytes),
-    Stored(Object),
-}
-
 /// The pages of one column chunk, from the parts that hold them.
 struct Pieces {
     store: Store,
-    pieces: Vec<(Held, Range<u64>)>,
+    pieces: Vec<(Payload, Range<u64>)>,
 }
 
 impl Length for Pieces {
@@ -202,11 +190,11 @@ impl ChunkReader for Pieces {
 
     /// A chunk is only ever copied whole.
     fn get_read(&self, _: u64) -> parquet::errors::Result<InTurn> {
-        let reader = |(held, range): &(Held, Range<u64>)| match held {
-            Held::Bytes(bytes) => {
+        let reader = |(held, range): &(Payload, Range<u64>)| match held {
+            Payload::Inline(bytes) => {
                 Box::new(bytes.slice(range.start as usize..range.end as usize).reader()) as Box<dyn Read>
             }
-            Held::Stored(object) => Box::new(self.store.reader(object, range.clone())),
+            Payload::Stored(object) => Box::new(self.store.reader(object, range.clone())),
         };
         Ok(InTurn(self.pieces.iter().map(reader).collect()))
     }
@@ -235,7 +223,7 @@ pub struct Rewriter<W: Write + Send> {
     codec: Codec,
     out: SerializedFileWriter<W>,
     /// Of the row group under way.
-    runs: Vec<(Held, Run)>,
+    runs: Vec<(Payload, Run)>,
 }
 
 impl<W: Write + Send> Rewriter<W> {
@@ -257,9 +245,9 @@ impl<W: Write + Send> Rewriter<W> {
             let is_last = self.runs.iter().map(|(_, run)| run.rows).sum::<u64>() + run.rows == group.num_rows() as u64;
             let has_room = (self.runs.len() + 1) * part.len() <= MOST_HELD_BYTES;
             let held = if is_last || has_room {
-                Held::Bytes(part.clone())
+                Payload::Inline(part.clone())
             } else {
-                Held::Stored(self.store.put_scratch(part)?)
+                Payload::Stored(self.store.put_scratch(part)?)
             };
             self.runs.push((held, run));
             if is_last {
@@ -271,7 +259,7 @@ impl<W: Write + Send> Rewriter<W> {
 
     fn write_group(&mut self, file: &ParquetFile, group: &RowGroupMetaData) -> Result<()> {
         let runs = std::mem::take(&mut self.runs);
-        let mut new: BTreeMap<usize, Vec<(&Held, &Pages)>> = BTreeMap::new();
+        let mut new: BTreeMap<usize, Vec<(&Payload, &Pages)>> = BTreeMap::new();
         for (held, run) in &runs {
             run.pages.iter().for_each(|pages| new.entry(pages.leaf).or_default().push((held, pages)));
         }
@@ -294,7 +282,7 @@ impl<W: Write + Send> Rewriter<W> {
         }
         out.close()?;
         for (held, _) in &runs {
-            if let Held::Stored(object) = held {
+            if let Payload::Stored(object) = held {
                 self.store.remove_scratch(object)?;
             }
         }

@@ -8,8 +8,7 @@ use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type};
 use serde::{Deserialize, Serialize};
 
-use crate::layout::with_leaves;
-use crate::{Error, quoted, raw};
+use crate::{Error, layout::with_leaves, quoted, raw};
 
 /// What decides whether a file's columns can be copied, and what is lost if they are not.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -4,12 +4,11 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::metadata::{KeyValue, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::Codec;
-use super::rewrite::closed;
+use super::{Codec, rewrite::closed};
 use crate::{Error, Result, contain_panic, quoted};
 
 /// `vector` names the columns whose values never repeat, and that nobody filters on.
@@ -17,8 +16,7 @@ fn properties(schema: &SchemaRef, vector: &[usize], codec: Codec) -> Result<Writ
     // Readers such as Spark keep their own schema under keys of the footer.
     let mut notes: Vec<_> = schema.metadata().iter().collect();
     notes.sort();
-    let notes =
-        notes.into_iter().map(|(key, value)| parquet::file::metadata::KeyValue::new(key.clone(), value.clone()));
+    let notes = notes.into_iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
     let mut properties = WriterProperties::builder()
         .set_compression(codec.compression())
         .set_key_value_metadata(Some(notes.collect()))

@@ -10,8 +10,7 @@ use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::multipart::MultipartStore;
 use object_store::signer::Signer;
 use object_store::{ClientConfigKey, ObjectStore};
-use tokio::runtime::Runtime;
-use tokio::sync::OnceCell;
+use tokio::{runtime::Runtime, sync::OnceCell};
 
 use crate::{Error, Result};
 

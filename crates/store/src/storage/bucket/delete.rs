@@ -1,17 +1,13 @@
 //! Deleting objects. For S3, object_store sends only `DeleteObjects`, which some stores lack.
 
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::{sync::atomic::Ordering, time::Duration};
 
 use futures::{StreamExt, TryStreamExt};
-use object_store::path::Path;
-use object_store::signer::Signer;
-use object_store::{ObjectStore, ObjectStoreExt};
+use object_store::{ObjectStore, ObjectStoreExt, path::Path, signer::Signer};
 use reqwest::{Method, StatusCode};
 
 use super::Key;
-use crate::storage::retrying;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, storage::retrying};
 
 const UNSUPPORTED: [&str; 3] = ["status code: 400", "status code: 405", "status code: 501"];
 const TIMEOUT: Duration = Duration::from_secs(120);

@@ -5,19 +5,16 @@ mod delete;
 mod fault;
 mod upload;
 
-use std::collections::HashSet;
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion, path::Path};
 
 use self::client::BucketClient;
 pub use self::upload::{Pending, Upload};
 use super::retry::retrying_if;
-use crate::object::changed;
-use crate::{Error, Location, Object, Result};
+use crate::{Error, Location, Object, Result, object::changed};
 
 /// One key of one bucket.
 pub struct Key {
@@ -28,11 +25,9 @@ pub struct Key {
 
 impl Key {
     pub fn new(root: &str, key: &str) -> Result<Self> {
-        Ok(Self {
-            client: BucketClient::of(root)?,
-            root: root.to_owned(),
-            path: Path::parse(key).map_err(|error| Error::input(error.to_string()))?,
-        })
+        let client = BucketClient::of(root)?;
+        let path = Path::parse(key).map_err(|error| Error::input(error.to_string()))?;
+        Ok(Self { client, root: root.to_owned(), path })
     }
 
     fn location(&self, path: &Path) -> Location {
@@ -98,13 +93,8 @@ impl Key {
 
     /// object_store never repeats a create whose reply was lost. We can, since the caller compares the bytes.
     pub fn put_new(&self, bytes: Bytes) -> Result<bool> {
-        let create = || {
-            self.client.runtime.block_on(self.client.objects.put_opts(
-                &self.path,
-                bytes.clone().into(),
-                PutMode::Create.into(),
-            ))
-        };
+        let BucketClient { runtime, objects, .. } = &self.client;
+        let create = || runtime.block_on(objects.put_opts(&self.path, bytes.clone().into(), PutMode::Create.into()));
         match retrying_if(Some(4), create, fault::is_unanswered) {
             Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
             outcome => outcome.map(|_| true).map_err(|error| self.fault(error)),

@@ -2,9 +2,7 @@
 
 use std::collections::VecDeque;
 
-use object_store::multipart::PartId;
-use object_store::path::Path;
-use object_store::{MultipartId, ObjectStoreExt};
+use object_store::{MultipartId, ObjectStoreExt, multipart::PartId, path::Path};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
@@ -138,15 +136,13 @@ impl Upload {
     pub fn finish(mut self) -> Result<Object> {
         let stored = match self.id.clone() {
             None => {
-                self.key.wait(self.key.client.objects.put(&self.key.path, std::mem::take(&mut self.unsent).into()))?
+                let bytes = std::mem::take(&mut self.unsent);
+                self.key.wait(self.key.client.objects.put(&self.key.path, bytes.into()))?
             }
             Some(id) => {
                 self.send_rest()?;
-                self.key.wait(self.key.client.uploads.complete_multipart(
-                    &self.key.path,
-                    &id,
-                    std::mem::take(&mut self.sent),
-                ))?
+                let parts = std::mem::take(&mut self.sent);
+                self.key.wait(self.key.client.uploads.complete_multipart(&self.key.path, &id, parts))?
             }
         };
         self.id = None;

@@ -4,8 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
+use moka::{policy::EvictionPolicy, sync::Cache};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use unskew_core::message::{argument, message};
 

@@ -1,4 +1,4 @@
-//! A job's way to storage: each request is held against its access rules, and fails once the job is cancelled.
+//! A job's way to storage: each request is checked against its access rules, and fails once the job is cancelled.
 
 mod cache;
 mod stream;
@@ -11,9 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytes::Bytes;
 
 pub use self::cache::Storage;
-pub use self::stream::{Reader, Window, Writer};
-use super::Access;
-use super::backend::Backend;
+pub use self::stream::{Window, Writer};
+use super::{Access, backend::Backend, local};
 use crate::{Error, Location, Object, Result, limits};
 
 /// One job's view of storage.
@@ -83,19 +82,28 @@ impl Store {
 
     /// The current version of a file, or `None` if there is no file by that name.
     pub fn pin(&self, location: &Location) -> Result<Option<Object>> {
-        self.permitted(location)?.pin()
+        match self.permitted(location)? {
+            Backend::Local(path) => local::pin(path),
+            Backend::Bucket(key) => key.pin(),
+        }
     }
 
     /// The names directly inside a folder, sorted, each with whether it is a folder too.
     pub fn children(&self, folder: &Location) -> Result<Vec<(String, bool)>> {
-        let mut children = self.permitted(folder)?.children()?;
+        let mut children = match self.permitted(folder)? {
+            Backend::Local(path) => local::children(path)?,
+            Backend::Bucket(key) => key.children()?,
+        };
         children.sort();
         Ok(children)
     }
 
     /// Every file under a folder, sorted by its name relative to the folder.
     pub fn list(&self, folder: &Location) -> Result<Vec<(String, Object)>> {
-        let mut files = self.permitted(folder)?.list()?;
+        let mut files = match self.permitted(folder)? {
+            Backend::Local(path) => local::list(path, 0)?,
+            Backend::Bucket(key) => key.list()?,
+        };
         files.iter().try_for_each(|(_, object)| self.permit(&object.location))?;
         files.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(files)
@@ -107,7 +115,13 @@ impl Store {
         if range.start > range.end || range.end > object.size {
             return Err(Error::truncated().about(object.name()));
         }
-        if range.is_empty() { Ok(Bytes::new()) } else { Backend::of(&object.location)?.read(object, range) }
+        if range.is_empty() {
+            return Ok(Bytes::new());
+        }
+        match Backend::of(&object.location)? {
+            Backend::Local(path) => local::read(path, object, range).map(Bytes::from),
+            Backend::Bucket(key) => key.read(object, range),
+        }
     }
 
     /// Up to `length` bytes from the start.
@@ -128,19 +142,14 @@ impl Store {
         self.pin(location)?.map(|object| self.read_all(&object)).transpose()
     }
 
-    pub fn reader(&self, object: &Object, range: Range<u64>) -> Reader {
-        Reader::new(self.clone(), object.clone(), range)
-    }
-
     pub fn create(&self, location: &Location) -> Result<Writer> {
-        self.permit(location)?;
-        Writer::new(location, self.shared)
+        Writer::new(self.permitted(location)?, self.shared)
     }
 
     /// A scratch object under a new name, so that a worker that wakes late overwrites nothing.
     pub fn create_scratch(&self) -> Result<Writer> {
         self.proceed()?;
-        Writer::new(&self.scratch.join(&uuid::Uuid::new_v4().to_string())?, self.shared)
+        Writer::new(Backend::of(&self.scratch.join(&uuid::Uuid::new_v4().to_string())?)?, self.shared)
     }
 
     pub fn put(&self, location: &Location, bytes: &[u8]) -> Result<Object> {
@@ -157,7 +166,10 @@ impl Store {
 
     /// Creates an object unless it exists, and says whether it now holds these bytes.
     pub fn put_new(&self, location: &Location, bytes: &[u8]) -> Result<bool> {
-        let created = self.permitted(location)?.put_new(bytes, self.shared)?;
+        let created = match self.permitted(location)? {
+            Backend::Local(path) => local::put_new(path, bytes, self.shared)?,
+            Backend::Bucket(key) => key.put_new(Bytes::copy_from_slice(bytes))?,
+        };
         // A retried request may have met its own write.
         Ok(created || self.get(location)?.is_some_and(|found| found == bytes))
     }
@@ -172,7 +184,10 @@ impl Store {
 
     /// Removes a file. One that is already gone is no error.
     pub fn remove(&self, location: &Location) -> Result<()> {
-        self.permitted(location)?.remove()
+        match self.permitted(location)? {
+            Backend::Local(path) => local::remove(path),
+            Backend::Bucket(key) => key.remove(),
+        }
     }
 
     pub fn remove_scratch(&self, object: &Object) -> Result<()> {
@@ -180,6 +195,9 @@ impl Store {
     }
 
     pub fn remove_all(&self, folder: &Location) -> Result<()> {
-        self.permitted(folder)?.remove_all()
+        match self.permitted(folder)? {
+            Backend::Local(path) => local::remove_all(path),
+            Backend::Bucket(key) => key.remove_all(),
+        }
     }
 }

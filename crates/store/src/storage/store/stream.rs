@@ -9,10 +9,11 @@ use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Store;
-use crate::storage::bucket::{Key, Upload};
+use crate::storage::backend::Backend;
+use crate::storage::bucket::Upload;
 use crate::storage::draft::Place;
 use crate::storage::{Draft, local};
-use crate::{Error, Location, Object, Result};
+use crate::{Error, Object, Result};
 
 /// Requests double between these sizes, so that a header costs little and a stream few round trips.
 const REQUEST_BYTES: Range<u64> = (16 << 10)..(8 << 20);
@@ -28,9 +29,17 @@ pub struct Reader {
     request: u64,
 }
 
-impl Reader {
-    pub(super) fn new(store: Store, object: Object, range: Range<u64>) -> Self {
-        Self { store, object, position: range.start, end: range.end, ahead: Bytes::new(), request: REQUEST_BYTES.start }
+impl Store {
+    pub fn reader(&self, object: &Object, range: Range<u64>) -> Reader {
+        let (store, object) = (self.clone(), object.clone());
+        Reader {
+            store,
+            object,
+            position: range.start,
+            end: range.end,
+            ahead: Bytes::new(),
+            request: REQUEST_BYTES.start,
+        }
     }
 }
 
@@ -113,14 +122,13 @@ enum Sink {
 }
 
 impl Writer {
-    pub(super) fn new(location: &Location, durable: bool) -> Result<Self> {
-        let sink = match location {
-            Location::Local(path) => {
+    pub(super) fn new(to: Backend, durable: bool) -> Result<Self> {
+        let sink = match to {
+            Backend::Local(path) => {
                 let file = local::temporary_beside(path).map_err(|error| local::fault(path, error))?;
-                Sink::File { file: BufWriter::with_capacity(64 << 10, file), path: path.clone(), durable }
+                Sink::File { file: BufWriter::with_capacity(64 << 10, file), path: path.to_owned(), durable }
             }
-            Location::Bucket { root, key } => Sink::Upload(Box::new(Upload::new(Key::new(root, key)?))),
-            _ => return Err(location.not_storage()),
+            Backend::Bucket(key) => Sink::Upload(Box::new(Upload::new(key))),
         };
         Ok(Self { sink, checksum: None })
     }
