@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::claim::{COMMIT, Claim, REMOVAL, taken_over};
 use super::together;
 use crate::manifest::{self, Manifest};
-use crate::storage::{Draft, local};
+use crate::storage::{Draft, local, retrying_if};
 use crate::{Error, Location, Result, Store, quoted};
 
 /// What an attempt is about to do. It stays until that attempt or a later one has finished.
@@ -76,7 +76,8 @@ impl<'a> Commit<'a> {
             let commit = Self { claim, record, others: claim.others()? };
             // A later attempt takes the claim after this check, and so will find the record.
             claim.check()?;
-            commit.check_removals()?;
+            // A live attempt withdraws its notice within moments, once it has deleted the files or has seen this record.
+            retrying_if(Some(4), || commit.check_removals(), Error::is_bad_input)?;
             claim.remove_drafts(&commit.others)?;
             for (_, earlier) in read::<CommitRecord>(claim, &commit.others, COMMIT)? {
                 revoke(claim, &earlier.drafts)?;

@@ -14,6 +14,6 @@ pub use self::access::Access;
 pub use self::draft::Draft;
 pub use self::lease::Lease;
 pub use self::local::{make_private, private_temporary_folder};
-pub use self::retry::retrying;
+pub use self::retry::{retrying, retrying_if};
 pub use self::scratch_folder::Scratch;
 pub use self::store::{Storage, Store, Window, Writer};
