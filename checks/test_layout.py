@@ -23,7 +23,9 @@ def imports_of(source):
     """Each module's paths into its own crate, from the root. Tests and comments are left out."""
     modules = {}
     for file in source.rglob("*.rs"):
-        module = tuple(part for part in file.relative_to(source).with_suffix("").parts if part not in ("mod", "lib", "main"))
+        module = tuple(
+            part for part in file.relative_to(source).with_suffix("").parts if part not in ("mod", "lib", "main")
+        )
         code = re.sub(r"//.*", "", file.read_text(encoding="utf-8").split("#[cfg(test)]\nmod tests {")[0])
         trees = re.findall(r"\buse ([^;]+);", code) + re.findall(r"(?<!\$)\b(?:crate|super)(?:::\w+)+", code)
         modules[module] = [(module, path) for tree in trees for path in flattened(tree)]

@@ -69,7 +69,11 @@ impl FitArguments {
 
     /// The methods of these names, each once.
     pub fn methods(&self, names: &[String]) -> PyResult<Vec<Method>> {
-        let chosen = Method::chosen(names, &self.of_methods).map_err(raised)?;
+        let chosen = Method::chosen(names, &self.of_methods).map_err(|mut error| {
+            // The message names the keyword.
+            error.subject = None;
+            raised(error)
+        })?;
         if chosen.iter().any(|method| matches!(method, Method::Hard { .. })) {
             return Err(PyValueError::new_err("the method hard needs words, which an array lacks; use unskew.run"));
         }

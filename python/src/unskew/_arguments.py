@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unskew import _core
 from unskew._labels import as_column
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ def method_settings(given: Mapping[str, object]) -> dict[str, float]:
     """Those that are not `None`. Each method checks its own."""
     values = {}
     for argument, value in given.items():
+        if argument not in _core.setting_names():
+            raise TypeError(f"unexpected keyword argument {argument!r}")
         if isinstance(value, Real) and not isinstance(value, bool):
             values[argument] = float(value)
         elif value is not None:

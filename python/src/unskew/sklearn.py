@@ -57,11 +57,10 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         self.threads = threads
         self.progress = progress
         self.__dict__.update(dict.fromkeys(_core.setting_names()) | method_settings)
-        self._setting_names = sorted({*_core.setting_names(), *method_settings})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Those of the signature, and every setting that a method declares."""
-        return {**super().get_params(deep), **{name: getattr(self, name) for name in self._setting_names}}
+        return {name: value for name, value in vars(self).items() if name == name.strip("_")}
 
     def fit(
         self,

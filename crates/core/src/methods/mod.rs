@@ -113,11 +113,10 @@ impl Method {
             if users.is_empty() {
                 return Err(Error::input(format!("no method has the setting {}", quoted(name))).about("settings"));
             } else if chosen.iter().all(|method| declared(method).is_none()) {
-                let plural = if users.contains(',') { "s" } else { "" };
-                let problem = message![argument(name), format!(" is for the method{plural} {users}")];
-                return Err(Error::input(problem).about(name));
+                let users = if users.contains(',') { format!("the methods {users}").into() } else { method(&users) };
+                return Err(Error::input(message![argument(name), " is for ", users]).about(name));
             } else if let Some(problem) = chosen.iter().find_map(|method| declared(method)?.problem_with(value)) {
-                return Err(Error::input(problem).about(name));
+                return Err(Error::input(message![name, problem]).about(name));
             }
         }
         Ok(chosen)

@@ -26,12 +26,10 @@ impl Setting {
     }
 
     pub(super) fn problem_with(&self, value: f64) -> Option<String> {
-        if value > self.most {
-            return Some(format!("{value} is over the limit of {}", self.most));
-        }
-        let kind = if self.is_whole { "a whole number" } else { "a number" };
-        let is_valid = value >= self.least && (!self.is_whole || value.fract() == 0.0);
-        (!is_valid).then(|| format!("it must be {kind} from {} to {}, not {value}", self.least, self.most))
+        let Self { least, most, is_whole, .. } = *self;
+        let kind = if is_whole { "a whole number" } else { "a number" };
+        let is_valid = (least..=most).contains(&value) && (!is_whole || value.fract() == 0.0);
+        (!is_valid).then(|| format!(" must be {kind} from {least} to the limit of {most}, not {value}"))
     }
 }
 

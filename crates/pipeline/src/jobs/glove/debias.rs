@@ -39,7 +39,10 @@ fn settings(stored: &StoredModel, asked: &GloveDebias, seed: u64) -> Result<Trai
             message!["give the original, with every ", argument("weats"), " at once"],
         )
     } else if !agrees {
-        refuse("a setting differs from what the model's model.json records", "leave out the settings of training".into())
+        refuse(
+            "a setting differs from what the model's model.json records",
+            "leave out the settings of training".into(),
+        )
     } else {
         Ok(own)
     }
