@@ -137,9 +137,17 @@ impl Store {
         self.read(object, 0..object.size)
     }
 
-    /// The whole of a small file, or `None` if there is none.
+    /// The whole of a small file, or `None` if there is none. Another job may replace or remove it meanwhile.
     pub fn get(&self, location: &Location) -> Result<Option<Bytes>> {
-        self.pin(location)?.map(|object| self.read_all(&object)).transpose()
+        let mut current = self.pin(location)?;
+        while let Some(object) = current {
+            let outcome = self.read_all(&object);
+            current = if outcome.is_ok() { Some(object.clone()) } else { self.pin(location)? };
+            if current == Some(object) {
+                return outcome.map(Some);
+            }
+        }
+        Ok(None)
     }
 
     pub fn create(&self, location: &Location) -> Result<Writer> {
