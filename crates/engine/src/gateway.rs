@@ -15,6 +15,7 @@ use tonic::server::Grpc;
 use tonic::{Request, Response, Status};
 use tonic_prost::ProstCodec;
 use tower::service_fn;
+use unskew::flag;
 
 use crate::attempt::Ballista;
 use crate::board::{GRACE, Member};
@@ -47,7 +48,9 @@ impl Gateway {
                 grpc.unary(poll, request).await
             }
             _ => {
-                Status::permission_denied("this port is for workers; jobs go to the coordinator's API port").into_http()
+                let listen = flag("listen", None);
+                Status::permission_denied(format!("this port is for workers; jobs go to the coordinator's {listen}"))
+                    .into_http()
             }
         })
     }
@@ -61,9 +64,10 @@ impl Gateway {
                 "the worker is version {version} and the coordinator {EXCHANGE_VERSION}; build both from the same source"
             )));
         } else if !trouble.is_empty() {
-            tracing::warn!(?worker, ?trouble, "turned away a worker that cannot reach the state");
+            let state = flag("state", None);
+            tracing::warn!(?worker, ?trouble, "turned away a worker that cannot reach {state}");
             return Err(Status::failed_precondition(format!(
-                "a worker must read and write the coordinator's state, and this one cannot: {trouble}"
+                "a worker must read and write the coordinator's {state}, and this one cannot: {trouble}"
             )));
         } else if call.proof != self.probe.1 {
             return Ok(Orders { probe: self.probe.0.to_string(), released: call.draining, ..Orders::default() });

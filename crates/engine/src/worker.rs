@@ -22,6 +22,7 @@ use tempfile::TempDir;
 use tokio::runtime::Handle;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
+use unskew::flag;
 use unskew_core::message::{argument, message};
 use unskew_store::{Error, ErrorKind, Location, Result, Storage, Store, retrying};
 
@@ -83,9 +84,7 @@ impl Worker {
         });
         calls.await.or_else(|status| {
             let reason = match status.code() {
-                Code::Unimplemented => {
-                    "this is not an engine port; give the address that the coordinator serves workers on"
-                }
+                Code::Unimplemented => &format!("this is not an engine port; give its {}", flag("engine_listen", None)),
                 Code::FailedPrecondition => status.message(),
                 _ => return Ok(Orders { released: true, ..Orders::default() }),
             };
@@ -118,7 +117,7 @@ impl Worker {
             let worker = self.clone();
             let warn = |error: &Error| {
                 if error.kind == ErrorKind::Transient {
-                    tracing::warn!(%error, "cannot reach the state; will keep trying");
+                    tracing::warn!(%error, "cannot reach {}; will keep trying", flag("state", None));
                 }
             };
             let proof =
@@ -126,7 +125,7 @@ impl Worker {
             match proof.await.map_err(Error::system)? {
                 Ok(proof) if proof != message.proof => message.proof = proof,
                 Ok(_) => message.trouble = "it reads another folder by that name".to_owned(),
-                Err(error) => message.trouble = error.to_string(),
+                Err(error) => message.trouble = error.worded(flag),
             }
         }
     }
@@ -206,7 +205,7 @@ pub async fn work(settings: WorkerSettings, stop: impl Future<Output = ()>) -> R
     let (incoming, address) = bind(settings.listen, settings.tls.lacking().filter(|_| !settings.insecure))?;
     let is_near = ["127.", "localhost", "[::1]"].iter().any(|host| settings.coordinator.contains(host));
     if address.ip().is_loopback() && settings.advertise.is_none() && !is_near {
-        tracing::warn!(%address, "a coordinator on another machine cannot fetch results from a loopback address");
+        tracing::warn!(%address, "a coordinator on another machine cannot fetch results from here; give {}", flag("listen", None));
     }
     let results = unskew_store::private_temporary_folder("unskew-worker-")?;
     let folder = results.path().to_string_lossy().into_owned();
