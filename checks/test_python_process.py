@@ -7,14 +7,16 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from cluster.processes import PATIENCE, run
+from cluster.processes import PATIENCE, run, until
 from test_docs import run_notebook
 
 ROWS = """
@@ -39,15 +41,39 @@ spec.debias.rounds = 30
 unskew.run(spec, threads=1, progress=PROGRESS)
 """,
 }
-# Ctrl-C two seconds into a minute's work, which is past the time for which progress stays quiet.
-INTERRUPTED_FIT = """
-import os, signal, threading
 
-threading.Timer(2, os.kill, [os.getpid(), signal.SIGINT]).start()
+
+def interrupted_work(progress, seconds):
+    """A script whose work is stopped by Ctrl-C at its third report of progress.
+
+    The progress line gets a clock of the script's own, by which the work has then taken `seconds`.
+    """
+    return f"""{ROWS}
+import itertools, signal, types
+from unskew_core import _native
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+clock = itertools.chain([0], itertools.repeat({seconds}))
+unskew._progress.time = types.SimpleNamespace(monotonic=clock.__next__)
+measure, reports = _native.measure, itertools.count(1)
+
+def measure_until_ctrl_c(rows, columns, methods, settings, metrics, on_progress, queries):
+    def report(step, done, total):
+        if on_progress:
+            on_progress(step, done, total)
+        if step.startswith("fit") and next(reports) == 3:
+            signal.raise_signal(signal.SIGINT)
+
+    return measure(rows, columns, methods, settings, metrics, report, queries)
+
+_native.measure = measure_until_ctrl_c
+PROGRESS = {progress}
 try:
-    unskew.measure(X, labels, "transport", threads=1, progress=PROGRESS)
+    {LONG_CALLS["measure"]}
 except KeyboardInterrupt:
     pass
+else:
+    raise AssertionError("the work was not interrupted")
 """
 
 
@@ -100,6 +126,18 @@ def test_fit_holds_no_second_matrix_and_apply_only_its_result(sdk_env):
     assert after_apply < 1.25
 
 
+def lets_this_thread_run(call):
+    """Whether this thread ran all through a call on another. The call's own CPU time measures how far it has got."""
+    with ThreadPoolExecutor(1) as pool:
+        ticks = [time.process_time() - time.thread_time()]
+        result = pool.submit(call)
+        while not result.done():
+            time.sleep(0.001)
+            ticks.append(time.process_time() - time.thread_time())
+    result.result()
+    return len(ticks) > 10 and np.diff(ticks).max() < (ticks[-1] - ticks[0]) / 2
+
+
 def test_other_threads_run_meanwhile(sdk, tmp_path):
     X = np.random.default_rng(0).standard_normal((50_000, 256), np.float32)
     labels = np.arange(len(X)) % 2
@@ -115,16 +153,8 @@ def test_other_threads_run_meanwhile(sdk, tmp_path):
         "run": lambda: sdk.run(sdk.convert(tmp_path / "rows.npy", tmp_path / "rows.txt"), **quiet),
     }
     for name, call in calls.items():
-        results = []
-        worker = threading.Thread(target=lambda call=call, results=results: results.append(call()))
-        ticks = [time.monotonic()]
-        worker.start()
-        while worker.is_alive():
-            time.sleep(0.001)
-            ticks.append(time.monotonic())
-        # With the GIL held, this thread would stand still for nearly the whole call.
-        assert results and len(ticks) > 10, name
-        assert np.diff(ticks).max() < (ticks[-1] - ticks[0]) / 2, name
+        # A busy machine can keep this thread waiting in one call, but a held GIL would do so in every call.
+        until(partial(lets_this_thread_run, call), f"{name} to let another thread run")
 
 
 @pytest.mark.parametrize("function", LONG_CALLS)
@@ -143,17 +173,22 @@ except KeyboardInterrupt:
     is_idle = time.process_time() - before < 0.1
     print("interrupted", is_idle, unskew.fit(X, labels).method)
 """
-    command = [sys.executable, "-c", script]
-    with subprocess.Popen(command, cwd=tmp_path, env=sdk_env, stdout=subprocess.PIPE, text=True) as child:
+    log = tmp_path / "log"
+    with (
+        log.open("w") as stdout,
+        subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, env=sdk_env, stdout=stdout) as child,
+    ):
         try:
-            assert any(line.startswith("fit inlp") for line in child.stdout)
+            until(lambda: "fit inlp" in log.read_text() or child.poll() is not None, "the fit to start")
             child.send_signal(signal.SIGINT)
-            *later, last = child.communicate(timeout=PATIENCE)[0].splitlines()
+            lines_at_the_signal = log.read_text().count("\n")
+            child.wait(PATIENCE)
         finally:
             child.kill()
-    assert last == "interrupted True mp"
-    # Progress comes ten times a second, so this is within a few seconds.
-    assert len(later) < 30
+    *reports, last = log.read_text().splitlines()
+    assert last.endswith("interrupted True mp")
+    # Signals are checked before each report of progress, so only one that was under way can follow.
+    assert len(reports) <= lines_at_the_signal + 1
     assert [path for path in (tmp_path / "out").rglob("*") if path.is_file()] == []
 
 
@@ -186,20 +221,20 @@ def on_a_terminal(script, env):
 
 
 def test_a_terminal_shows_long_work_only_and_is_left_clean(sdk_env):
-    *_, line, blank, rest = on_a_terminal(f"{ROWS}\nPROGRESS = True\n{INTERRUPTED_FIT}", sdk_env).split("\r")
-    assert line.startswith(("fit", "measure")) and "shards" in line
+    *_, line, blank, rest = on_a_terminal(interrupted_work(progress=True, seconds=2), sdk_env).split("\r")
+    assert line.startswith("fit inlp") and "shards" in line
     assert blank == " " * len(line.rstrip()) and rest == ""
 
-    assert on_a_terminal(f"{ROWS}\nunskew.fit(X[:2000, :8], labels[:2000] % 2)", sdk_env) == ""
-    assert on_a_terminal(f"{ROWS}\nPROGRESS = False\n{INTERRUPTED_FIT}", sdk_env) == ""
+    assert on_a_terminal(interrupted_work(progress=True, seconds=0.5), sdk_env) == ""
+    assert on_a_terminal(interrupted_work(progress=False, seconds=2), sdk_env) == ""
 
 
 def test_a_log_gets_no_progress(sdk_env):
-    command = [sys.executable, "-c", f"{ROWS}\nPROGRESS = True\n{INTERRUPTED_FIT}"]
+    command = [sys.executable, "-c", interrupted_work(progress=True, seconds=2)]
     done = subprocess.run(command, env=sdk_env, capture_output=True, timeout=PATIENCE, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
 def test_a_notebook_shows_progress_in_one_output_that_ends_empty(sdk_env, tmp_path):
-    (output,) = run_notebook([f"{ROWS}\nPROGRESS = True\n{INTERRUPTED_FIT}"], sdk_env, tmp_path)
+    (output,) = run_notebook([interrupted_work(progress=True, seconds=2)], sdk_env, tmp_path)
     assert (output.output_type, output.data) == ("display_data", {"text/plain": ""})
