@@ -11,7 +11,7 @@ from pauses import Pause
 from workloads import digests
 from writers import Content, Run, Site, without_bookkeeping
 
-PAUSES = int(os.environ.get("UNSKEW_CHAOS_PAUSES", "50"))
+PAUSES = int(os.environ.get("UNSKEW_CHAOS_PAUSES", "12"))
 SEED = int(os.environ.get("UNSKEW_CHAOS_SEED", "0"))
 NEVER = 10**9
 

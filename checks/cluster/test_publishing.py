@@ -12,6 +12,8 @@ from writers import INCOMPLETE, Content, without_bookkeeping
 
 in_a_bucket = pytest.mark.parametrize("site", ["bucket"], indirect=True)
 MOST_ATTEMPTS = 50
+# More than are published at once.
+PARTS = 80
 
 
 def paused_run(site, earlier, content, role, step):
@@ -29,9 +31,9 @@ def paused_run(site, earlier, content, role, step):
 
 
 @in_a_bucket
-@pytest.mark.parametrize("step", [1, 100], ids=["just marked", "half way"])
+@pytest.mark.parametrize("step", [1, PARTS // 2], ids=["just marked", "half way"])
 def test_a_coordinator_that_wakes_after_its_successor_finished_changes_nothing(site, step):
-    first, pause, _ = paused_run(site, Content(1, 200, "mp"), Content(2, 200, "mp"), "coordinator", step)
+    first, pause, _ = paused_run(site, Content(1, PARTS, "mp"), Content(2, PARTS, "mp"), "coordinator", step)
     second = site.start_successor(first)
     assert second.status() == 0, second.said()
     finished = site.files(first.folder)
@@ -44,8 +46,8 @@ def test_a_coordinator_that_wakes_after_its_successor_finished_changes_nothing(s
 
 
 def test_a_local_run_that_wakes_after_another_finished_fails_and_changes_nothing(site):
-    first, pause, _ = paused_run(site, Content(1, 400, "mp"), Content(2, 400, "mp"), "local", step=200)
-    second = site.start(Content(1, 400, "mp"), first.folder, side=1)
+    first, pause, _ = paused_run(site, Content(1, PARTS, "mp"), Content(2, PARTS, "mp"), "local", step=PARTS // 2)
+    second = site.start(Content(1, PARTS, "mp"), first.folder, side=1)
     assert second.status() == 0, second.said()
     finished = site.files(first.folder)
 
@@ -103,7 +105,7 @@ def test_a_commit_killed_half_way_is_refused_by_readers_and_kept_by_a_run_that_f
 
 @pytest.mark.parametrize("method", ["mp", ""], ids=["debias", "convert"])
 def test_the_same_command_works_after_ctrl_c_in_its_commit(site, method):
-    content = Content(1, 200, method)
+    content = Content(1, PARTS, method)
     paused, pause, _ = paused_run(site, None, content, "local", step=20)
 
     paused.command.child.send_signal(signal.SIGINT)

@@ -122,6 +122,13 @@ impl<'a> Commit<'a> {
         record.map(drop).ok_or_else(|| taken_over(&self.claim.folder))
     }
 
+    fn check_is_latest(&self) -> Result<()> {
+        if self.claim.others()?.iter().any(|name| name.ends_with(COMMIT) && !self.others.contains(name)) {
+            return Err(taken_over(&self.claim.folder));
+        }
+        self.check_record()
+    }
+
     fn remove(&self, names: Vec<&String>) -> Result<()> {
         let Claim { store, folder, .. } = self.claim;
         if names.is_empty() {
@@ -139,13 +146,12 @@ impl<'a> Commit<'a> {
             }
             return Ok(());
         }
+        // A notice would hold up later jobs if this process ended before withdrawing it, so none is left in vain.
+        self.check_is_latest()?;
         let remove = || {
             put(self.claim, REMOVAL, &names)?;
             // A later attempt has either left its record by now, or removed ours, or will find the notice.
-            if self.claim.others()?.iter().any(|name| name.ends_with(COMMIT) && !self.others.contains(name)) {
-                return Err(taken_over(folder));
-            }
-            self.check_record()?;
+            self.check_is_latest()?;
             together::each(names.clone(), |name| store.remove(&folder.join(name)?))
         };
         remove().and(store.remove(&self.claim.own(REMOVAL)?))
