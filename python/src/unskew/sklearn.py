@@ -1,5 +1,6 @@
 """An eraser as a step of a scikit-learn pipeline."""
 
+import inspect
 import warnings
 from typing import Any, ClassVar, Self
 
@@ -20,6 +21,7 @@ except ImportError as error:
 
 __all__ = ["Erase", "NoLabelsWarning"]
 
+_SETTINGS = sorted(set(_core.setting_names()))
 _FLOAT_TYPES = ["float64", "float32", "float16"]
 
 
@@ -56,11 +58,10 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         self.seed = seed
         self.threads = threads
         self.progress = progress
-        self.__dict__.update(dict.fromkeys(_core.setting_names()) | method_settings)
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Those of the signature, and every setting that a method declares."""
-        return {name: value for name, value in vars(self).items() if name == name.strip("_")}
+        for name in _SETTINGS:
+            setattr(self, name, method_settings.pop(name, None))
+        if method_settings:
+            raise TypeError(f"unexpected keyword argument {next(iter(method_settings))!r}")
 
     def fit(
         self,
@@ -103,3 +104,13 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = list(_FLOAT_TYPES)
         return tags
+
+
+def _name_settings_in_signature(function: Any) -> None:
+    """scikit-learn finds an estimator's parameters in the signature of its `__init__`, and passes over `**`."""
+    *own, _ = inspect.signature(function).parameters.values()
+    settings = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in _SETTINGS]
+    function.__signature__ = inspect.Signature(own + settings)
+
+
+_name_settings_in_signature(Erase.__init__)
