@@ -33,7 +33,9 @@ def test_the_coordinator_reads_no_texts(cluster, bucket):
 
 def test_a_late_worker_cannot_change_a_file_that_is_one_upload(cluster, bucket):
     # A file of more than 64 MiB is uploaded in parts, under its final name.
-    workload = Dataset.create(bucket, "over-64-mib", 5, 3600, 1024).debias("mp", "--output-format", "npy", metrics="none")
+    workload = Dataset.create(bucket, "over-64-mib", 5, 3600, 1024).debias(
+        "mp", "--output-format", "npy", metrics="none"
+    )
     job, sleeper, hold = cluster.start().submit_and_hold(workload, "write", WORKER_WRITES + ".*/out/")
     sleeper.freeze()
     cluster.assert_undisturbed(job)
