@@ -238,3 +238,15 @@ def test_a_log_gets_no_progress(sdk_env):
 def test_a_notebook_shows_progress_in_one_output_that_ends_empty(sdk_env, tmp_path):
     (output,) = run_notebook([interrupted_work(progress=True, seconds=2)], sdk_env, tmp_path)
     assert (output.output_type, output.data) == ("display_data", {"text/plain": ""})
+
+
+def test_a_server_may_first_call_it_on_a_thread_that_ends(sdk_env):
+    script = """
+import threading, numpy, unskew
+rows = numpy.random.default_rng(0).normal(size=(200, 4))
+for _ in range(20):
+    thread = threading.Thread(target=lambda: print(unskew.fit(rows, rows[:, 0] > 0).method))
+    thread.start()
+    thread.join()
+"""
+    assert run([sys.executable, "-c", script], sdk_env).split() == ["mp"] * 20

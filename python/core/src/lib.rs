@@ -8,9 +8,7 @@ mod watch;
 
 use pyo3::prelude::*;
 
-// As in the command: shards are large and short-lived.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+// The allocator is the system's. mimalloc 3.3, which the command has, crashes once the thread that loaded it has ended.
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
