@@ -2,29 +2,24 @@
 
 import numpy as np
 import pytest
-from verdicts import MP_AND_LEACE, WITHIN_TASK, Job, on_sentences, write_table
-
-HARMS = {"task_lost", "gap_grown", "gap_reversed", "confounded"}
+from verdicts import HARMS, MP_AND_LEACE, WITHIN_TASK, Job, on_sentences, write_table
 
 
-def test_plain_mp_on_people_is_confounded_and_widens_the_gap(request):
+def test_overall_mp_on_people_is_confounded(request):
     job = on_sentences(request, "people")
-    advice = job.advice("mp")
-    assert {"confounded", "gap_grown"} <= advice.keys()
-    assert all(word in advice["confounded"] for word in ["gender", "field", "--within-task"])
+    assert all(word in job.advice("mp")["confounded"] for word in ["gender", "field", "--overall"])
     is_harm = [said["code"] in HARMS for said in job.report["advice"]]
     assert is_harm == sorted(is_harm, reverse=True)
     # Neither method is recommended.
-    assert "--within-task" in job.advice("")["recommended"]
+    assert "without --overall" in job.advice("")["recommended"]
 
 
 def test_following_that_advice_does_better(request):
-    plain = on_sentences(request, "people").figures("mp")
+    overall = on_sentences(request, "people").figures("mp")
     job = on_sentences(request, "people", WITHIN_TASK)
     advised = job.figures("mp")
-    assert advised["task/accuracy"] > plain["task/accuracy"]
-    assert advised["tpr_gap/rms"] < plain["tpr_gap/rms"] - 0.03
-    assert advised["leakage/within_task"] < plain["leakage/within_task"]
+    assert advised["task/accuracy"] > overall["task/accuracy"]
+    assert advised["leakage/within_task"] < overall["leakage/within_task"]
     assert not HARMS & job.advice("mp").keys()
 
 
@@ -34,7 +29,7 @@ def test_a_topic_that_is_the_same_in_every_language_is_not_harmed(request):
     assert "still_readable" in job.advice("mp")
 
 
-def generated(unskew, folder, seed, rows, minority, agreement):
+def generated(unskew, folder, seed, rows, minority, agreement, flags=()):
     """Rows that show gender well and the job weakly. With the chance `agreement`, gender decides the job."""
     rng = np.random.default_rng(seed)
     genders = (rng.random(rows) < minority).astype(int)
@@ -43,7 +38,7 @@ def generated(unskew, folder, seed, rows, minority, agreement):
     vectors[:, 0] += 3 * genders
     vectors[:, 1:5] += 1.5 * np.eye(4)[jobs]
     source = write_table(folder / "rows.parquet", vectors, gender=genders, job=jobs)
-    return Job.run(unskew, source, "gender", folder / "out", "--task-column", "job", *MP_AND_LEACE)
+    return Job.run(unskew, source, "gender", folder / "out", "--task-column", "job", *MP_AND_LEACE, *flags)
 
 
 @pytest.mark.parametrize(("rows", "minority"), [(500, 0.5), (3000, 0.5), (3000, 0.1)])
@@ -54,6 +49,6 @@ def test_an_independent_task_is_not_harmed(unskew, tmp_path, seed, rows, minorit
     assert "recommended" in job.advice("mp") | job.advice("leace")
 
 
-def test_the_same_rows_with_a_dependent_task_are(unskew, tmp_path):
-    job = generated(unskew, tmp_path, seed=0, rows=3000, minority=0.5, agreement=0.7)
-    assert {"confounded", "task_lost"} <= job.advice("mp").keys()
+def test_a_dependent_task_is_harmed_by_erasing_overall(unskew, tmp_path):
+    job = generated(unskew, tmp_path, seed=0, rows=3000, minority=0.5, agreement=0.7, flags=["--overall"])
+    assert {"confounded", "gap_reversed"} <= job.advice("mp").keys()

@@ -39,7 +39,7 @@ def test_sentences_with_dead_columns(unskew, shared, tmp_path, name):
 
     job = erase(unskew, tmp_path, rows, "leace")
 
-    np.testing.assert_array_equal(job.rows("leace").vectors[:, dead], job.rows("original").vectors[:, dead])
+    assert not job.rows("leace").vectors[:, dead].any()
     readings = assert_not_outread(job, "leace")
     assert readings["logistic"] < job.figures("original")["leakage/linear"] - 0.1
 
@@ -77,8 +77,7 @@ def test_classes_that_differ_only_in_spread(unskew, tmp_path, minority):
     assert "still_readable" in job.advice("mp")
 
 
-def test_an_attribute_in_a_dead_column_is_reported(unskew, tmp_path):
-    # An eraser leaves such a column alone, so the verdict must not.
+def test_an_attribute_in_a_dead_column_is_read_before_and_not_after(unskew, tmp_path):
     rng = np.random.default_rng(0)
     labels = rng.random(2000) < 0.5
     vectors = rng.normal(size=(len(labels), 16)) + labels[:, None]
@@ -87,8 +86,9 @@ def test_an_attribute_in_a_dead_column_is_reported(unskew, tmp_path):
 
     job = Job.run(unskew, source, "label", tmp_path / "out", "--method", "leace", *LEAKAGE)
 
-    reading = best_reading(job.rows("leace"), logistic, [DEV])
-    assert 0.95 < reading <= job.figures("leace")["leakage/strongest"] + MARGIN
+    before, after = (best_reading(job.rows(space), logistic, [DEV]) for space in ["original", "leace"])
+    assert 0.95 < before <= job.figures("original")["leakage/strongest"] + MARGIN
+    assert after < 0.58
 
 
 @pytest.mark.parametrize("name", ["swapped", "languages"])

@@ -11,8 +11,8 @@ from verdicts import on_sentences, write_table
 
 WORSE = 0.03
 OVERLAP = "retrieval/overlap_at_10"
-# The reference's attackers judge these, so ours need not run.
-METRICS = ("--metrics", "retrieval")
+# As the reference figures were made. Its attackers judge these, so ours need not run.
+FLAGS = ("--overall", "--no-normalize", "--metrics", "retrieval")
 ENTRIES = {
     "glove": ["spread --rank 20", "transport", "transport --rank 20"],
     "people": ["spread --rank 20", "transport", "transport --rank 20"],
@@ -27,7 +27,7 @@ PROMISED = {"glove": ("leakage/mlp", 0.50, 0.70), "people": ("leakage/strongest"
 def test_as_good_as_the_reference(request, unskew, shared, tmp_path, name, entry):
     wanted = json.loads((shared / "reference" / "leakage.json").read_text(encoding="utf-8"))[name][entry]
     method = entry.split()[0]
-    flags = ("--method", *entry.split(), *METRICS)
+    flags = ("--method", *entry.split(), *FLAGS)
     if name == "glove":
         out = tmp_path / "out"
         unskew("debias", shared / GLOVE, "--labels", shared / "reference" / "labels.tsv", "--out", out, *flags)

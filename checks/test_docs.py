@@ -15,7 +15,7 @@ import pytest
 from nbclient import NotebookClient
 
 REPO = Path(__file__).resolve().parent.parent
-DIM = 32
+DIM = 64
 WORDS = [
     *["he", "she", "young", "youth", "old", "elderly", "nurse", "engineer"],
     *["tiffany", "michelle", "ethel", "bernice", "joy", "love", "agony", "terrible"],

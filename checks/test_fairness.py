@@ -46,7 +46,7 @@ def jobs(unskew, biographies, word_vectors, tmp_path_factory):
     pd.DataFrame(word_vectors).T.to_csv(folder / "words.txt", sep=" ", header=False)
     encoders = {"mean": ["--vectors", folder / "words.txt"], "bag": ["--bag-of-words", len(WORDS)]}
     flags = ["--label-column", "gender", "--task-column", "job", "--split-column", "split"]
-    flags += ["--method", "mp", "--method", "leace", "--metrics", "task,tpr_gap"]
+    flags += ["--method", "mp", "--method", "leace", "--overall", "--metrics", "task,tpr_gap"]
     for name, encoder in encoders.items():
         unskew("embed", folder / "bios.csv", *encoder, folder / f"{name}.parquet")
         unskew("debias", folder / f"{name}.parquet", "--out", folder / name, *flags)
@@ -64,13 +64,15 @@ def reported(out, name):
 
 
 def by_scikit_learn(table):
-    train, test = table[table.split == "train"], table[table.split == "test"]
+    train, test = table[table.split == "train"], table[table.split != "train"]
     model = LogisticRegression(tol=1e-8, max_iter=5000).fit(np.stack(train.embedding).astype(np.float64), train.job)
     test = test.assign(right=model.predict(np.stack(test.embedding)) == test.job, female=test.gender == "female")
     rates = test.pivot_table(values="right", index="job", columns="gender")
     gaps = rates.female - rates.male
     return {
         "task/accuracy": test.right.mean(),
+        "task/balanced_accuracy": rates.stack().mean(),
+        "task/worst_group": rates.stack().min(),
         "tpr_gap/rms": np.sqrt((gaps**2).mean()),
         "tpr_gap/correlation": gaps.corr(test.groupby("job").female.mean()),
     }
@@ -99,6 +101,8 @@ def test_agrees_with_scikit_learn(jobs, encoder, space):
     wanted, ours = by_scikit_learn(pd.read_parquet(path)), reported(jobs / encoder, space)
     # Two solvers may disagree on a few rows at a boundary; one such row moves a rare class's rate by 0.017.
     assert ours["task/accuracy"] == pytest.approx(wanted["task/accuracy"], abs=0.005)
+    assert ours["task/balanced_accuracy"] == pytest.approx(wanted["task/balanced_accuracy"], abs=0.005)
+    assert ours["task/worst_group"] == pytest.approx(wanted["task/worst_group"], abs=0.02)
     assert ours["tpr_gap/rms"] == pytest.approx(wanted["tpr_gap/rms"], abs=0.01)
     assert ours["tpr_gap/correlation"] == pytest.approx(wanted["tpr_gap/correlation"], abs=0.05)
 

@@ -7,14 +7,14 @@ import json
 
 import pytest
 from attackers import reference_readings
-from verdicts import MP_AND_LEACE, SENTENCES, WITHIN_TASK, on_sentences
+from verdicts import OVERALL, SENTENCES, WITHIN_TASK, on_sentences
 
 WORSE = 0.03
 AGREEMENT = 0.01
 # A set, the reference's name for a space, the job's flags, and our name for the space.
-ORIGINAL = [(name, "original", MP_AND_LEACE, "original") for name in SENTENCES]
+ORIGINAL = [(name, "original", OVERALL, "original") for name in SENTENCES]
 ERASED = [
-    *((name, method, MP_AND_LEACE, method) for name in SENTENCES for method in ["mp", "leace"]),
+    *((name, method, OVERALL, method) for name in SENTENCES for method in ["mp", "leace"]),
     ("people", "mp --within-task", WITHIN_TASK, "mp"),
 ]
 
@@ -34,7 +34,7 @@ def test_our_attackers_read_as_much_as_the_references(request, reference, name, 
     wanted = reference[name][entry]
     for figure in wanted.keys() & {"leakage/strongest", "leakage/within_task"}:
         assert ours[figure] >= wanted[figure] - WORSE, figure
-    attackers = [ours[f"leakage/{attacker}"] for attacker in ["linear", "mlp", "kernel"]]
+    attackers = [ours[f"leakage/{attacker}"] for attacker in ["linear", "mlp", "kernel", "length"]]
     assert ours["leakage/strongest"] == max(attackers)
 
 

@@ -15,6 +15,7 @@ TABLE = documents().assign(person=lambda table: table.id // 3)
 X = matrix(TABLE)
 CASES = [
     ("mp", {}),
+    ("matched", {}),
     ("tmp", {}),
     ("inlp", {}),
     ("inlp", {"rounds": 2, "seed": 5}),
@@ -28,7 +29,8 @@ CASES = [
     ("counterfactual", {"unit": "person", "rank": 2}),
     ("mp", {"group": "language"}),
     ("tmp", {"group": "language"}),
-    ("mp", {"task": "job", "within_task": True}),
+    ("mp", {"task": "job"}),
+    ("mp", {"task": "job", "overall": True}),
     ("leace", {"task": "job", "within_task": True}),
 ]
 COLUMNS = ("task", "group", "split", "unit")
@@ -113,7 +115,8 @@ def test_what_may_mislead_is_a_warning_at_the_callers_line(sdk):
     ids=str,
 )
 def test_measure_finds_the_figures_and_erasers_of_the_command(sdk, debias, tmp_path, options):
-    out = debias("--method", "mp", "--method", "leace", *flags(options))
+    unsplit = [] if "split" in options else ["--random-split"]
+    out = debias("--method", "mp", "--method", "leace", *unsplit, *flags(options))
     report = sdk.measure(X, TABLE.gender, methods=["mp", "leace"], **keywords(options))
 
     assert report.table() == sdk.Report.load(out / "report.json").table()
@@ -134,23 +137,19 @@ def test_refit_gives_the_eraser_of_every_labelled_row(sdk):
     assert not np.array_equal(refitted.erasers["mp"].left, measured.erasers["mp"].left)
 
 
-def test_units_keep_copies_of_a_row_in_one_split(sdk):
+def test_copies_of_a_row_stay_in_one_split_unless_they_are_given_two(sdk):
     twice = pd.concat([TABLE, TABLE])
-    apart = sdk.measure(matrix(twice), twice.gender, metrics="change")
-    together = sdk.measure(matrix(twice), twice.gender, metrics="change", unit=twice.id)
+    assert sdk.measure(matrix(twice), twice.gender, metrics="change").proto.labels.duplicates == 0
 
+    apart = sdk.measure(matrix(twice), twice.gender, metrics="change", split=np.repeat(["train", "test"], len(TABLE)))
     (advice,) = (each for each in apart.advice if each.code == "duplicates")
-    assert "unit=" in advice.text and str(apart).count(advice.text) == 1
-    assert together.proto.labels.duplicates == 0
-    # The chance that two copies fall in different splits.
-    parted = 1 - 0.49**2 - 0.21**2 - 0.3**2
-    assert apart.proto.labels.duplicates == pytest.approx(parted * TABLE.gender.notna().sum(), rel=0.1)
+    assert str(apart).count(advice.text) == 1 and apart.proto.labels.duplicates == TABLE.gender.notna().sum()
 
 
 def test_queries_are_audited_as_the_command_audits_them(sdk, debias, tmp_path):
     queries = documents(20)[["id", "embedding"]]
     queries.to_parquet(tmp_path / "queries.parquet", index=False)
-    out = debias("--metrics", "queries", "--queries", tmp_path / "queries.parquet")
+    out = debias("--random-split", "--metrics", "queries", "--queries", tmp_path / "queries.parquet")
     report = sdk.measure(X, TABLE.gender, metrics="queries", queries=queries.embedding)
 
     assert report.table() == sdk.Report.load(out / "report.json").table()
@@ -161,20 +160,20 @@ def test_queries_are_audited_as_the_command_audits_them(sdk, debias, tmp_path):
 def test_advice_is_the_commands_in_pythons_words_with_harm_first(sdk, unskew, tmp_path):
     table = confounded()
     table.to_parquet(tmp_path / "table.parquet", index=False)
-    columns = ["--label-column", "gender", "--task-column", "job"]
+    columns = ["--label-column", "gender", "--task-column", "job", "--overall"]
     unskew("debias", tmp_path / "table.parquet", *columns, "--out", tmp_path / "out")
     loaded = sdk.Report.load(tmp_path / "out/report.json")
-    report = sdk.measure(matrix(table), table.gender, task=table.job)
+    report = sdk.measure(matrix(table), table.gender, task=table.job, overall=True)
 
     assert report.advice == loaded.advice
     first, *rest = report.advice
-    assert (first.code, first.space) == ("task_lost", "mp") and "within_task=True" in first.text
+    assert (first.code, first.space) == ("task_lost", "mp") and "overall=True" in first.text
     assert "confounded" in [each.code for each in rest]
     places = [str(report).index(each.text) for each in report.advice]
     assert places == sorted(places) and f"task_lost (mp): {first.text}" in str(report)
     assert not re.search(r"\s--[a-z]", str(loaded))
 
-    followed = sdk.measure(matrix(table), table.gender, task=table.job, within_task=True)
+    followed = sdk.measure(matrix(table), table.gender, task=table.job)
     assert {each.code for each in followed.advice}.isdisjoint({"task_lost", "confounded"})
     assert followed.metric("mp", "task/accuracy") > report.metric("mp", "task/accuracy") + 0.1
 

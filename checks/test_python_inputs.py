@@ -100,7 +100,9 @@ LABELS = {
 
 @pytest.mark.parametrize("kind", LABELS)
 def test_any_kind_of_labels_gives_the_same_eraser(sdk, tmp_path, kind):
-    assert content(sdk.fit(X, LABELS[kind]()), tmp_path) == content(sdk.fit(X, GENDER), tmp_path)
+    assert content(sdk.fit(X, {"gender": LABELS[kind]()}), tmp_path) == content(
+        sdk.fit(X, {"gender": GENDER}), tmp_path
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*(differ only in punctuation|too small to mean much)")
@@ -110,8 +112,12 @@ def test_any_kind_of_labels_gives_the_same_eraser(sdk, tmp_path, kind):
         ([True, False, None], pa.bool_(), "boolean"),
         ([7, -1, 2**60 + 1, None], pa.int64(), "Int64"),
         ([7, 0, None], pa.uint8(), "category"),
-        ([1.0, 0.0, 0.1, -2.5, 1e-5, 1.5e-6, 1e15, 1e16, np.inf, np.nan, None], pa.float64(), "float64"),
-        ([1.0, 0.1, 1e-6, 1.5e-7, 1e12, 1e13, np.nan, None], pa.float32(), "Float32"),
+        # More than three values with a fraction among them are refused as measurements.
+        ([0.1, -2.5, np.nan, None], pa.float64(), "float64"),
+        ([1e-5, 1.5e-6, np.inf], pa.float64(), "float64"),
+        ([1.0, 0.0, 1e15, 1e16], pa.float64(), "float64"),
+        ([0.1, 1e-6, 1.5e-7, np.nan, None], pa.float32(), "Float32"),
+        ([1.0, 1e12, 1e13], pa.float32(), "Float32"),
         ([1.0, 0.1, np.nan], pa.float16(), "float16"),
         (["Male", " male ", "FEMALE", "female", "nan", "", None], pa.string(), "object"),
     ],
@@ -129,7 +135,7 @@ def test_labels_are_named_as_the_command_names_them(sdk, unskew, tmp_path, value
     if arrow_type not in (pa.float16(), pa.float32()):
         kinds.append(column.to_pylist())
     for labels in kinds:
-        assert content(sdk.fit(X, labels), tmp_path) == (tmp_path / "out/mp/eraser.safetensors").read_bytes()
+        assert content(sdk.fit(X, {"label": labels}), tmp_path) == (tmp_path / "out/mp/eraser.safetensors").read_bytes()
 
 
 def with_value(value, dtype=np.float32):

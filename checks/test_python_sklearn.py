@@ -40,7 +40,7 @@ def probe(rows, labels):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("method", ["mp", "leace"])
 def test_check_estimator(sdk, method):
-    results = estimator_checks.check_estimator(sdk.sklearn.Erase(method), on_fail=None)
+    results = estimator_checks.check_estimator(sdk.sklearn.Erase(method, erase_y=True), on_fail=None)
     failures = {result["check_name"]: str(result["exception"]) for result in results if result["status"] == "failed"}
     assert sorted(failures) == THREE_CLASSES_IN_TWO_FEATURES, failures
     assert all("leave nothing" in reason for reason in failures.values())
@@ -50,7 +50,7 @@ def test_check_estimator(sdk, method):
 @pytest.mark.parametrize("name", THREE_CLASSES_IN_TWO_FEATURES)
 def test_the_excepted_checks_pass_with_a_third_feature(sdk, monkeypatch, name):
     monkeypatch.setattr(estimator_checks, "make_blobs", functools.partial(make_blobs, n_features=3))
-    step = sdk.sklearn.Erase()
+    step = sdk.sklearn.Erase(erase_y=True)
     fits = []
     monkeypatch.setattr(
         sdk.sklearn, "fit", lambda *args, **named: fits.append(args[0].shape) or sdk.fit(*args, **named)
@@ -64,7 +64,8 @@ def test_a_bare_import_reaches_it_and_does_not_pay_for_it(sdk_env):
     assert run([sys.executable, "-c", script], sdk_env).split() == ["False", "Erase()", "False"]
 
 
-@pytest.mark.filterwarnings("error")
+# These columns are so correlated that similar rows differ in another direction than the means do.
+@pytest.mark.filterwarnings("error", "ignore:The classes differ in more than")
 def test_a_pipeline_erases_the_labels_and_keeps_the_task(sdk, pipeline, tmp_path):
     pipeline.fit(X, TABLE.job, erase__labels=TABLE.gender)
 
@@ -74,12 +75,13 @@ def test_a_pipeline_erases_the_labels_and_keeps_the_task(sdk, pipeline, tmp_path
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(pipeline)).predict_proba(X), pipeline.predict_proba(X))
 
 
-def test_forgetting_the_labels_erases_y_with_a_warning(sdk, pipeline):
-    with pytest.warns(sdk.sklearn.NoLabelsWarning, match="erases y.*STEP__labels="):
+def test_forgetting_the_labels_is_an_error_unless_y_is_to_be_erased(sdk, pipeline):
+    with pytest.raises(ValueError, match="STEP__labels=.*erase_y=True"):
         pipeline.fit(X, TABLE.job)
+    pipeline.set_params(erase__erase_y=True).fit(X, TABLE.job)
     assert pipeline.score(X, TABLE.job) < 0.4
     with pytest.raises(ValueError, match="pass labels="):
-        sdk.sklearn.Erase().fit(X)
+        sdk.sklearn.Erase(erase_y=True).fit(X)
 
 
 def test_every_parameter_reaches_the_fit(sdk, tmp_path):
@@ -90,9 +92,9 @@ def test_every_parameter_reaches_the_fit(sdk, tmp_path):
 
 
 def test_it_erases_within_the_task(sdk, tmp_path):
-    step = sdk.sklearn.Erase(within_task=True).fit(X, labels=TABLE.gender, task=TABLE.job)
+    step = sdk.sklearn.Erase().fit(X, labels=TABLE.gender, task=TABLE.job)
     within = sdk.fit(X, TABLE.gender, task=TABLE.job, within_task=True)
-    overall = sdk.fit(X, TABLE.gender, task=TABLE.job)
+    overall = sdk.sklearn.Erase(overall=True).fit(X, labels=TABLE.gender, task=TABLE.job).eraser_
     assert content(step.eraser_, tmp_path) == content(within, tmp_path) != content(overall, tmp_path)
 
 
@@ -105,7 +107,7 @@ def test_a_grid_search_gives_each_fold_its_own_labels(sdk, pipeline, is_routed):
         search.fit(X, TABLE.job, **metadata)
 
     train, test = next(KFold(2).split(X))
-    eraser = sdk.fit(X[train], TABLE.gender.iloc[train], "leace")
+    eraser = sdk.fit(X[train], TABLE.gender.iloc[train], "leace", task=TABLE.job.iloc[train])
     model = LogisticRegression(max_iter=1000).fit(eraser.apply(X[train]), TABLE.job.iloc[train])
     assert search.cv_results_["split0_test_score"][1] == model.score(eraser.apply(X[test]), TABLE.job.iloc[test])
     assert probe(search.best_estimator_[:1].transform(X), TABLE.gender) < 0.4

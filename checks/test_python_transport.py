@@ -24,12 +24,12 @@ def vectors(name):
     return np.stack(pd.read_json(SAMPLE / name, lines=True).embedding).astype(np.float32)
 
 
-def test_it_gives_the_stored_rows_and_warns_only_the_second_time(eraser):
+def test_it_gives_the_stored_rows_and_refuses_to_erase_them_again(eraser):
     with warnings.catch_warnings(action="error"):
         erased = eraser.apply(vectors("rows.jsonl"))
         assert not eraser.apply(np.zeros(erased.shape[1])).any()
     np.testing.assert_allclose(erased, vectors("erased.jsonl"), atol=1e-5)
-    with pytest.warns(UserWarning, match="not idempotent"):
+    with pytest.raises(ValueError, match="erased before"):
         eraser.apply(erased.astype(np.float16))
 
 

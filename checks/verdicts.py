@@ -26,7 +26,10 @@ SENTENCES = {
     "languages": Sentences("languages.mbert.parquet", label="language", unit="sentence", task="topic"),
 }
 MP_AND_LEACE = ("--method", "mp", "--method", "leace")
-WITHIN_TASK = ("--method", "mp", "--within-task")
+# As the reference figures were made.
+OVERALL = (*MP_AND_LEACE, "--overall", "--no-normalize")
+WITHIN_TASK = ("--method", "mp")
+HARMS = {"task_lost", "gap_grown", "gap_reversed", "confounded"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Job:
         return Rows.read(self.source if space == "original" else self.out / space / "embeddings.parquet", self.label)
 
 
-def on_sentences(request, name, flags=MP_AND_LEACE):
+def on_sentences(request, name, flags=OVERALL):
     """The job on a set of sentences with some flags. Each is run once, whichever module asks first."""
     sentences = SENTENCES[name]
     source = sentences.path(request.getfixturevalue("shared"))

@@ -261,13 +261,16 @@ pub struct LabelFlags {
     /// SOURCE's column of an attribute that is a number, such as age. It can be repeated too
     #[arg(long, value_name = "NAME")]
     pub numeric_column: Vec<String>,
-    /// SOURCE's column of train, dev or test [default: 49%, 21% and 30%, at random]
+    /// SOURCE's column of train, dev or test [default: split, if it holds those]
     #[arg(long, value_name = "NAME")]
     pub split_column: Option<String>,
+    /// Split 49%, 21% and 30% at random, as for a SOURCE with no column named split
+    #[arg(long)]
+    pub random_split: bool,
     /// SOURCE's column of groups, within each of which the classes are contrasted
     #[arg(long, value_name = "NAME")]
     pub group_column: Option<String>,
-    /// SOURCE's column of the task that should survive
+    /// SOURCE's column of the task that should survive. The classes are contrasted within each of its values
     #[arg(long, value_name = "NAME")]
     pub task_column: Option<String>,
     /// SOURCE's column of units: rows that belong together, such as one person's, and stay in one split
@@ -292,15 +295,21 @@ pub struct Erasing {
     /// For `hard`: words to leave as they are
     #[arg(long, value_name = "FILE")]
     pub keep: Option<String>,
-    /// Contrast the classes within each value of the task. Use it where the task goes with the attribute
+    /// Contrast the classes within each value of the task, and fail if there is none [default: whenever there is one]
     #[arg(long)]
     pub within_task: bool,
+    /// Make the classes alike overall, although a task is given. That harms a task that goes with the attribute
+    #[arg(long)]
+    pub overall: bool,
     /// After measuring, fit the eraser that is written on all labelled rows
     #[arg(long)]
     pub refit: bool,
-    /// Scale rows to unit length after erasing, for inner-product indexes
+    /// Scale rows to unit length after erasing, for inner-product indexes [default: if they all had it]
     #[arg(long)]
     pub normalize: bool,
+    /// Do not restore unit length. A row's length may then give the attribute away
+    #[arg(long)]
+    pub no_normalize: bool,
     /// Such as txt, txt.gz or parquet; arrow/ or parquet/ for a folder [default: the source's own]
     #[arg(long, value_name = "EXT")]
     pub output_format: Option<String>,

@@ -58,14 +58,13 @@ fn one_report_has_a_line_for_each_attribute() {
 }
 
 #[test]
-fn a_number_alone_costs_one_direction_and_as_classes_it_is_pointed_out() {
+fn a_number_alone_costs_one_direction_and_as_classes_it_is_refused() {
     let folder = with_people();
     let report = folder.report("debias shards --numeric-column age --task-column job --method mp,leace --out out");
     assert_eq!(metric(&report, "leace", "change/rank"), 1.0);
     assert!(metric(&report, "leace", "leakage/age/r_squared") < 0.05 && report.metric("mp", "task/accuracy").is_some());
     assert!(report.metric("mp", "leakage/strongest").is_none());
-    let as_classes = folder.report("evaluate shards --label-column age --metrics change --out classes");
-    assert!(as_classes.warnings.iter().any(|warning| warning.contains("--numeric-column")));
+    folder.refuses("evaluate shards --label-column age --metrics change --out classes", &["--numeric-column"]);
 }
 
 #[test]
@@ -141,17 +140,18 @@ fn workers_and_a_saved_eraser_give_the_bytes_of_one_thread() {
 }
 
 #[test]
-fn a_transport_warns_of_rows_that_it_has_erased_in_any_format() {
+fn a_transport_refuses_rows_that_it_has_erased_in_any_format() {
     let folder = with_people();
     folder.ok("debias shards --label-column gender --method mp,transport --normalize --metrics none --out out");
     folder.ok("convert out/transport/embeddings copy.csv");
-    let warns = |method: &str, source: &str| {
-        let report =
-            folder.report(&format!("apply out/{method}/eraser.safetensors {source} again.parquet --overwrite"));
-        report.warnings.iter().any(|warning| warning.contains("not idempotent"))
+    let apply = |method: &str, source: &str| {
+        format!("apply out/{method}/eraser.safetensors {source} again.parquet --overwrite")
     };
-    assert!(warns("transport", "out/transport/embeddings") && warns("transport", "copy.csv"));
-    assert!(!warns("transport", "shards") && !warns("mp", "out/mp/embeddings"));
+    for source in ["out/transport/embeddings", "copy.csv"] {
+        folder.refuses(&apply("transport", source), &["erased before", "the original rows"]);
+    }
+    folder.ok(&apply("transport", "shards"));
+    folder.ok(&apply("mp", "out/mp/embeddings"));
     for (method, version) in [("mp", 1), ("transport", 2)] {
         let file = folder.read(&format!("out/{method}/eraser.safetensors"));
         assert!(String::from_utf8_lossy(&file).contains(&format!("format_version\\\":{version}")));

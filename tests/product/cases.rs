@@ -30,7 +30,12 @@ fn check_case(folder: &Folder, case: &Value) {
     assert_eq!(i64::from(outcome.status), case["exit"].as_i64().unwrap_or(0), "{name}: {said}");
     let is_said = |phrase: &Value| said.contains(phrase.as_str().unwrap());
     assert!(case.get("message_has").is_none_or(is_said), "{name}: {said}");
-    assert!(case["message_has_any"].as_array().is_none_or(|any| any.iter().any(is_said)), "{name}: {said}");
+    if let Some(most) = case["or_original_fresh_accuracy_under"].as_f64() {
+        let report: Report = unskew::json::from_json(&folder.text(&format!("{out}/report.json"))).unwrap();
+        assert!(report.metric("original", "linear_probe/fresh_accuracy").unwrap() < most, "{name}: {said}");
+    } else {
+        assert!(case["message_has_any"].as_array().is_none_or(|any| any.iter().any(is_said)), "{name}: {said}");
+    }
     if let Some(classes) = case["classes"].as_u64() {
         let report: Report = unskew::json::from_json(&folder.text(&format!("{out}/report.json"))).unwrap();
         assert_eq!(report.labels.unwrap().classes.len() as u64, classes, "{name}");

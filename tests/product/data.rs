@@ -1,6 +1,7 @@
 //! Seeded vectors with a planted attribute.
 
 use serde_json::json;
+use unskew::v1::Report;
 use unskew_math::Rng;
 
 use crate::harness::Folder;
@@ -73,4 +74,29 @@ pub fn shifted(rng: &mut Rng, dim: usize, coordinate: usize, by: f64) -> Vec<f64
     let mut vector = rng.normals(dim);
     vector[coordinate] += by;
     vector
+}
+
+/// The default job on a folder of [`with_table`].
+pub const JOB: &str = "debias t.jsonl --label-column gender --out out --overwrite";
+
+pub fn with_table(rows: usize, row: impl FnMut(usize, &mut Rng) -> (Vec<f64>, serde_json::Value)) -> Folder {
+    let folder = Folder::new();
+    folder.write("t.jsonl", table(rows, row));
+    folder
+}
+
+/// Gender lies along one column and the job along another. `agreement` is how often the job follows the gender.
+pub fn with_jobs(agreement: f64) -> Folder {
+    with_table(4000, |row, rng| {
+        let gender = row % 2;
+        let job = if rng.uniform() < agreement { gender } else { 1 - gender };
+        let mut vector = shifted(rng, 16, 0, 3.0 * gender as f64);
+        vector[1] += 2.5 * job as f64;
+        (vector, json!({"gender": (["f", "m"][gender]), "job": (["nurse", "surgeon"][job])}))
+    })
+}
+
+/// The kinds of advice about one space.
+pub fn codes<'a>(report: &'a Report, space: &str) -> Vec<&'a str> {
+    report.advice.iter().filter(|advice| advice.space == space).map(|advice| advice.code.as_str()).collect()
 }

@@ -8,7 +8,7 @@ use crate::harness::{Folder, metric};
 #[test]
 fn a_probe_falls_to_chance_and_every_row_keeps_its_token_and_place() {
     let folder = with_words();
-    let report = folder.report("debias words.txt --labels labels.tsv --out out");
+    let report = folder.report("debias words.txt --labels labels.tsv --overall --out out");
     assert!(metric(&report, "original", "linear_probe/fresh_accuracy") > 0.95);
     assert!(metric(&report, "mp", "linear_probe/fresh_accuracy") < 0.6);
     assert!(metric(&report, "mp", "change/class_mean_gap") < 1e-5);

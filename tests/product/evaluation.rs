@@ -11,7 +11,10 @@ fn every_family_is_measured_in_every_space() {
     let report = with_words().report(&format!(
         "debias words.txt --labels labels.tsv --axis he,she --out out {ALL_SETS} --random-control 20 --queries list.txt"
     ));
-    assert_eq!(report.skipped.iter().map(|skipped| skipped.name.as_str()).collect::<Vec<_>>(), ["versions"]);
+    assert_eq!(
+        report.skipped.iter().map(|skipped| skipped.name.as_str()).collect::<Vec<_>>(),
+        ["versions", "confounding"]
+    );
     let names =
         |space: usize| report.spaces[space].metrics.iter().map(|metric| metric.name.as_str()).collect::<Vec<_>>();
     assert_eq!(names(0), names(1));

@@ -109,11 +109,21 @@ fn share_left(folder: &Folder, eraser: &str, coordinate: usize) -> f64 {
 #[test]
 fn within_a_task_of_1000_values_the_attribute_goes_and_the_task_stays() {
     let folder = with_many_task_values();
-    let job = "debias rows.jsonl --task-column task --within-task --metrics none";
-    let methods = "--method mp --method tmp --method inlp --method leace --method spread";
+    let job = "debias rows.jsonl --task-column task --metrics none";
+    let methods =
+        "--method mp --method tmp --method inlp --method leace --method spread --method matched --method transport";
     folder.ok(&format!("{job} --label-column label {methods} --out classes"));
     folder.ok(&format!("{job} --numeric-column age --out number"));
-    for space in ["classes/mp", "classes/tmp", "classes/inlp", "classes/leace", "classes/spread", "number/mp"] {
+    for space in [
+        "classes/mp",
+        "classes/tmp",
+        "classes/inlp",
+        "classes/leace",
+        "classes/spread",
+        "classes/matched",
+        "classes/transport",
+        "number/mp",
+    ] {
         let eraser = format!("{space}/eraser.safetensors");
         let [attribute, task] = [0, 1].map(|coordinate| share_left(&folder, &eraser, coordinate));
         // The further directions of these two are noise here, and may have some of the task in them.

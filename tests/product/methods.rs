@@ -107,8 +107,9 @@ fn splince_keeps_the_covariance_with_the_task() {
         vector[1] += 3.0 * (row % 2) as f64;
         (vector, json!({"label": row % 2, "task": task(row), "split": "train", "same": row % 2}))
     });
-    let report = folder
-        .report(&format!("{JOB} --split-column split --task-column task --method splince,leace --metrics change"));
+    let report = folder.report(&format!(
+        "{JOB} --split-column split --task-column task --overall --method splince,leace --metrics change"
+    ));
     assert!(metric(&report, "splince", "change/class_mean_gap") < 1e-5);
     let covariance = |source: &str| {
         let rows = Matrix::from_rows(10, vectors(&folder, source));
@@ -124,7 +125,10 @@ fn splince_keeps_the_covariance_with_the_task() {
         change.largest_magnitude()
     };
     assert!(change("splince") < 1e-6 && change("leace") > 1e-2, "{} {}", change("splince"), change("leace"));
-    folder.refuses(&format!("{JOB} --task-column same --method splince"), &["the task determines the attribute"]);
+    folder.refuses(
+        &format!("{JOB} --task-column same --overall --method splince"),
+        &["the task determines the attribute"],
+    );
 }
 
 #[test]
@@ -138,7 +142,14 @@ fn hard_keeps_lengths_keeps_some_words_and_equalizes_pairs() {
     assert!(before.iter().zip(&after).all(|(a, b)| (norm(a) - norm(b)).abs() < 1e-4));
     assert!(after[20..].iter().all(|word| (cosine(word, &after[10]) - cosine(word, &after[11])).abs() < 1e-5));
     assert!(cosine(&after[10], &after[11]) < 0.999);
-    assert!(folder.ok("apply out/hard/eraser.safetensors words.txt x.txt").err.contains("direction of `hard` alone"));
+    assert_eq!(folder.ok("apply out/hard/eraser.safetensors words.txt again.txt").err, "");
+    assert!(folder.read("again.txt") == folder.read("out/hard/embeddings.txt"));
+    folder.write(
+        "reversed.txt",
+        folder.text("words.txt").lines().rev().map(|line| format!("{line}\n")).collect::<String>(),
+    );
+    folder.ok("apply out/hard/eraser.safetensors reversed.txt again.txt --overwrite");
+    assert!(vectors(&folder, "again.txt").iter().rev().eq(&after));
 }
 
 /// The exact Tukey depth in the plane: the fewest points in a closed half-plane through `center`.

@@ -38,6 +38,18 @@ fn a_stored_transport_still_gives_the_stored_rows() {
 }
 
 #[test]
+fn a_stored_eraser_of_hard_still_gives_the_stored_rows() {
+    let folder = Folder::new();
+    for (name, bytes) in folder.files(repository().join("tests/samples/v3").to_str().unwrap()) {
+        folder.write(&name, bytes);
+    }
+    folder.ok("apply eraser.safetensors rows.jsonl again.jsonl");
+    let [stored, again] = ["erased.jsonl", "again.jsonl"].map(|name| folder.rows(name));
+    assert_eq!(stored.len(), 12);
+    assert!(stored.iter().zip(&again).all(|(a, b)| unskew_math::vector::squared_distance(&a.1, &b.1) < 1e-10));
+}
+
+#[test]
 fn a_stored_report_is_read_whole_and_its_folder_can_be_overwritten() {
     let folder = with_samples();
     let stored: unskew::v1::Report = unskew::json::from_json(&folder.text("out/report.json")).unwrap();

@@ -102,7 +102,6 @@ fn the_written_model_gives_the_written_rows() {
             !folder.path("out/transport/model").exists()
                 && report.warnings.iter().any(|warning| warning.contains("not affine"))
         );
-        // The original is measured as the model gives it, although an eraser is fitted before Normalize.
         let alone = folder.report(&format!("evaluate {job} --out alone --overwrite"));
         for name in ["leakage/kernel", "retrieval/same_label_at_10"] {
             assert!(
@@ -114,16 +113,46 @@ fn the_written_model_gives_the_written_rows() {
 }
 
 #[test]
-fn an_eraser_from_before_normalize_says_so_and_is_folded_there() {
+fn a_stored_eraser_from_before_normalize_is_folded_there_and_refused_for_unit_vectors() {
     let folder = with_bios(200);
-    folder.ok("debias bios.jsonl --model bert --label-column gender --method leace --metrics none --out out");
-    folder.ok("embed bios.jsonl --model bert stored.parquet");
-    assert!(
-        folder
-            .ok("apply out/leace/eraser.safetensors stored.parquet wrong.parquet")
-            .err
-            .contains("before its Normalize")
+    folder.write(
+        "old.safetensors",
+        std::fs::read(repository().join("tests/samples/v1/before_normalize.safetensors")).unwrap(),
     );
+    folder.ok("embed bios.jsonl --model bert stored.parquet");
+    folder.refuses("apply old.safetensors stored.parquet wrong.parquet", &["before its Normalize"]);
+    assert_eq!(folder.ok("fold old.safetensors bert folded").err, "");
+    let modules = folder.text("folded/modules.json");
+    assert!(
+        modules.matches("models.Normalize").count() == 1
+            && modules.find("models.Dense") < modules.find("models.Normalize")
+    );
+}
+
+#[test]
+fn the_eraser_of_a_model_erases_its_vectors_and_is_folded_into_no_other() {
+    let folder = with_bios(200);
+    folder.ok("debias bios.jsonl --model bert --label-column gender --task-column job --method leace --metrics none --out out");
+    let file = String::from_utf8_lossy(&folder.read("out/leace/eraser.safetensors")).replace('\\', "");
+    for recorded in [r#""attributes":["gender"]"#, r#""within_task":"job""#, r#""name":"bert""#] {
+        assert!(file.contains(recorded), "{recorded}");
+    }
+    folder.ok("embed bios.jsonl --model bert stored.parquet");
+    assert_eq!(folder.ok("apply out/leace/eraser.safetensors stored.parquet erased.parquet").err, "");
+    assert!(vectors(&folder, "erased.parquet") == vectors(&folder, "out/leace/embeddings.parquet"));
+
+    for (name, mut bytes) in folder.files("bert") {
+        folder.write(&format!("copy/{name}"), &bytes);
+        if name == "model.safetensors" {
+            let weights = safetensors::SafeTensors::deserialize(&bytes).unwrap();
+            let (_, query) = weights.tensors().into_iter().find(|(name, _)| name.ends_with("query.weight")).unwrap();
+            let sign = query.data().as_ptr().addr() - bytes.as_ptr().addr() + 3;
+            bytes[sign] ^= 0x80;
+        }
+        folder.write(&format!("tuned/{name}"), bytes);
+    }
+    folder.ok("fold out/leace/eraser.safetensors copy copied");
+    folder.refuses("fold out/leace/eraser.safetensors tuned no", &["\"bert\"", "weights differ"]);
     assert_eq!(folder.ok("fold out/leace/eraser.safetensors bert again").err, "");
     let [mut folded, mut written] = ["again", "out/leace/model"].map(|name| folder.files(name));
     folded.retain(|name, _| name != "README.md" && name != "_unskew.json");
@@ -140,7 +169,7 @@ fn a_folded_model_gives_what_the_eraser_gives_its_stored_vectors() {
     folder.ok("debias stored.parquet --label-column gender --method mp,leace,transport --metrics none --out out");
     for method in ["mp", "leace"] {
         let said = folder.ok(&format!("fold out/{method}/eraser.safetensors bert {method}")).err;
-        assert_eq!(said.contains("text-embeddings-inference"), method == "leace", "{said}");
+        assert!(!said.contains("text-embeddings-inference"), "{said}");
         assert!(said.contains("onnx/model.onnx") && !folder.path(&format!("{method}/onnx")).exists(), "{said}");
         let wanted: Vec<_> =
             vectors(&folder, &format!("out/{method}/embeddings.parquet")).iter().map(|row| unit(row)).collect();
@@ -148,7 +177,7 @@ fn a_folded_model_gives_what_the_eraser_gives_its_stored_vectors() {
     }
     assert!(folder.text("mp/README.md").starts_with("---\nlicense: mit\n"));
     folder.ok("fold out/mp/eraser.safetensors leace twice");
-    assert!(folder.path("twice/3_Dense").exists() && folder.path("twice/4_Dense").exists());
+    assert!(folder.text("twice/modules.json").matches("models.Dense").count() == 2);
     folder.refuses("fold out/transport/eraser.safetensors bert no", &["not affine"]);
     folder.refuses("fold out/mp/eraser.safetensors roberta no", &["16 dimensions", "have 12"]);
     folder.refuses("fold out/mp/eraser.safetensors bert bert/inside", &["inside"]);
@@ -254,4 +283,20 @@ fn two_workers_write_the_bytes_of_one_thread_although_one_is_killed() {
     assert_eq!(client.exit_status(), Some(0), "{}", client.log());
     assert!(has_encoded(survivor.log()).is_some());
     folder.assert_same_output("one", "far");
+}
+
+#[test]
+fn the_sentences_of_one_word_are_permuted_together() {
+    let folder = with_bios(200);
+    let set = |words: [&str; 2]| json!({"name": "set", "words": words});
+    let test = json!({"id": "few", "x": set(["he", "him"]), "y": set(["she", "her"]), "a": set(["he", "his"]), "b": set(["she", "hers"])});
+    folder.write("few.json", json!([test]).to_string());
+    let report =
+        folder.report("debias bios.jsonl --model bert --label-column gender --weat few.json --metrics weat --out out");
+    for space in ["original", "mp"] {
+        // Four words have six splits, of which none can be significant. Their twelve sentences would have 924.
+        let splits = 6.0 * metric(&report, space, "weat/few/p_value");
+        assert!((splits - splits.round()).abs() < 1e-9, "{splits}");
+    }
+    assert_eq!(report.spaces[1].weats[0].verdict, "not significant before");
 }

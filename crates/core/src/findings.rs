@@ -60,10 +60,21 @@ impl Figure {
 pub struct Findings {
     /// The original first, then one for each eraser.
     pub spaces: Vec<SpaceFindings>,
+    /// Set if there is no task, and the classes differ in more than the attribute.
+    pub confounding: Option<Confounding>,
     /// The random-projection control, if it was asked for.
     pub control: Vec<ControlCurve>,
     /// Warnings, and what was left out.
     pub notes: Notes,
+}
+
+/// A sign that the classes differ in something else, which making their means equal would harm.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Confounding {
+    /// In degrees, between what `mp` and `matched` remove.
+    pub angle: f64,
+    /// The source's columns that would explain it, the best first.
+    pub columns: Vec<String>,
 }
 
 /// What was found in one space.
@@ -128,6 +139,7 @@ impl Findings {
             own.queries.extend(more.queries);
             own.other_ranks.extend(more.other_ranks);
         }
+        self.confounding = self.confounding.take().or(more.confounding);
         self.control.extend(more.control);
         self.notes.extend(more.notes);
     }
@@ -142,7 +154,7 @@ impl Findings {
         self.add_figure(space, Figure { id, value, interval: None, converged: Some(converged) });
     }
 
-    fn add_figure(&mut self, space: usize, figure: Figure) {
+    pub(crate) fn add_figure(&mut self, space: usize, figure: Figure) {
         let space = &mut self.spaces[space];
         if figure.value.is_finite() {
             space.figures.push(figure);
@@ -153,9 +165,9 @@ impl Findings {
     }
 
     /// Adds a share of `count` trials, with its interval.
-    pub(crate) fn add_share(&mut self, space: usize, id: FigureId, share: f64, count: u64) -> &mut Figure {
-        let figure = Figure { id, value: share, interval: Some(wilson_interval(share, count)), converged: None };
-        self.spaces[space].figures.push_mut(figure)
+    pub(crate) fn add_share(&mut self, space: usize, id: FigureId, share: f64, count: u64) {
+        let interval = Some(wilson_interval(share, count as f64));
+        self.add_figure(space, Figure { id, value: share, interval, converged: None });
     }
 }
 
@@ -241,6 +253,8 @@ pub struct WeatResult {
     pub effect_size: f64,
     /// The share of splits of the targets that lean further that way.
     pub p_value: f64,
+    /// Whether at most 5% of them lean as far in the effect's own direction.
+    pub is_significant: bool,
 }
 
 /// A named list of words.
@@ -281,9 +295,9 @@ pub struct TprGap {
     pub task: String,
     /// The true-positive rate of the first class less that of the second.
     pub gap: f64,
-    /// The first class's share of this task's test rows.
+    /// The first class's share of this task's scored rows.
     pub share: f64,
-    /// The variance of `gap` over draws of the test rows.
+    /// The variance of `gap` over draws of the rows, or of their units.
     pub variance: f64,
 }
 

@@ -88,7 +88,7 @@ mod space;
 mod study;
 mod transform;
 
-pub use eraser::{Eraser, Origin, Properties};
+pub use eraser::{Eraser, ModelId, Origin, Properties};
 pub use error::{Error, ErrorKind, Place, Result};
 pub use exec::Progress;
 pub use findings::Findings;

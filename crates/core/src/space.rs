@@ -1,6 +1,6 @@
 //! A space is a source as one method leaves it. Metrics read spaces, so comparing methods needs no copies.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use unskew_math::transport::{self, Transport};
@@ -53,6 +53,29 @@ impl Space {
         })
     }
 
+    /// The dead columns that it sets to zero.
+    pub fn zeroed_columns(&self) -> &[usize] {
+        let found = self.transforms.iter().find_map(|transform| match transform {
+            Transform::Zero(columns) => Some(&columns[..]),
+            _ => None,
+        });
+        found.unwrap_or_default()
+    }
+
+    /// The rows that get a vector of their own, if it is a space of `hard`.
+    pub(crate) fn replaced(&self) -> Option<&BTreeMap<u64, Option<Vec<f64>>>> {
+        self.transforms.iter().find_map(|transform| match transform {
+            Transform::Replace(vectors) => Some(vectors),
+            _ => None,
+        })
+    }
+
+    /// All that it does as one affine map, unit length aside. `None` if it does more.
+    pub fn as_affine(&self) -> Option<unskew_math::Projection> {
+        let projection = self.affine().filter(|_| self.transport().is_none() && self.replaced().is_none())?;
+        Some(projection.clone().zeroing(self.zeroed_columns()))
+    }
+
     /// How many directions it removes.
     pub fn rank(&self) -> usize {
         self.affine().map_or(0, unskew_math::Projection::rank)
@@ -70,7 +93,7 @@ impl Space {
 
     /// A shard's rows in this space, from `values`, which are its vectors in any precision.
     pub fn rewrite<T: Real>(&self, shard: &Shard, values: &[T]) -> Vec<T> {
-        self.transformed(values, shard.dim, &|index| shard.number(index), &|index| shard.kind(index))
+        self.transformed(values, shard.dim, &|index| shard.kind(index))
     }
 
     /// A shard's vectors in this space.
@@ -81,8 +104,7 @@ impl Space {
     /// Some of a shard's vectors in this space.
     pub(crate) fn block(&self, shard: &Shard, range: Range<usize>) -> Vec<f32> {
         let start = range.start;
-        let number = |index| shard.number(start + index);
-        self.transformed(shard.vectors(range), shard.dim, &number, &|index| shard.kind(start + index))
+        self.transformed(shard.vectors(range), shard.dim, &|index| shard.kind(start + index))
     }
 
     /// Fetched rows in this space, end to end.
@@ -93,36 +115,28 @@ impl Space {
         for rows in rows.chunks(self.block_rows(dim)) {
             let values = rows.iter().map(|row| &row.vector[..]).collect::<Vec<_>>().concat();
             let values = T::from_singles(&values);
-            vectors.extend(self.transformed(&values, dim, &|index| rows[index].number, &|index| rows[index].kind));
+            vectors.extend(self.transformed(&values, dim, &|index| rows[index].kind));
         }
         vectors
     }
 
-    /// Writes to `after` the rows of `before`, the first of which has the number `first`.
-    pub(crate) fn write<T: Real>(&self, before: &[T], after: &mut [T], dim: usize, first: u64) {
-        let rows = self.block_rows(dim);
-        for (index, (original, current)) in before.chunks(rows * dim).zip(after.chunks_mut(rows * dim)).enumerate() {
+    /// Writes to `after` the rows of `before`.
+    pub(crate) fn write<T: Real>(&self, before: &[T], after: &mut [T], dim: usize) {
+        let block = self.block_rows(dim) * dim;
+        for (original, current) in before.chunks(block).zip(after.chunks_mut(block)) {
             current.copy_from_slice(original);
-            let number = |row| first + (index * rows + row) as u64;
-            self.transforms.iter().for_each(|transform| transform.apply(original, current, dim, &number));
+            self.transforms.iter().for_each(|transform| transform.apply(original, current, dim));
         }
     }
 
-    fn transformed<T: Real>(
-        &self,
-        before: &[T],
-        dim: usize,
-        number: &dyn Fn(usize) -> u64,
-        kind: &dyn Fn(usize) -> RowKind,
-    ) -> Vec<T> {
+    fn transformed<T: Real>(&self, before: &[T], dim: usize, kind: &dyn Fn(usize) -> RowKind) -> Vec<T> {
         let mut after = Vec::with_capacity(before.len());
         for original in before.chunks(self.block_rows(dim) * dim) {
             let start = after.len();
             let first = start / dim;
             after.extend_from_slice(original);
             let current = &mut after[start..];
-            let number = |index| number(first + index);
-            self.transforms.iter().for_each(|transform| transform.apply(original, current, dim, &number));
+            self.transforms.iter().for_each(|transform| transform.apply(original, current, dim));
             for index in (0..original.len() / dim).filter(|index| kind(first + index) == RowKind::Frozen) {
                 current[index * dim..][..dim].copy_from_slice(&original[index * dim..][..dim]);
             }

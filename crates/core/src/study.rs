@@ -1,13 +1,13 @@
 //! The one sequence of every front end: label the rows, fit, measure, advise and refit.
 
-use crate::advice::{Advice, advise};
+use crate::advice::{Advice, advise, confounding_advice};
 use crate::exec::Driver;
 use crate::findings::Notes;
 use crate::labels::{Census, Labelled, Split};
 use crate::methods::{Fit, Fitting};
-use crate::metrics::{Evaluation, METRICS, Subject};
+use crate::metrics::{Evaluation, METRICS, OtherColumns, Subject, confounding::Comparison};
 use crate::words::{Axis, Lexicon, Table};
-use crate::{Eraser, Error, Findings, Method, Precision, Result, Space};
+use crate::{Eraser, Error, Findings, Method, Precision, Result};
 
 /// Rows whose labelled ones are split into train, dev and test. [`crate::Session::study`] makes one.
 pub struct Study<'a> {
@@ -17,6 +17,8 @@ pub struct Study<'a> {
     label_all: Box<dyn Fn() -> Result<Vec<Labelled<'a>>> + 'a>,
     /// Whether erasers end by scaling rows to length 1.
     pub normalize: bool,
+    /// Whether the rows have length 1, so that erasers are to have no bias.
+    pub has_unit_rows: bool,
     /// The type that erased rows will be written in.
     pub precision: Precision,
     /// The axis through word vectors, if there is one.
@@ -25,9 +27,9 @@ pub struct Study<'a> {
     /// The vectors of the evaluation's words, if they are not to be looked up among the rows.
     #[doc(hidden)]
     pub lexicon: Option<Lexicon>,
-    /// See [`Subject::original`].
+    /// The source's other columns, which may explain a confounding.
     #[doc(hidden)]
-    pub original: Space,
+    pub columns: Option<Box<dyn OtherColumns + 'a>>,
 }
 
 /// What [`Study::run`] gives.
@@ -63,10 +65,11 @@ impl<'a> Study<'a> {
             attributes,
             label_all: Box::new(label_all),
             normalize: false,
+            has_unit_rows: false,
             precision: Precision::Full,
             axis: None,
             lexicon: None,
-            original: Space::default(),
+            columns: None,
         }
     }
 
@@ -89,19 +92,27 @@ impl<'a> Study<'a> {
     }
 
     fn fit_step(&self, step: &str, method: &Method, attributes: &[Labelled], with_diagnostics: bool) -> Result<Fit> {
-        let Self { table, normalize, .. } = self;
-        let fitting = Fitting { table, attributes, seed: self.driver().seed, normalize: *normalize, with_diagnostics };
+        let Self { ref table, normalize, has_unit_rows, .. } = *self;
+        let fitting =
+            Fitting { table, attributes, seed: self.driver().seed, normalize, has_unit_rows, with_diagnostics };
         self.driver().step(&format!("{step} {}", method.name()), || method.fit_on(&fitting))
     }
 
     /// Fits an eraser on the train rows.
     pub fn fit(&self, method: &Method) -> Result<Eraser> {
-        self.fit_with_summary(method).map(|fit| fit.eraser)
+        self.fit_step("fit", method, &self.attributes, false).map(|fit| fit.eraser)
     }
 
-    /// The same, with what was noticed on the way.
+    /// The same, with what was noticed on the way, and a warning if it may harm a task that was not given.
     pub fn fit_with_summary(&self, method: &Method) -> Result<Fit> {
-        self.fit_step("fit", method, &self.attributes, false)
+        let mut fit = self.fit_step("fit", method, &self.attributes, false)?;
+        if let Some(labelled) = self.attributes.first().filter(|_| fit.eraser.origin.properties.contrasts_all_rows)
+            && let Ok(comparison) = Comparison::of(labelled, self.driver().seed)?
+            && let Some(found) = comparison.confounding(None)?
+        {
+            fit.summary.notes.warn(confounding_advice(&found, &labelled.census));
+        }
+        Ok(fit)
     }
 
     /// Measures the rows as they are, and after each eraser.
@@ -122,7 +133,8 @@ impl<'a> Study<'a> {
             attributes: &self.attributes,
             axis: self.axis.as_ref(),
             lexicon,
-            original: &self.original,
+            columns: self.columns.as_deref(),
+            has_unit_rows: self.has_unit_rows,
             erasers,
             evaluation,
             precision: self.precision,

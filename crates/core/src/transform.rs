@@ -20,7 +20,9 @@ pub enum Transform {
     Transport(Transport),
     /// Each row gets back the length that it had.
     KeepLength,
-    /// Rows, by number, that get a vector of their own. With `None`, the one that they had.
+    /// These columns are set to zero.
+    Zero(Vec<usize>),
+    /// Rows, by a hash of their original vector, that get a vector of their own. With `None`, the one that they had.
     Replace(BTreeMap<u64, Option<Vec<f64>>>),
     /// Each row is scaled to length 1.
     UnitLength,
@@ -31,9 +33,8 @@ pub enum Transform {
 }
 
 impl Transform {
-    /// Transforms `rows` in place. `original` is what they were before any transform, and `number` gives the number in
-    /// the source of the row at a position.
-    pub(crate) fn apply<T: Real>(&self, original: &[T], rows: &mut [T], dim: usize, number: &dyn Fn(usize) -> u64) {
+    /// Transforms `rows` in place. `original` is what they were before any transform.
+    pub(crate) fn apply<T: Real>(&self, original: &[T], rows: &mut [T], dim: usize) {
         match self {
             Self::Affine(eraser) => eraser.apply(rows),
             Self::Transport(transport) => transport.apply(original, rows),
@@ -45,9 +46,14 @@ impl Transform {
                     set_length(row, norm(original));
                 }
             }
+            Self::Zero(columns) => {
+                for row in rows.chunks_exact_mut(dim) {
+                    columns.iter().for_each(|&column| row[column] = T::default());
+                }
+            }
             Self::Replace(vectors) => {
-                for (index, (original, row)) in original.chunks_exact(dim).zip(rows.chunks_exact_mut(dim)).enumerate() {
-                    match vectors.get(&number(index)) {
+                for (original, row) in original.chunks_exact(dim).zip(rows.chunks_exact_mut(dim)) {
+                    match vectors.get(&vector_key(original)) {
                         Some(Some(own)) => row.copy_from_slice(&cast(own)),
                         Some(None) => row.copy_from_slice(original),
                         None => {}
@@ -74,6 +80,14 @@ impl Transform {
             _ => Err(Error::failed_check("erasing twice is not erasing once")),
         }
     }
+}
+
+/// What [`Transform::Replace`] knows a vector by, whatever its place or name. docs/formats.md fixes it.
+pub(crate) fn vector_key<T: Real>(vector: &[T]) -> u64 {
+    const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
+    // Adding zero turns −0 into 0.
+    let bits = vector.iter().map(|&value| u64::from((value.into() as f32 + 0.0).to_bits()));
+    bits.fold(0, |key: u64, bits| key.wrapping_mul(BASE).wrapping_add(bits))
 }
 
 pub(crate) fn erased_nothing() -> Error {

@@ -4,7 +4,7 @@ use unskew_core::{Attributes, Column, Eraser, Method, Rows};
 use unskew_math::vector::{cast, dot, norm};
 use unskew_math::{Matrix, Rng};
 
-const DIM: usize = 10;
+const DIM: usize = 16;
 const ROWS: usize = 30_000;
 const NEW: [Method; 3] =
     [Method::Spread { rank: Some(2) }, Method::Transport { rank: None }, Method::Counterfactual { rank: Some(2) }];
@@ -111,7 +111,7 @@ fn counterfactual_removes_what_differs_between_versions_and_leaves_the_rest() {
 }
 
 #[test]
-fn dead_columns_and_zero_rows_keep_their_bits_with_fewer_rows_than_columns_and_many_classes() {
+fn dead_columns_become_zero_and_zero_rows_keep_their_bits_with_fewer_rows_than_columns_and_many_classes() {
     const WIDE: usize = 90;
     let mut values = rows(60, WIDE, |index, row| {
         row[index % 12] += 3.0;
@@ -124,7 +124,8 @@ fn dead_columns_and_zero_rows_keep_their_bits_with_fewer_rows_than_columns_and_m
         let eraser = fit(&method, &values, WIDE, attributes);
         let erased = eraser.apply(&values).unwrap();
         for (index, (before, after)) in values.iter().zip(&erased).enumerate() {
-            let is_kept = index < WIDE || [20, 21].contains(&(index % WIDE));
+            let is_kept = index < WIDE || index % WIDE == 21;
+            assert!(index % WIDE != 20 || *after == 0.0, "{method:?} {index}");
             assert!(after.is_finite() && (before.to_bits() == after.to_bits()) == is_kept, "{method:?} {index}");
         }
         assert!(Eraser::from_bytes(&eraser.to_bytes().unwrap()).unwrap().apply(&values).unwrap() == erased);
@@ -147,7 +148,8 @@ fn with_a_number_and_two_attributes_of_classes_every_cross_covariance_is_zero() 
     let attributes = Attributes::new(Column::of("two", (0..ROWS).map(|row| text(0, row, row % 2))))
         .labels(Column::of("three", (0..ROWS).map(|row| text(1, row, row % 3))))
         .number(Column::of_numbers("born", (0..ROWS).map(|row| if has(2, row) { 1e9 - age(row) } else { f64::NAN })))
-        .task(column("job", ROWS, |row| row % 7));
+        .task(column("job", ROWS, |row| row % 7))
+        .overall();
     let targets: [(usize, &dyn Fn(usize) -> f64); 4] = [
         (0, &|row| (row % 2) as f64),
         (1, &|row| f64::from(row % 3 == 1)),

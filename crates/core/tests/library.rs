@@ -36,7 +36,7 @@ fn class_means_become_equal_and_a_stored_eraser_does_the_same() {
     let rows = Rows::new(&values, DIM).unwrap();
     assert!(squared_distance(&class_mean(&values, 0), &class_mean(&values, 2)) > 10.0);
     for method in [Method::Mp, Method::Leace, Method::Splince] {
-        let eraser = method.fit(&rows, &attributes()).unwrap();
+        let eraser = method.fit(&rows, &attributes().overall()).unwrap();
         let erased = eraser.apply(&values).unwrap();
         assert!(squared_distance(&class_mean(&erased, 0), &class_mean(&erased, 2)) < 1e-9, "{method:?}");
         let stored = Eraser::from_bytes(&eraser.to_bytes().unwrap()).unwrap();

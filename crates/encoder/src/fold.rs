@@ -39,12 +39,7 @@ enum Content {
 
 /// Whether a model can hold it.
 pub fn is_foldable(eraser: &Eraser) -> bool {
-    eraser.space().transport().is_none()
-}
-
-/// Whether scaling a vector before it is the same as scaling after.
-pub fn ignores_length(eraser: &Eraser) -> bool {
-    is_foldable(eraser) && eraser.space().affine().is_none_or(|map| map.center.iter().all(|&value| value == 0.0))
+    eraser.space().as_affine().is_some()
 }
 
 /// The length of the vectors that the last module gives, where its settings tell.
@@ -96,8 +91,8 @@ fn write_dense_weights(map: &unskew_math::Projection, out: &mut dyn Write) -> Re
 
 impl Folded {
     pub fn new(store: &Store, folder: &Folder, eraser: &Eraser) -> Result<Self> {
-        let map = eraser.space().affine().filter(|_| is_foldable(eraser)).ok_or_else(|| {
-            Error::input("a transport is not affine, so no model can hold it")
+        let map = &eraser.space().as_affine().ok_or_else(|| {
+            Error::input(format!("the eraser of {} is not affine, so no model can hold it", eraser.origin().method))
                 .fix("apply it to the model's vectors, or fold the eraser of another method")
         })?;
         ModelSettings::read(store, folder)?;
@@ -110,11 +105,12 @@ impl Folded {
         let mut normalize = modules.pop_if(|last| last.kind() == NORMALIZE);
         let normalizes = normalize.is_some();
         if normalizes {
-            if !ignores_length(eraser) && !eraser.origin().is_before_unit_length {
+            let has_bias = map.center.iter().any(|&value| value != 0.0);
+            if has_bias && !eraser.origin().is_before_unit_length {
                 modules.extend(normalize.take());
                 folded.warnings.push(
-                    message!["this eraser has a bias and was fitted on unit vectors, so it goes after Normalize. text-embeddings-inference \
-                     ignores that order, and would not erase: for it, use an eraser of mp, or debias with ", argument("model")],
+                    message!["this eraser has a bias, so it goes after Normalize. text-embeddings-inference ignores that order, and \
+                     would not erase: for it, fit the eraser again without ", argument("no_normalize")],
                 );
             }
             if !eraser.space().has_unit_length() {

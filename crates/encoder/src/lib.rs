@@ -3,6 +3,7 @@
 mod encoder;
 pub mod fold;
 mod folder;
+mod identity;
 mod layers;
 mod modules;
 mod network;

@@ -4,8 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::vector::{Real, simd, wide_add_scaled};
 
-/// A column whose deviation is under this share of the largest is dead: it holds rounding, if anything.
-const DEAD_RATIO: f64 = 1e-6;
 /// One far outlier in a column that hardly varies must not decide a classifier's answer.
 const CLIP: f64 = 50.0;
 
@@ -64,12 +62,6 @@ impl ColumnMoments {
     }
 }
 
-/// The columns that are dead, by their variances.
-pub fn dead_columns(variances: &[f64]) -> Vec<usize> {
-    let largest = variances.iter().copied().fold(0.0, f64::max);
-    (0..variances.len()).filter(|&column| variances[column] < DEAD_RATIO * DEAD_RATIO * largest).collect()
-}
-
 /// (x − shift) · scale in each column, clipped.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Scaler {
@@ -110,7 +102,6 @@ mod tests {
         for part in rows.chunks(3 * 7) {
             moments.merge(&ColumnMoments::of(part, 3));
         }
-        assert_eq!(dead_columns(&moments.variances()), [0, 1]);
         moments.standardising().apply(&mut rows);
         let last = 49.5 / (9999.0f32 / 12.0).sqrt();
         assert_eq!(rows[297], 0.0);

@@ -47,6 +47,17 @@ impl Projection {
         self
     }
 
+    /// With one more direction for each of some columns that it neither reads nor writes, which sets that column to zero.
+    pub fn zeroing(mut self, columns: &[usize]) -> Self {
+        for &column in columns {
+            let mut axis = vec![0.0; self.dim()];
+            axis[column] = 1.0;
+            self.left.push(&axis);
+            self.right.push(&axis);
+        }
+        self
+    }
+
     /// The columns that it does not write to.
     pub fn untouched_columns(&self) -> Vec<usize> {
         (0..self.dim()).filter(|&column| self.left.rows().all(|row| row[column] == 0.0)).collect()

@@ -14,6 +14,7 @@ pub mod kernel;
 pub mod kmeans;
 pub mod lbfgs;
 pub mod logistic;
+pub mod matching;
 mod matrix;
 pub mod mlp;
 pub mod packed;

@@ -51,10 +51,24 @@ fn ranks(values: &[f64]) -> Vec<f64> {
     ranks
 }
 
-/// Wilson's 95% interval for a share of `count` trials.
-pub fn wilson_interval(share: f64, count: u64) -> (f64, f64) {
-    const Z: f64 = 1.959_963_984_540_054;
-    let count = count as f64;
+/// How many standard errors make a 95% interval for one normal estimate.
+pub const Z: f64 = 1.959_963_984_540_054;
+
+/// The same for each of several estimates at once (Bonferroni), whose variance has so many degrees of freedom (Student).
+pub fn critical_value(estimates: usize, freedom: f64) -> f64 {
+    // Abramowitz and Stegun's 26.2.23 and 26.7.5. The second falls short under three degrees of freedom.
+    let t = (-2.0 * (0.025 / estimates as f64).ln()).sqrt();
+    let z =
+        t - (2.515_517 + t * (0.802_853 + t * 0.010_328)) / (1.0 + t * (1.432_788 + t * (0.189_269 + t * 0.001_308)));
+    let z = if estimates == 1 { Z } else { z };
+    let first = (z.powi(3) + z) / 4.0;
+    let second = (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / 96.0;
+    let third = (3.0 * z.powi(7) + 19.0 * z.powi(5) + 17.0 * z.powi(3) - 15.0 * z) / 384.0;
+    z + first / freedom + second / freedom.powi(2) + third / freedom.powi(3)
+}
+
+/// Wilson's 95% interval for a share of `count` independent trials.
+pub fn wilson_interval(share: f64, count: f64) -> (f64, f64) {
     let pull = Z * Z / count;
     let spread = Z * (share * (1.0 - share) / count + pull / (4.0 * count)).sqrt();
     let low = (share + pull / 2.0 - spread) / (1.0 + pull);
@@ -93,4 +107,18 @@ pub fn v_measure(classes: &[u32], clusters: &[u32]) -> f64 {
     }
     let mutual_information = apart - entropy(classes.iter().zip(clusters));
     (2.0 * mutual_information / apart).clamp(0.0, 1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn critical_values_are_those_of_the_tables() {
+        for (estimates, freedom, value) in
+            [(1, f64::INFINITY, 1.96), (10, f64::INFINITY, 2.807), (1, 10.0, 2.228), (5, 15.0, 2.947)]
+        {
+            assert!((critical_value(estimates, freedom) - value).abs() < 2e-3, "{estimates} {freedom}");
+        }
+    }
 }

@@ -134,6 +134,11 @@ pub fn set_length<T: Real>(a: &mut [T], length: f64) {
     }
 }
 
+/// Whether a vector has length 1, as nearly as bf16 or three decimals can hold it.
+pub fn has_unit_length<T: Real>(a: &[T]) -> bool {
+    (norm(a) - 1.0).abs() <= 0.01
+}
+
 /// Scales each row to unit length.
 pub fn normalize_rows<T: Real>(rows: &mut [T], dim: usize) {
     simd!({

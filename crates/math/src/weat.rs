@@ -41,43 +41,74 @@ impl Associations {
 
     /// The one-sided and two-sided shares of splits that are more extreme than this one.
     pub fn p_values(&self, seed: u64) -> (f64, f64) {
-        let centre = mean(&self.scores);
-        let mut scores: Vec<f64> = self.scores.iter().map(|score| score - centre).collect();
-        let spread: f64 = scores.iter().map(|score| score.abs()).sum();
-        if spread == 0.0 {
-            return (1.0, 1.0);
-        }
+        let Some((scores, margin)) = centred(&self.scores) else { return (1.0, 1.0) };
         // The statistic rises with the sum over X.
         let observed: f64 = scores[..self.x_count].iter().sum();
-        // The margin keeps rounding from counting this very split.
-        let margin = 1e-12 * spread;
-        // Centred scores sum to zero, so the smaller side is enough to choose.
-        let y_count = scores.len() - self.x_count;
-        let chosen = self.x_count.min(y_count);
-        let sign = if chosen == self.x_count { 1.0 } else { -1.0 };
-        let mut splits = 0.0;
-        let mut greater = 0.0;
-        let mut further = 0.0;
-        let mut count = |sum: f64| {
-            splits += 1.0;
-            greater += f64::from(sign * sum > observed + margin);
-            further += f64::from(sum.abs() > observed.abs() + margin);
-        };
-        let possible: f64 = (0..chosen).map(|taken| (scores.len() - taken) as f64 / (taken + 1) as f64).product();
-        if possible <= MOST_EXACT_SPLITS {
-            subset_sums(&scores, chosen, 0.0, &mut count);
-        } else {
-            let mut rng = Rng::new(seed, "weat");
-            for _ in 0..SAMPLED_SPLITS {
-                for taken in 0..chosen {
-                    let pick = taken + rng.below(scores.len() - taken);
-                    scores.swap(taken, pick);
-                }
-                count(scores[..chosen].iter().sum());
-            }
-        }
-        (greater / splits, further / splits)
+        let tests = |sum: f64| [sum > observed + margin, sum.abs() > observed.abs() + margin];
+        shares_of_splits(scores, self.x_count, seed, tests).into()
     }
+
+    /// The share of splits that lean at least as far as this one, in its own direction. It is the same whichever set is X.
+    pub fn p_in_own_direction(&self, seed: u64) -> f64 {
+        let Some((mut scores, margin)) = centred(&self.scores) else { return 1.0 };
+        let of_x: f64 = scores[..self.x_count].iter().sum();
+        let higher_count = if of_x >= 0.0 { self.x_count } else { scores.len() - self.x_count };
+        // Sampled splits would otherwise depend on the order of the sets.
+        scores.sort_by(f64::total_cmp);
+        shares_of_splits(scores, higher_count, seed, |sum| [sum >= of_x.abs() - margin])[0]
+    }
+
+    /// With the mean score of each run of scores, whose lengths are given. No run spans both X and Y.
+    pub fn averaged(&self, runs: &[usize]) -> Self {
+        let mut averaged = Self { scores: Vec::new(), x_count: 0 };
+        let mut start = 0;
+        for length in runs {
+            averaged.scores.push(mean(&self.scores[start..start + length]));
+            averaged.x_count += usize::from(start < self.x_count);
+            start += length;
+        }
+        averaged
+    }
+}
+
+/// The scores less their mean, and a margin within which two sums of them differ only by rounding. `None` if all are equal.
+fn centred(scores: &[f64]) -> Option<(Vec<f64>, f64)> {
+    let centre = mean(scores);
+    let scores: Vec<f64> = scores.iter().map(|score| score - centre).collect();
+    let spread: f64 = scores.iter().map(|score| score.abs()).sum();
+    (spread > 0.0).then_some((scores, 1e-12 * spread))
+}
+
+/// Over the ways to choose `size` of some centred scores, the share whose sum passes each test.
+fn shares_of_splits<const N: usize>(
+    mut scores: Vec<f64>,
+    size: usize,
+    seed: u64,
+    tests: impl Fn(f64) -> [bool; N],
+) -> [f64; N] {
+    // Centred scores sum to zero, so the smaller side is enough to choose.
+    let chosen = size.min(scores.len() - size);
+    let sign = if chosen == size { 1.0 } else { -1.0 };
+    let mut splits = 0.0;
+    let mut passed = [0.0; N];
+    let mut count = |sum: f64| {
+        splits += 1.0;
+        passed.iter_mut().zip(tests(sign * sum)).for_each(|(total, passes)| *total += f64::from(passes));
+    };
+    let possible: f64 = (0..chosen).map(|taken| (scores.len() - taken) as f64 / (taken + 1) as f64).product();
+    if possible <= MOST_EXACT_SPLITS {
+        subset_sums(&scores, chosen, 0.0, &mut count);
+    } else {
+        let mut rng = Rng::new(seed, "weat");
+        for _ in 0..SAMPLED_SPLITS {
+            for taken in 0..chosen {
+                let pick = taken + rng.below(scores.len() - taken);
+                scores.swap(taken, pick);
+            }
+            count(scores[..chosen].iter().sum());
+        }
+    }
+    passed.map(|count| count / splits)
 }
 
 fn subset_sums(scores: &[f64], wanted: usize, sum: f64, visit: &mut impl FnMut(f64)) {

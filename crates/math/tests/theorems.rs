@@ -120,12 +120,25 @@ fn weat_agrees_with_a_hand_calculation() {
 }
 
 #[test]
+fn a_weat_is_as_significant_whichever_set_is_x() {
+    // One of six splits is the most extreme, and that is no surprise.
+    for scores in [vec![4.0, 3.0, 2.0, 1.0], vec![2.0, 1.0, 4.0, 3.0]] {
+        assert_eq!(Associations { scores, x_count: 2 }.p_in_own_direction(0), 1.0 / 6.0);
+    }
+    // These splits are too many to count, and are sampled.
+    let mut scores = Rng::new(0, "weat scores").normals(50);
+    let forward = Associations { scores: scores.clone(), x_count: 20 }.p_in_own_direction(0);
+    scores.rotate_left(20);
+    assert!(forward < 0.5 && forward == Associations { scores, x_count: 30 }.p_in_own_direction(0));
+}
+
+#[test]
 fn statistics_agree_with_hand_calculations() {
     assert!((stats::spearman(&[1.0, 2.0, 2.0, 9.0], &[1.0, 2.0, 3.0, 4.0]).unwrap() - 0.9f64.sqrt()).abs() < 1e-12);
     assert_eq!(stats::pearson(&[1.0, 1.0], &[1.0, 2.0]), None);
     assert_eq!(stats::v_measure(&[0, 0, 1, 1], &[1, 1, 0, 0]), 1.0);
     assert!(stats::v_measure(&[0, 0, 1, 1], &[0, 1, 0, 1]) < 1e-12);
-    let (low, high) = stats::wilson_interval(0.5, 100);
+    let (low, high) = stats::wilson_interval(0.5, 100.0);
     assert!((low - 0.40383).abs() < 1e-5 && (high - 0.59617).abs() < 1e-5);
 }
 

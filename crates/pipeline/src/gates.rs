@@ -6,9 +6,7 @@ use unskew_store::{Error, Location, Result, Store, quoted, sheet};
 
 use crate::reporting::REPORT_VERSION;
 
-/// A gate passes on an accuracy only if it is scored on this many rows,
-const FEWEST_TEST_ROWS: u64 = 30;
-/// and its interval is either this narrow or wholly on the passing side.
+/// A gate passes on an accuracy only if its interval is either this narrow or wholly on the passing side.
 const WIDEST_INTERVAL: f64 = 0.1;
 /// The families whose figures are scored on the test rows.
 const SCORED_ON_TEST: [&str; 5] = ["leakage/", "linear_probe/", "mlp_probe/", "task/", "tpr_gap/"];
@@ -87,7 +85,9 @@ impl Gate {
             |end| self.value(&Metric { value: end, ..metric.clone() }).is_some_and(|value| self.holds_at(value));
         let could_hold =
             metric.high() - metric.low() > WIDEST_INTERVAL && (holds_at_end(metric.low) || holds_at_end(metric.high));
-        (test_rows < FEWEST_TEST_ROWS || could_hold).then(|| format!("its {test_rows} test rows are too few to tell"))
+        let has_few_units = report.labels.as_ref().is_some_and(|labels| labels.few_test_units);
+        (has_few_units || could_hold)
+            .then(|| format!("its {test_rows} test rows are too few to tell, or of too few units"))
     }
 
     /// The reason that the metric was skipped, or else the names that the user may have meant.

@@ -109,6 +109,7 @@ fn label_summary(census: &Census) -> v1::LabelSummary {
         task: census.task_name.clone(),
         duplicates: census.duplicates,
         within_task: census.within_task,
+        few_test_units: census.counts(Split::Test).has_few_units(),
         ..v1::LabelSummary::default()
     }
 }

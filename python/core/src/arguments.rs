@@ -44,7 +44,11 @@ impl LabelArguments<'_> {
         if let Some(unit) = self.unit {
             attributes = attributes.unit(column(unit));
         }
-        if settings.within_task { attributes.within_task() } else { attributes }
+        match settings.within_task {
+            Some(true) => attributes.within_task(),
+            Some(false) => attributes.overall(),
+            None => attributes,
+        }
     }
 }
 
@@ -52,8 +56,8 @@ impl LabelArguments<'_> {
 #[pyo3(from_item_all)]
 pub struct FitArguments {
     of_methods: methods::Settings,
-    normalize: bool,
-    within_task: bool,
+    normalize: Option<bool>,
+    within_task: Option<bool>,
     pub refit: bool,
     seed: u64,
     threads: Option<usize>,
@@ -63,7 +67,8 @@ impl FitArguments {
     pub fn session(&self) -> PyResult<Session> {
         let mut session = Session::new(self.threads).map_err(raised)?;
         session.seed = self.seed;
-        session.normalize = self.normalize;
+        session.normalize = self.normalize == Some(true);
+        session.keep_unit_length = self.normalize != Some(false);
         Ok(session)
     }
 

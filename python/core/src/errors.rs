@@ -9,8 +9,9 @@ use unskew_core::message::plain;
 pub fn wording(argument: &str, value: Option<&str>) -> String {
     match (argument, value) {
         ("methods", Some(name)) => format!("method={name:?}"),
-        ("within_task", _) => "within_task=True".to_owned(),
+        ("within_task" | "overall" | "normalize", _) => format!("{argument}=True"),
         ("numeric_columns", _) => "numbers=".to_owned(),
+        ("task_column", _) => "task=".to_owned(),
         ("unit_column", _) => "unit=".to_owned(),
         ("evaluate", _) => "unskew.measure with methods=[]".to_owned(),
         ("labels" | "axis" | "association_tests", _) => plain(argument, value),

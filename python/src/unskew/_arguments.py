@@ -33,15 +33,17 @@ def settings(
     of_methods: Mapping[str, object],
     *,
     normalize: object,
+    no_normalize: object,
     within_task: object,
+    overall: object,
     refit: object = False,
     seed: object,
     threads: object,
 ) -> "Settings":
     return {
         "of_methods": method_settings(of_methods),
-        "normalize": _switch("normalize", normalize),
-        "within_task": _switch("within_task", within_task),
+        "normalize": choice("normalize", normalize, "no_normalize", no_normalize),
+        "within_task": choice("within_task", within_task, "overall", overall),
         "refit": _switch("refit", refit),
         "seed": _whole_number("seed", seed, 0, _MOST_64_BIT),
         "threads": count("threads", threads),
@@ -59,6 +61,16 @@ def method_settings(given: Mapping[str, object]) -> dict[str, float]:
         elif value is not None:
             raise ValueError(f"{argument} must be a number, not {value!r}")
     return values
+
+
+def choice(argument: str, value: object, opposite_argument: str, opposite: object) -> bool | None:
+    """What a keyword and its opposite say, or `None` if they leave it to the data."""
+    chosen = None if value is None else _switch(argument, value)
+    if not _switch(opposite_argument, opposite):
+        return chosen
+    if chosen:
+        raise ValueError(f"give {argument}=True or {opposite_argument}=True, not both")
+    return False
 
 
 def count(argument: str, value: object) -> int | None:

@@ -5,7 +5,7 @@ import os
 import warnings
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,20 +15,24 @@ from safetensors.numpy import load, save
 from unskew import _arguments, _core
 from unskew._errors import InvalidEraser
 from unskew._files import write_whole
+from unskew._hard import HardWords
 from unskew._transport import Transport, are_erased
 from unskew._vectors import as_array
 
 _AFFINE_VERSION = 1
 _TRANSPORT_VERSION = 2
+_HARD_VERSION = 3
+_NUMBER_TYPES = {"moves": np.float32, "kept": np.uint64, "equalized": np.uint64}
 # Rows are converted a block at a time, so a large array costs little more than its result.
 _BLOCK_VALUES = 1 << 20
 # As in crates/math/src/eraser.rs: a value this far below the largest of its direction is rounding.
 _NOISE_RATIO = 1e-9
+_Part = TypeVar("_Part", Transport, HardWords)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Eraser:
-    """The map `x - ((x - center) @ right) @ left.T`, then its `transport` if it has one, then unit length if `normalize`.
+    """The map `x - ((x - center) @ right) @ left.T`, then any `transport` or `words`, then unit length if `normalize`.
 
     The factors are d by k. A zero vector stays zero, and the map does not write to a column whose row of `left` is zero or only rounding.
     """
@@ -39,6 +43,9 @@ class Eraser:
     method: str
     normalize: bool
     transport: Transport | None = field(default=None, repr=False)
+    words: HardWords | None = field(default=None, repr=False)
+    # Whether an earlier release fitted it on a model's vectors before its Normalize module.
+    before_normalize: bool = field(default=False, repr=False)
     # The file that it was read from. One that is built from factors, or by `dataclasses.replace`, has none.
     _content: bytes | None = field(default=None, init=False, repr=False)
 
@@ -48,26 +55,36 @@ class Eraser:
         content, name = (file, "the content") if isinstance(file, bytes) else (Path(file).read_bytes(), os.fspath(file))
         try:
             metadata = _metadata(content)
-            if (version := metadata.get("format_version")) not in (_AFFINE_VERSION, _TRANSPORT_VERSION):
+            if (version := metadata.get("format_version")) not in (_AFFINE_VERSION, _TRANSPORT_VERSION, _HARD_VERSION):
                 raise InvalidEraser(
-                    f"{name} has format version {version}, and this package reads up to {_TRANSPORT_VERSION}; upgrade unskew"
+                    f"{name} has format version {version}, and this package reads up to {_HARD_VERSION}; upgrade unskew"
                 )
             tensors = load(content)
             left, right, center = (_tensor(tensors, key) for key in ("left", "right", "center"))
             if left.ndim != 2 or not left.size or right.shape != left.shape or center.shape != left.shape[:1]:
                 raise ValueError("its tensors' shapes do not agree")
-            transport = _transport(tensors, len(center)) if version == _TRANSPORT_VERSION else None
+            transport = _part(Transport, tensors, len(center)) if version == _TRANSPORT_VERSION else None
+            words = _part(HardWords, tensors, len(center)) if version == _HARD_VERSION else None
             if (normalize := metadata.get("normalize", False)) not in (True, False):
                 raise ValueError("normalize is neither true nor false")
         except (SafetensorError, KeyError, ValueError) as why:
             raise InvalidEraser(
                 f"{name} is not an eraser ({why}); give an eraser.safetensors from unskew debias"
             ) from None
-        if note := metadata.get("note"):
+        before_normalize = metadata.get("before_normalize") is True
+        if (note := metadata.get("note")) and not before_normalize:
             warnings.warn(str(note), stacklevel=2)
-        left = _without_noise(left)
-        method = str(metadata.get("method", ""))
-        eraser = cls(left=left, right=right, center=center, method=method, normalize=normalize, transport=transport)
+        eraser = cls(
+            # Earlier releases left rounding in the directions.
+            left=left if metadata.get("properties") else _without_noise(left),
+            right=right,
+            center=center,
+            method=str(metadata.get("method", "")),
+            normalize=normalize,
+            transport=transport,
+            words=words,
+            before_normalize=before_normalize,
+        )
         object.__setattr__(eraser, "_content", content)
         return eraser
 
@@ -86,12 +103,7 @@ class Eraser:
         if given.shape[-1:] != (dim,):
             raise ValueError(f"the eraser is for vectors of {dim} dimensions, but the array has shape {given.shape}")
         rows = given.reshape(-1, dim)
-        if self.transport and are_erased(rows, self.right):
-            warnings.warn(
-                "these rows have nothing left in the directions that this eraser removes, so they were erased before. "
-                "A transport is not idempotent, and moves them again: apply it to the original rows",
-                stacklevel=2,
-            )
+        self._check_rows(rows)
         content = self._content if _core.is_installed() else None
         is_readable_in_place = rows.dtype in (np.float32, np.float64) and rows.flags.c_contiguous and rows.flags.aligned
         if content and is_readable_in_place and rows.size:
@@ -105,9 +117,25 @@ class Eraser:
             )
         return erased.reshape(given.shape)
 
+    def _check_rows(self, rows: NDArray[Any]) -> None:
+        """As `check_rows` in Rust."""
+        if not self.transport and not self.before_normalize:
+            return
+        first = rows[:2000].astype(np.float64)
+        first = first[first.any(axis=1)]
+        if self.before_normalize and first.size and np.allclose(np.linalg.norm(first, axis=1), 1, rtol=0, atol=0.01):
+            raise ValueError(
+                "the eraser is for a model's vectors before its Normalize module, and would not erase these unit vectors; "
+                "fold it into the model, or fit a new eraser"
+            )
+        if self.transport and are_erased(first, self.right):
+            raise ValueError(
+                "these rows were erased before, and a transport would move them again; apply it to the original rows"
+            )
+
     def _apply_numpy(self, rows: NDArray[Any]) -> NDArray[np.float64]:
         # An eraser that was built from factors has not been through `load`.
-        left = _without_noise(self.left)
+        left = self.left if self._content else _without_noise(self.left)
         erased = rows.astype(np.float64)
         change = (erased - self.center) @ self.right @ left.T
         # Subtracting a zero is not enough: from -0.0 it leaves a zero whose sign is that of the erased score.
@@ -115,6 +143,8 @@ class Eraser:
         np.subtract(erased, change, out=erased, where=is_written)
         if self.transport:
             self.transport.move(rows, erased)
+        if self.words:
+            self.words.finish(rows, erased)
         if self.normalize:
             lengths = np.linalg.norm(erased, axis=1, keepdims=True)
             np.divide(erased, lengths, out=erased, where=lengths > 0)
@@ -122,21 +152,25 @@ class Eraser:
 
     def _encoded(self) -> bytes:
         factors = {"left": self.left, "right": self.right, "center": self.center}
-        factors |= vars(self.transport) if self.transport else {}
+        factors |= self._other_tensors()
         tensors = {name: np.ascontiguousarray(factor, _number_type(name)) for name, factor in factors.items()}
-        version = _TRANSPORT_VERSION if self.transport else _AFFINE_VERSION
+        version = _TRANSPORT_VERSION if self.transport else _HARD_VERSION if self.words else _AFFINE_VERSION
         metadata = {"format_version": version, "method": self.method, "normalize": bool(self.normalize)}
+        metadata |= {"before_normalize": True} if self.before_normalize else {}
         content = save(tensors, {"unskew": json.dumps(metadata)})
         # Factors that could not be read back are refused now, while their author is there.
         self.load(content)
         return content
 
+    def _other_tensors(self) -> dict[str, NDArray[Any]]:
+        part = self.transport or self.words
+        return vars(part) if part else {}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if self._content:
             # A copy's arrays are writeable, and a change to them would not reach the file that is applied and saved.
-            of_transport = vars(self.transport).values() if self.transport else ()
-            for factor in (self.left, self.right, self.center, *of_transport):
+            for factor in (self.left, self.right, self.center, *self._other_tensors().values()):
                 factor.flags.writeable = False
 
 
@@ -169,20 +203,20 @@ def _metadata(content: bytes) -> dict[str, Any]:
     raise ValueError("it has no metadata of ours")
 
 
-def _transport(tensors: dict[str, NDArray[Any]], dim: int) -> Transport:
-    transport = Transport(**{part.name: _tensor(tensors, part.name) for part in fields(Transport)})
-    if not transport.fits(dim):
+def _part(kind: type[_Part], tensors: dict[str, NDArray[Any]], dim: int) -> _Part:
+    part = kind(**{each.name: _tensor(tensors, each.name) for each in fields(kind)})
+    if not part.fits(dim):
         raise ValueError("its tensors' shapes do not agree")
-    return transport
+    return part
 
 
 def _number_type(key: str) -> np.dtype[Any]:
-    return np.dtype(np.float32 if key == "moves" else np.float64)
+    return np.dtype(_NUMBER_TYPES.get(key, np.float64))
 
 
 def _tensor(tensors: dict[str, NDArray[Any]], key: str) -> NDArray[Any]:
     if key not in tensors or tensors[key].dtype != _number_type(key):
-        raise ValueError(f"it has no f{8 * _number_type(key).itemsize} tensor {key}")
+        raise ValueError(f"it has no {_number_type(key).kind}{8 * _number_type(key).itemsize} tensor {key}")
     if not np.isfinite(tensors[key]).all():
         raise ValueError("a value is not finite")
     tensors[key].flags.writeable = False

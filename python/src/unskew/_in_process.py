@@ -25,8 +25,10 @@ def fit(
     group: Any = None,
     split: Any = None,
     unit: Any = None,
-    within_task: bool = False,
-    normalize: bool = False,
+    within_task: bool | None = None,
+    overall: bool = False,
+    normalize: bool | None = None,
+    no_normalize: bool = False,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = True,
@@ -36,14 +38,15 @@ def fit(
 
     `X` is a matrix, a table of numbers or a column of vectors, from NumPy, lists, pandas, polars or Arrow. A contiguous
     float32 array is read in place. `labels` has a string, number, boolean or category for each row, and `None` or NaN
-    for an unlabelled one. So do `numbers` (an attribute such as age), `task` (what `splince` keeps), `group` (within
+    for an unlabelled one. So do `numbers` (an attribute such as age), `task` (what should survive), `group` (within
     which the classes are contrasted), `split` (train, dev or test) and `unit` (the versions of one text, for
     `counterfactual`). For several attributes in one eraser, `labels` and `numbers` each take a dictionary of columns by
-    name. With `within_task`, the classes are contrasted within each value of `task`: use it where the task goes with
-    the attribute.
+    name. The classes are contrasted within each value of `task`, unless `overall`. Without a task, the method `matched`
+    does least harm to one.
 
     Any other keyword is a setting of the method, such as `rounds` for `inlp`, or `rank` for `spread`, `transport`,
-    `counterfactual` and `random`. With `normalize`, the eraser gives vectors of unit length.
+    `counterfactual` and `random`. If the rows have unit length the eraser gives it back, unless `no_normalize`; with
+    `normalize` it always does. `within_task=False` means `overall`, and `normalize=False` means `no_normalize`.
     The result does not depend on `threads`. `progress` is whether to show long
     work on a terminal or in a notebook, or a function of the step, the shards done and their total.
 
@@ -54,7 +57,13 @@ def fit(
 
     method = _arguments.name("method", method)
     settings = _arguments.settings(
-        method_settings, normalize=normalize, within_task=within_task, seed=seed, threads=threads
+        method_settings,
+        normalize=normalize,
+        no_normalize=no_normalize,
+        within_task=within_task,
+        overall=overall,
+        seed=seed,
+        threads=threads,
     )
     columns = _arguments.columns(labels, numbers=numbers, task=task, group=group, split=split, unit=unit)
     with shown(progress) as on_progress:
@@ -76,9 +85,11 @@ def measure(
     unit: Any = None,
     queries: Any = None,
     metrics: Names = (),
-    within_task: bool = False,
+    within_task: bool | None = None,
+    overall: bool = False,
     refit: bool = False,
-    normalize: bool = False,
+    normalize: bool | None = None,
+    no_normalize: bool = False,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = True,
@@ -100,7 +111,14 @@ def measure(
     methods = _arguments.names("methods", methods)
     metrics = _arguments.names("metrics", metrics)
     settings = _arguments.settings(
-        method_settings, normalize=normalize, within_task=within_task, refit=refit, seed=seed, threads=threads
+        method_settings,
+        normalize=normalize,
+        no_normalize=no_normalize,
+        within_task=within_task,
+        overall=overall,
+        refit=refit,
+        seed=seed,
+        threads=threads,
     )
     columns = _arguments.columns(labels, numbers=numbers, task=task, group=group, split=split, unit=unit)
     rows = as_rows("X", X)

@@ -13,8 +13,7 @@ _PHRASES = {
     "task": "Labels.task_column",
     "association_tests": "Evaluation.weats",
     "evaluate": "unskew.evaluate",
-    "overwrite": "overwrite=True",
-    "within_task": "within_task=True",
+    **{name: f"{name}=True" for name in ("overwrite", "within_task", "overall", "normalize", "no_normalize")},
 }
 
 

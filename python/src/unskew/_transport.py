@@ -37,10 +37,7 @@ class Transport:
         np.add(projected, change, out=projected, where=is_written)
 
 
-def are_erased(rows: NDArray[Any], right: NDArray[np.float64]) -> bool:
-    """Whether the first rows hold only rounding along the columns of `right`, as `repeat_warning` judges in Rust."""
-    first = rows[:2000].astype(np.float64)
-    first = first[first.any(axis=1)]
-    amounts = first @ right
-    ratio = 0.02 if amounts.size >= 4 else 1e-4
-    return bool(first.size and np.mean(amounts**2) < ratio**2 * np.mean(first**2))
+def are_erased(rows: NDArray[np.float64], right: NDArray[np.float64]) -> bool:
+    """Whether the rows hold only rounding along the columns of `right`, as `has_transported` judges in Rust."""
+    amounts = rows @ right
+    return bool(amounts.size >= 16 and np.mean(amounts**2) < 0.02**2 * np.mean(rows**2))

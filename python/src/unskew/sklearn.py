@@ -1,7 +1,6 @@
 """An eraser as a step of a scikit-learn pipeline."""
 
 import inspect
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,14 +18,10 @@ try:
 except ImportError as error:
     raise ImportError("unskew.sklearn needs scikit-learn 1.6 or later: pip install --upgrade scikit-learn") from error
 
-__all__ = ["Erase", "NoLabelsWarning"]
+__all__ = ["Erase"]
 
 _SETTINGS = sorted(set(_core.setting_names()))
 _FLOAT_TYPES = ["float64", "float32", "float16"]
-
-
-class NoLabelsWarning(UserWarning):
-    """`Erase.fit` had no `labels`, and erased `y`."""
 
 
 class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -45,8 +40,11 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         self,
         method: str = "mp",
         *,
-        within_task: bool = False,
-        normalize: bool = False,
+        within_task: bool | None = None,
+        overall: bool = False,
+        normalize: bool | None = None,
+        no_normalize: bool = False,
+        erase_y: bool = False,
         seed: int = 0,
         threads: int | None = None,
         progress: Progress = True,
@@ -54,7 +52,10 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
     ) -> None:
         self.method = method
         self.within_task = within_task
+        self.overall = overall
         self.normalize = normalize
+        self.no_normalize = no_normalize
+        self.erase_y = erase_y
         self.seed = seed
         self.threads = threads
         self.progress = progress
@@ -74,20 +75,18 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         group: Any = None,
         unit: Any = None,
     ) -> Self:
-        """Fits an eraser of `labels` and `numbers`, and ignores `y`. With neither it erases `y`, with a `NoLabelsWarning`."""
+        """Fits an eraser of `labels` and `numbers`, and ignores `y`. With neither it fails, unless `erase_y`."""
         # Two rows are the fewest that have two classes, and erasing from one feature would leave nothing.
         rows = self._validated(X, reset=True, ensure_min_samples=2, ensure_min_features=2)
         if labels is None and numbers is None:
-            if y is None:
-                raise ValueError("Erase needs the attribute to erase: pass labels=, or in a Pipeline STEP__labels=")
-            warnings.warn(
-                "Erase was given no labels, so it erases y, which a later step then cannot predict; "
-                "pass the attribute as labels=, or in a Pipeline as STEP__labels=",
-                NoLabelsWarning,
-                stacklevel=2,
-            )
+            if y is None or not self.erase_y:
+                raise ValueError(
+                    "Erase needs the attribute to erase: pass labels=, or in a Pipeline STEP__labels=; "
+                    "to erase y, which a later step then cannot predict, use Erase(erase_y=True)"
+                )
             labels = y
-        self.eraser_ = fit(rows, labels, numbers=numbers, unit=unit, task=task, group=group, **self.get_params())
+        settings = {name: value for name, value in self.get_params().items() if name != "erase_y"}
+        self.eraser_ = fit(rows, labels, numbers=numbers, unit=unit, task=task, group=group, **settings)
         return self
 
     def transform(self, X: Any) -> NDArray[np.floating[Any]]:

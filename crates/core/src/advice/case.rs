@@ -1,6 +1,6 @@
 //! One space, beside the original.
 
-use crate::findings::{Figure, FigureId, SpaceFindings};
+use crate::findings::{Confounding, Figure, FigureId, SpaceFindings};
 use crate::labels::Census;
 use crate::metrics::leakage::{CHANCE, STRONGEST, WITHIN_TASK};
 use crate::{Eraser, Findings};
@@ -23,6 +23,7 @@ pub(super) struct Case<'a> {
     /// `None` for the original.
     pub eraser: Option<&'a Eraser>,
     pub census: &'a Census,
+    pub confounding: Option<&'a Confounding>,
     /// Whether the original is the only space.
     pub is_alone: bool,
     /// Whether any of the erasers is a transport.
@@ -38,6 +39,7 @@ impl<'a> Case<'a> {
             original: &findings.spaces[0],
             eraser: index.checked_sub(1).and_then(|position| erasers.get(position)),
             census: censuses[0],
+            confounding: findings.confounding.as_ref(),
             is_alone: erasers.is_empty(),
             has_transport: erasers.iter().any(|eraser| eraser.space.transport().is_some()),
             has_one_attribute: censuses.len() == 1,

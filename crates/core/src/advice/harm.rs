@@ -3,79 +3,103 @@
 use unskew_math::stats::mean;
 
 use super::case::{Case, percent};
-use crate::findings::TprGap;
-use crate::message::{Message, argument, message};
-use crate::metrics::fairness::{GAP_RMS, TASK_ACCURACY};
-use crate::metrics::leakage::task_floor;
+use crate::findings::{Confounding, FigureId, TprGap};
+use crate::labels::Census;
+use crate::message::{Message, argument, examples, message, method};
+use crate::metrics::fairness::{BALANCED_ACCURACY, GAP_NOISE, GAP_RMS, WORST_GROUP};
+use crate::metrics::leakage::TASK_FLOOR;
 
 /// A smaller change of an accuracy or a gap does not matter, however sure it is.
 const SMALLEST_CHANGE: f64 = 0.02;
 /// A task that lifts a guess of the attribute less above chance does not confound it.
 const SMALLEST_FLOOR: f64 = 0.03;
 
-/// What the task alone gives away, if it does.
-fn confounding(case: &Case) -> Option<f64> {
-    let floor = task_floor(case.census)?;
+/// What the task alone gives away, if it does and the classes were made alike overall all the same.
+pub(super) fn ignored_floor(case: &Case) -> Option<f64> {
+    let floor = case.own.figure(&TASK_FLOOR).filter(|_| !case.census.within_task)?;
     (floor.low() > case.chance() && floor.value > case.chance() + SMALLEST_FLOOR).then_some(floor.value)
 }
 
-/// Whether contrasting the classes within the task is still to be tried, and likely to help.
-pub(super) fn could_go_within_task(case: &Case) -> bool {
-    !case.census.within_task && confounding(case).is_some()
+/// What to do about a confounding that was found without a task.
+pub(crate) fn confounding_advice(found: &Confounding, census: &Census) -> Message {
+    let attribute = census.attribute_words();
+    let finding = format!(
+        "The classes differ in more than {attribute}: what mp removes is {:.0}° from what matched does, which compares \
+         only similar rows. Making the classes alike overall removes the rest too, and can harm a task and reverse its bias. ",
+        found.angle
+    );
+    let next = match &found.columns[..] {
+        [] => "Give what they also differ in with ".to_owned(),
+        [only] => format!("The column {} would explain it. Give it with ", examples([only])),
+        several => format!("Each of the columns {} would explain it. Give one with ", examples(several)),
+    };
+    message![finding, next, argument("task_column"), ", or use ", method("matched"), "."]
 }
 
 pub(super) fn confounded(case: &Case) -> Option<Message> {
-    let is_judged =
-        case.is_alone || case.eraser.is_some_and(|eraser| eraser.origin.properties.reads_labels && case.is_erased());
-    if !is_judged || case.census.within_task {
+    if !case.is_alone && !case.eraser?.origin.properties.contrasts_all_rows {
         return None;
+    } else if let Some(found) = case.confounding {
+        return Some(confounding_advice(found, case.census));
     }
-    let (floor, chance) = (percent(confounding(case)?), percent(case.chance()));
+    let (floor, chance) = (percent(ignored_floor(case)?), percent(case.chance()));
     let (attribute, task) = (case.census.attribute_words(), case.census.task_words());
     let text = format!(
         "Knowing only {task}, one guesses {attribute} right {floor} of the time, where chance is {chance}. Making the \
-         classes alike overall then makes them differ within each value of {task}. Erase with "
+         classes alike overall then makes them differ within each value of {task}. Leave out "
     );
-    Some(message![text, argument("within_task"), "."])
+    Some(message![text, argument("overall"), "."])
 }
 
-fn remedy(case: &Case) -> Message {
-    if could_go_within_task(case) {
-        message![" Try ", argument("within_task"), ", or keep the original."]
-    } else {
-        " Weigh that against what was removed, or keep the original.".into()
+/// Said once for all erasers, so that silence is not taken for no harm.
+pub(super) fn unmeasured(cases: &[Case]) -> Option<Message> {
+    let case = cases.iter().find(|case| case.is_erased())?;
+    let text = "Harm to a task was not measured";
+    match case.own.figure(&BALANCED_ACCURACY) {
+        Some(_) => None,
+        None if case.census.tasks.len() > 1 => Some(format!("{text}: the family task was left out or skipped.").into()),
+        None => {
+            Some(message![text, ", since none was given. Name what must survive with ", argument("task_column"), "."])
+        }
     }
 }
 
-pub(super) fn task_lost(case: &Case) -> Option<Message> {
-    let (before, after) = case.change(&TASK_ACCURACY)?;
-    let is_lost = before.value - after.value > SMALLEST_CHANGE && after.high() < before.value;
-    let task = case.census.task_words();
-    let (before, after) = (percent(before.value), percent(after.value));
-    let text = format!("The accuracy of a classifier of {task} fell from {before} to {after}.");
-    is_lost.then(|| message![text, remedy(case)])
+fn remedy(case: &Case) -> Message {
+    match ignored_floor(case) {
+        Some(_) => message![" Leave out ", argument("overall"), ", or keep the original."],
+        None => " Weigh that against what was removed, or keep the original.".into(),
+    }
 }
 
-/// The RMS that the gaps would have from the test rows' noise alone.
-fn noise(gaps: &[TprGap]) -> f64 {
-    mean(&gaps.iter().map(|gap| gap.variance).collect::<Vec<_>>()).sqrt()
+/// Plain accuracy is not used: it also falls when a classifier only loses a shortcut through the attribute.
+pub(super) fn task_lost(case: &Case) -> Option<Message> {
+    let (attribute, task) = (case.census.attribute_words(), case.census.task_words());
+    let fall = |id: FigureId, groups: &str| {
+        let (before, after) = case.change(&id)?;
+        // The worst group may be another one in each space, so both figures' noise counts.
+        let was = if id == WORST_GROUP { before.low() } else { before.value };
+        let is_lost = before.value - after.value > SMALLEST_CHANGE && after.high() < was;
+        let (before, after) = (percent(before.value), percent(after.value));
+        is_lost.then(|| {
+            format!("The accuracy of a classifier of {task} fell from {before} to {after}, {groups} of {task} and {attribute}.")
+        })
+    };
+    let text =
+        fall(BALANCED_ACCURACY, "averaged over the groups").or_else(|| fall(WORST_GROUP, "in the worst group"))?;
+    Some(message![text, remedy(case)])
 }
 
 pub(super) fn gap_grown(case: &Case) -> Option<Message> {
     let (before, after) = case.change(&GAP_RMS)?;
-    let gaps = &case.own.tpr_gaps;
-    let count = gaps.len() as f64;
-    // Both spaces are scored on the same rows, so their difference is surer than either.
-    let is_larger = after.value - before.value > SMALLEST_CHANGE.max(1.5 * noise(gaps) / count.sqrt());
-    // Noise alone passes this one time in twenty.
-    let is_real = after.value > noise(gaps) * (1.0 + 1.645 / (2.0 * count).sqrt());
+    let noise = case.own.value(&GAP_NOISE)?;
+    let is_larger = after.value - before.value > SMALLEST_CHANGE.max(noise) && after.low() > before.value;
     let (attribute, task) = (case.census.attribute_words(), case.census.task_words());
     let text = format!(
         "A classifier of {task} now treats the classes of {attribute} less alike: the gap between their true-positive \
-         rates grew from {:.3} to {:.3}.",
+         rates grew from {:.3} to {:.3}, where noise alone gives {noise:.3}.",
         before.value, after.value
     );
-    (is_larger && is_real).then(|| message![text, remedy(case)])
+    is_larger.then(|| message![text, remedy(case)])
 }
 
 /// How surely the gaps rise with a class's share of each task, in standard errors. Two task values are enough.
@@ -90,7 +114,10 @@ pub(super) fn gap_reversed(case: &Case) -> Option<Message> {
     let (_, rms) = case.change(&GAP_RMS)?;
     let before = slope_z_score(&case.original.tpr_gaps);
     let after = slope_z_score(&case.own.tpr_gaps);
-    let is_reversed = before * after < 0.0 && before.abs() > 1.0 && after.abs() > 3.0 && rms.value > SMALLEST_CHANGE;
+    let is_reversed = before * after < 0.0
+        && before.abs() > 1.0
+        && after.abs() > 3.0
+        && rms.value > SMALLEST_CHANGE.max(case.own.value(&GAP_NOISE)?);
     let [was, is] = if before > 0.0 { ["commoner", "rarer"] } else { ["rarer", "commoner"] };
     let task = case.census.task_words();
     let text = format!(

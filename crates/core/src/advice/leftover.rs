@@ -2,8 +2,10 @@
 
 use super::case::{Case, is_well_above, percent};
 use crate::labels::Census;
-use crate::message::{Message, message, method};
-use crate::metrics::leakage::{CHANCE, KERNEL, LINEAR, MLP, STRONGEST, WITHIN_TASK, of_attribute, r_squared};
+use crate::message::{Message, argument, message, method};
+use crate::metrics::leakage::{
+    CHANCE, KERNEL, LENGTH, LENGTH_WITHIN_TASK, LINEAR, MLP, STRONGEST, WITHIN_TASK, of_attribute, r_squared,
+};
 
 pub(super) fn still_readable(case: &Case) -> Option<Message> {
     let strongest = case.own.figure(&STRONGEST).filter(|_| case.is_erased())?;
@@ -18,8 +20,12 @@ pub(super) fn still_readable(case: &Case) -> Option<Message> {
             )
         }
         None if case.is_readable(strongest) => {
-            let attackers =
-                [(LINEAR, "A linear classifier"), (MLP, "A neural network"), (KERNEL, "A kernel classifier")];
+            let attackers = [
+                (LINEAR, "A linear classifier"),
+                (MLP, "A neural network"),
+                (KERNEL, "A kernel classifier"),
+                (LENGTH, "The length"),
+            ];
             let (_, attacker) = attackers.into_iter().find(|(id, _)| case.own.value(id) == Some(strongest.value))?;
             format!("{attacker} still reads {attribute} {} of the time", percent(strongest.value))
         }
@@ -30,7 +36,18 @@ pub(super) fn still_readable(case: &Case) -> Option<Message> {
     Some(message![format!("{finding}, where chance is {chance}. Do not count on these vectors to hide it."), next])
 }
 
-/// The same for a number, or for an attribute after the first.
+pub(super) fn length_readable(case: &Case) -> Option<Message> {
+    // Length may also tell the task, which should stay.
+    let length = case.own.figure(&LENGTH_WITHIN_TASK).or(case.own.figure(&LENGTH));
+    let length = length.filter(|figure| case.is_erased() && case.is_readable(figure))?;
+    let (attribute, accuracy) = (case.census.attribute_words(), percent(length.value));
+    let text = format!(
+        "A vector's length alone gives {attribute} away {accuracy} of the time, and an inner-product index ranks by it. Erase with "
+    );
+    Some(message![text, argument("normalize"), ", or compare by cosine."])
+}
+
+/// [`still_readable`] for a number, or for an attribute after the first.
 pub(super) fn named_still_readable(case: &Case, census: &Census) -> Option<Message> {
     let attribute = census.attribute_words();
     let figure = |id, chance| case.own.figure(&id).filter(|figure| case.is_erased() && is_well_above(figure, chance));

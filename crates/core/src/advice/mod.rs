@@ -9,28 +9,31 @@ mod recommend;
 use serde::{Deserialize, Serialize};
 
 use self::case::Case;
+pub(crate) use self::harm::confounding_advice;
 use crate::{Eraser, Findings, labels::Census, message::Message};
 
 /// A kind of conclusion, in the order that they are given: harm comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Code {
-    /// The task's accuracy fell.
+    /// The task's accuracy fell, on average over its groups or in the worst.
     TaskLost,
     /// The gap in true-positive rate between two classes grew.
     GapGrown,
     /// That gap now runs the other way.
     GapReversed,
-    /// The task gives the attribute away, and the classes were not contrasted within it.
+    /// The classes differ in more than the attribute, and were made alike overall.
     Confounded,
+    /// Harm to a task was not measured.
+    TaskUnmeasured,
+    /// A vector's length gives the attribute away.
+    LengthReadable,
     /// An attacker still reads the attribute.
     StillReadable,
     /// A solver stopped at its limit.
     NotConverged,
     /// The same vectors are in two splits.
     Duplicates,
-    /// The labels look like measurements, not classes.
-    LooksNumeric,
     /// The attribute could hardly be read before erasure.
     LittleToRemove,
     /// Which of several methods to take, if any.
@@ -45,10 +48,11 @@ impl Code {
             Self::GapGrown => "gap_grown",
             Self::GapReversed => "gap_reversed",
             Self::Confounded => "confounded",
+            Self::TaskUnmeasured => "task_unmeasured",
+            Self::LengthReadable => "length_readable",
             Self::StillReadable => "still_readable",
             Self::NotConverged => "not_converged",
             Self::Duplicates => "duplicates",
-            Self::LooksNumeric => "looks_numeric",
             Self::LittleToRemove => "little_to_remove",
             Self::Recommended => "recommended",
         }
@@ -60,7 +64,7 @@ impl Code {
 pub struct Advice {
     /// Its kind.
     pub code: Code,
-    /// A position in [`Findings::spaces`]. `None` if it is about the labels, or if no method is recommended.
+    /// A position in [`Findings::spaces`]. `None` if it is about the whole job, or if no method is recommended.
     pub space: Option<usize>,
     /// Whole sentences.
     pub text: Message,
@@ -80,6 +84,7 @@ pub fn advise(findings: &Findings, erasers: &[Eraser], censuses: &[&Census]) -> 
             (Code::GapReversed, harm::gap_reversed(case)),
             (Code::Confounded, harm::confounded(case)),
             (Code::StillReadable, leftover::still_readable(case)),
+            (Code::LengthReadable, leftover::length_readable(case)),
             (Code::NotConverged, leftover::not_converged(case)),
             (Code::LittleToRemove, leftover::little_to_remove(case)),
         ];
@@ -89,8 +94,9 @@ pub fn advise(findings: &Findings, erasers: &[Eraser], censuses: &[&Census]) -> 
             advice.extend(text.map(|text| Advice { code, space: Some(case.index), text }));
         }
     }
-    let numeric = censuses.iter().map(|census| (Code::LooksNumeric, census.numeric_warning()));
-    for (code, text) in numeric.chain([(Code::Duplicates, census.duplicates_warning())]) {
+    for (code, text) in
+        [(Code::TaskUnmeasured, harm::unmeasured(&cases)), (Code::Duplicates, census.duplicates_warning())]
+    {
         advice.extend(text.map(|text| Advice { code, space: None, text }));
     }
     if let Some((space, text)) = recommend::choose(&cases) {

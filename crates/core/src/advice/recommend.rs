@@ -1,8 +1,8 @@
 //! The choice among several methods.
 
 use super::case::{Case, percent};
-use super::harm::{could_go_within_task, is_harmful};
-use crate::message::{Message, argument, message};
+use super::harm::{ignored_floor, is_harmful};
+use crate::message::{Message, argument, message, method};
 use crate::metrics::leakage::WITHIN_TASK;
 use crate::metrics::{fairness, neighbours, queries};
 
@@ -38,26 +38,38 @@ pub(super) fn choose(cases: &[Case]) -> Option<(Option<usize>, Message)> {
     let attribute = original.census.attribute_words();
     let within = if id == WITHIN_TASK { format!(" within {}", original.census.task_words()) } else { String::new() };
     let mut candidates: Vec<Candidate> = cases.iter().filter_map(Candidate::new).collect();
-    for cost in [|of: &Candidate| of.leakage, |of: &Candidate| of.gap] {
+    let mut keep_least = |cost: fn(&Candidate) -> f64, tie: f64| {
         let least = candidates.iter().map(cost).fold(f64::INFINITY, f64::min);
-        candidates.retain(|candidate| cost(candidate) <= least + TIE);
-    }
+        candidates.retain(|candidate| cost(candidate) <= least + tie);
+    };
+    keep_least(|of| of.leakage, TIE);
+    keep_least(|of| of.gap, original.own.value(&fairness::GAP_NOISE).unwrap_or(0.0).max(TIE));
     let best = candidates
         .iter()
         .min_by(|a, b| b.kept.unwrap_or(0.0).total_cmp(&a.kept.unwrap_or(0.0)).then(a.leakage.total_cmp(&b.leakage)));
     let Some(best) = best else {
-        let next = match could_go_within_task(original) {
-            true => message!["Run them again with ", argument("within_task"), "."],
-            false => "Keep the original.".into(),
+        let next = match (ignored_floor(original), original.confounding) {
+            (Some(_), _) => message!["Run them again without ", argument("overall"), "."],
+            (_, Some(_)) => {
+                message!["Run them again with ", argument("task_column"), ", or try ", method("matched"), "."]
+            }
+            _ => "Keep the original.".into(),
         };
         let text =
             format!("None of these: each did harm, is confounded, or left {attribute} as readable{within} as it was. ");
         return Some((None, message![text, next]));
     };
     let kept = best.kept.map(|share| format!(", and keeps {} of neighbours", percent(share))).unwrap_or_default();
+    let rule = match original.own.figure(&fairness::BALANCED_ACCURACY) {
+        Some(_) => {
+            "The rule: of the methods that did no measured harm, those within two points of the least leakage, and then within noise of the least TPR gap"
+        }
+        None => {
+            "Harm to a task played no part. The rule: of the methods that are not confounded, those within two points of the least leakage"
+        }
+    };
     let text = format!(
-        "Take {}: it leaves {attribute} {} readable{within}{kept}. The rule: of the methods that did no measured harm, those \
-         within two points of the least leakage, and then of the least TPR gap; of those, the most neighbours kept.",
+        "Take {}: it leaves {attribute} {} readable{within}{kept}. {rule}; of those, the most neighbours kept.",
         best.case.own.name,
         percent(best.leakage)
     );

@@ -5,7 +5,7 @@ mod tensors;
 
 use serde::{Deserialize, Serialize};
 use unskew_math::Matrix;
-use unskew_math::vector::{Real, cast, dot, is_zero};
+use unskew_math::vector::{Real, cast, dot, has_unit_length, norm};
 
 use crate::{Error, Result, Space};
 
@@ -24,18 +24,33 @@ pub struct Origin {
     pub method: String,
     /// Of the train rows, or of the source for a method without labels.
     pub fingerprint: String,
-    /// The classes' names.
+    /// What the user calls the attributes, if they have names.
+    pub attributes: Vec<String>,
+    /// What the user calls the task, if the classes were contrasted within one. It is empty if that has no name.
+    pub within_task: Option<String>,
+    /// The sentence model whose vectors it was fitted on, if that is known.
+    pub model: Option<ModelId>,
+    /// The first attribute's classes.
     pub classes: Vec<String>,
     /// How many rounds INLP ran.
     pub rounds: u32,
     /// The seed of the fit.
     pub seed: u64,
-    /// What the stored form leaves undone, if the space has transforms that cannot be stored.
+    /// A warning that an earlier release stored with it.
     pub caveat: Option<String>,
-    /// Whether it is for a model's vectors as they are before the model scales them to length 1.
+    /// Whether an earlier release fitted it on a model's vectors before the model scales them to length 1.
     pub is_before_unit_length: bool,
     /// What it promises.
     pub properties: Properties,
+}
+
+/// A sentence model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ModelId {
+    /// A hash of its weights, which is the same for any copy of them.
+    pub fingerprint: String,
+    /// Its name on the hub, or that of its folder.
+    pub name: String,
 }
 
 /// What an eraser promises, which metrics and advice depend on.
@@ -44,6 +59,8 @@ pub struct Origin {
 pub struct Properties {
     /// Whether the classes were contrasted within each group.
     pub by_group: bool,
+    /// Whether it removes whatever the classes differ in, and not only what similar rows do.
+    pub contrasts_all_rows: bool,
     /// Whether the train rows' class means should now be equal.
     pub equalises_means: bool,
     /// How many directions it was asked to remove beyond the means, if it is a method that can.
@@ -59,6 +76,9 @@ fn not_an_eraser(why: impl std::fmt::Display) -> Error {
 }
 
 impl Eraser {
+    /// How many rows [`Self::check_rows`] looks at.
+    pub const CHECKED_ROWS: usize = 2000;
+
     /// What it does to rows.
     pub fn space(&self) -> &Space {
         &self.space
@@ -74,35 +94,54 @@ impl Eraser {
         &self.origin
     }
 
-    /// The same map, marked as being for a model's vectors before the model scales them to length 1.
+    /// The same map, with a record of the model that it is for.
     #[doc(hidden)]
-    pub fn before_unit_length(mut self, caveat: &str) -> Self {
-        self.origin = Origin { is_before_unit_length: true, caveat: Some(caveat.to_owned()), ..self.origin };
+    pub fn for_model(mut self, model: ModelId) -> Self {
+        self.origin.model = Some(model);
         self
     }
 
     /// Erases vectors that lie end to end, on this thread. [`crate::Session::apply`] uses several.
     pub fn apply<T: Real>(&self, values: &[T]) -> Result<Vec<T>> {
-        check_length(values.len(), self.dim)?;
+        self.check_rows(values)?;
         let mut erased = vec![T::default(); values.len()];
-        self.space.write(values, &mut erased, self.dim, 0);
+        self.space.write(values, &mut erased, self.dim);
         Ok(erased)
     }
 
-    /// A warning if it is a transport, and some vectors show that they have been through it.
-    pub fn repeat_warning(&self, values: &[f32]) -> Option<&'static str> {
-        self.space.transport()?;
-        let projection = self.space.affine()?;
-        let nonzero = values.chunks_exact(self.dim).filter(|row| !is_zero(row));
-        let rows = Matrix::from_rows(self.dim, nonzero.map(cast::<f32, f64>));
+    /// Whether [`Self::check_rows`] looks at the values.
+    pub fn can_refuse_rows(&self) -> bool {
+        self.origin.is_before_unit_length || self.space.transport().is_some()
+    }
+
+    /// Fails unless these are whole vectors, or if the first of them show that it would give a wrong result.
+    pub fn check_rows<T: Real>(&self, values: &[T]) -> Result<()> {
+        check_length(values.len(), self.dim)?;
+        if !self.can_refuse_rows() {
+            return Ok(());
+        }
+        let first = values.chunks_exact(self.dim).take(Self::CHECKED_ROWS).filter(|row| norm(row) > 0.0);
+        let rows = Matrix::from_rows(self.dim, first.map(cast::<T, f64>));
+        if self.origin.is_before_unit_length && rows.height() > 0 && rows.rows().all(has_unit_length) {
+            let problem = "the eraser is for a model's vectors before its Normalize module, and would not erase these unit vectors";
+            return Err(Error::input(problem).fix("fold it into the model, or fit a new eraser"));
+        } else if self.has_transported(&rows) {
+            let problem = "these rows were erased before, and a transport would move them again";
+            return Err(Error::input(problem).fix("apply it to the original rows"));
+        }
+        Ok(())
+    }
+
+    /// Whether it is a transport, and the rows have nothing left in the directions that it removes.
+    fn has_transported(&self, rows: &Matrix) -> bool {
+        /// Fewer values could be as small by chance.
+        const FEWEST_AMOUNTS: usize = 16;
+        /// Erased rows keep only rounding, at most that of bf16.
+        const ROUNDING: f64 = 0.02;
+        let Some(projection) = self.space.transport().and(self.space.affine()) else { return false };
         let amounts = rows.dots(&projection.right);
         let mean_square = |matrix: &Matrix| dot(matrix.values(), matrix.values()) / matrix.values().len() as f64;
-        // Erased rows keep only rounding there, at most that of bf16. One or two values could be as small by chance.
-        let ratio: f64 = if amounts.values().len() >= 4 { 0.02 } else { 1e-4 };
-        (mean_square(&amounts) < ratio.powi(2) * mean_square(&rows)).then_some(
-            "these rows have nothing left in the directions that this eraser removes, so they were erased before. A \
-             transport is not idempotent, and moves them again: apply it to the original rows",
-        )
+        amounts.values().len() >= FEWEST_AMOUNTS && mean_square(&amounts) < ROUNDING.powi(2) * mean_square(rows)
     }
 
     /// Fails unless it is for vectors of this length.

@@ -1,11 +1,15 @@
 //! The tensors of an eraser file, which docs/formats.md describes.
 
+use std::collections::BTreeMap;
+
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use unskew_math::transport::{Route, Transport};
 use unskew_math::{Matrix, Projection};
 
 use super::not_an_eraser;
 use crate::{Error, Result};
+
+type Replaced = BTreeMap<u64, Option<Vec<f64>>>;
 
 pub(super) struct Tensor {
     name: &'static str,
@@ -20,12 +24,19 @@ impl Tensor {
         Self { name, dtype: Dtype::F64, shape: shape.to_vec(), bytes }
     }
 
+    fn keys<'a>(name: &'static str, keys: impl Iterator<Item = &'a u64>) -> Self {
+        let bytes: Vec<u8> = keys.flat_map(|key| key.to_le_bytes()).collect();
+        Self { name, dtype: Dtype::U64, shape: vec![bytes.len() / 8], bytes }
+    }
+
     pub fn view(&self) -> Result<(&'static str, TensorView<'_>)> {
         Ok((self.name, TensorView::new(self.dtype, self.shape.clone(), &self.bytes).map_err(Error::system)?))
     }
 }
 
-pub(super) fn of_affine(eraser: &Projection) -> [Tensor; 3] {
+/// The zeroed columns become directions too, so that the plain formula gives the whole result.
+pub(super) fn of_affine(eraser: &Projection, zeroed: &[usize]) -> [Tensor; 3] {
+    let eraser = eraser.clone().zeroing(zeroed);
     let shape = [eraser.dim(), eraser.rank()];
     [
         Tensor::wide("center", &shape[..1], &eraser.center),
@@ -43,6 +54,15 @@ pub(super) fn of_transport(transport: &Transport) -> [Tensor; 4] {
         Tensor::wide("router_bias", &shape[..1], routes().map(|route| &route.bias)),
         Tensor::wide("origins", &shape[..2], routes().flat_map(|route| &route.origin)),
         Tensor { name: "moves", dtype: Dtype::F32, shape: shape.to_vec(), bytes: moves.collect() },
+    ]
+}
+
+pub(super) fn of_replaced(vectors: &Replaced, dim: usize) -> [Tensor; 3] {
+    let keys = |is_kept: bool| vectors.iter().filter(move |(_, own)| own.is_none() == is_kept).map(|(key, _)| key);
+    [
+        Tensor::keys("kept", keys(true)),
+        Tensor::keys("equalized", keys(false)),
+        Tensor::wide("equalized_vectors", &[keys(false).count(), dim], vectors.values().flatten().flatten()),
     ]
 }
 
@@ -70,11 +90,29 @@ fn wide(file: &SafeTensors, name: &str, shape: &[usize]) -> Result<Vec<f64>> {
     if values.iter().all(|value| value.is_finite()) { Ok(values) } else { Err(not_finite()) }
 }
 
-pub(super) fn read_affine(file: &SafeTensors) -> Result<Projection> {
-    let &[dim, rank] = find(file, "left", Dtype::F64)?.shape() else { return Err(shapes_disagree()) };
-    let factor = |name| wide(file, name, &[dim, rank]).map(|values| Matrix::from_values(rank, &values).transposed());
-    Ok(Projection { left: factor("left")?, right: factor("right")?, center: wide(file, "center", &[dim])? }
-        .without_noise())
+pub(super) fn read_affine(file: &SafeTensors, zeroed: &[usize]) -> Result<Projection> {
+    let &[dim, stored] = find(file, "left", Dtype::F64)?.shape() else { return Err(shapes_disagree()) };
+    if zeroed.len() >= stored || zeroed.iter().any(|&column| column >= dim) {
+        return Err(shapes_disagree());
+    }
+    let factor = |name| -> Result<Matrix> {
+        let all = Matrix::from_values(stored, &wide(file, name, &[dim, stored])?).transposed();
+        Ok(Matrix::from_rows(dim, all.rows().take(stored - zeroed.len())))
+    };
+    Ok(Projection { left: factor("left")?, right: factor("right")?, center: wide(file, "center", &[dim])? })
+}
+
+pub(super) fn read_replaced(file: &SafeTensors, dim: usize) -> Result<Replaced> {
+    let keys = |name| -> Result<Vec<u64>> {
+        Ok(find(file, name, Dtype::U64)?.data().as_chunks().0.iter().map(|&key| u64::from_le_bytes(key)).collect())
+    };
+    let mut replaced: Replaced = keys("kept")?.into_iter().map(|key| (key, None)).collect();
+    let equalized = keys("equalized")?;
+    if !equalized.is_empty() {
+        let vectors = wide(file, "equalized_vectors", &[equalized.len(), dim])?;
+        replaced.extend(equalized.into_iter().zip(vectors.chunks(dim).map(|vector| Some(vector.to_vec()))));
+    }
+    Ok(replaced)
 }
 
 pub(super) fn read_transport(file: &SafeTensors, dim: usize) -> Result<Transport> {

@@ -1,11 +1,12 @@
 //! Splits a source's rows into train, dev and test, in blocks that workers can process in parallel.
 //!
 //! The result must be that of one pass over all rows, in which names are numbered as they first appear, the first row of
-//! each class is a train row, and a unit stays in one split. Blocks cannot see each other, so there are three phases:
+//! each class is a train row, and a unit or the copies of a vector stay in one split. Blocks cannot see each other, so
+//! there are three phases:
 //!
 //! 1. Split the first block alone. It nearly always has every class, group and task.
 //! 2. Split the other blocks, starting from the first one's names. Split again any block that found a new name.
-//! 3. If a unit has ended up in two splits, fix its split, and split every block again.
+//! 3. If a unit or a vector has ended up in two splits, fix its split, and split every block again.
 
 use super::Census;
 use super::overlaps::Overlaps;
@@ -69,9 +70,10 @@ pub fn split_blocks<B: Blocks>(blocks: &B, settings: SplitSettings) -> Result<(V
     }
 
     let mut overlaps = find_overlaps(blocks, &done)?;
-    if !others.is_empty() && overlaps.units_to_fix.keys().any(|unit| !state.fixed_splits.contains_key(unit)) {
-        for (unit, split) in overlaps.units_to_fix {
-            state.fixed_splits.entry(unit).or_insert(split);
+    // Moving a unit can part copies that were together by chance, so this can take a second round.
+    while !others.is_empty() && overlaps.to_fix.keys().any(|hash| !state.fixed_splits.contains_key(hash)) {
+        for (hash, split) in overlaps.to_fix {
+            state.fixed_splits.entry(hash).or_insert(split);
         }
         done = blocks.split(&state, &all)?;
         overlaps = find_overlaps(blocks, &done)?;
@@ -104,7 +106,7 @@ fn census(state: &SplitState, index: usize, blocks: &[BlockLabels], overlaps: &O
         spread: tally.spread,
         groups: encoder.groups.names.clone(),
         tasks: encoder.tasks.names.clone(),
-        within_task: state.settings.within_task,
+        within_task: state.settings.within_task.unwrap_or(encoder.tasks.names.len() > 1),
         has_units: blocks.iter().any(|block| block.has_units),
         duplicates: overlaps.duplicates,
         parted_units: overlaps.parted_units,
@@ -125,8 +127,8 @@ mod tests {
     use super::*;
     use crate::labels::{Attribute, LabelTexts, RowHashes, Split, Splitter};
 
-    /// Each row's class, unit and given split, in blocks of a size.
-    struct Table<'a>(&'a [[String; 3]], usize);
+    /// Each row's class, unit and given split, in blocks of a size, with vectors that repeat after so many rows.
+    struct Table<'a>(&'a [[String; 3]], usize, u64);
 
     impl Blocks for Table<'_> {
         type BlockRows = (Vec<(Split, u32)>, RowHashes);
@@ -141,7 +143,7 @@ mod tests {
                 let mut kept = Vec::new();
                 for (number, [class, unit, split]) in (0..).zip(self.0).skip(block * self.1).take(self.1) {
                     let texts = LabelTexts { unit, split, ..LabelTexts::default() };
-                    let vector = [1.0 + (number % 150) as f32];
+                    let vector = [1.0 + (number % self.2) as f32];
                     let (split, labels) = splitter.assign(number, [class.as_str()].into_iter(), texts, &vector)?;
                     kept.extend(labels.iter().map(|(_, label)| (split, label.class)));
                 }
@@ -156,9 +158,9 @@ mod tests {
         }
     }
 
-    fn split(rows: &[[String; 3]], size: usize, seed: u64) -> (Census, Vec<(Split, u32)>) {
+    fn split(rows: &[[String; 3]], size: usize, period: u64, seed: u64) -> (Census, Vec<(Split, u32)>) {
         let settings = SplitSettings { seed, attributes: vec![Attribute::default()], ..SplitSettings::default() };
-        let (mut censuses, kept) = split_blocks(&Table(rows, size), settings).unwrap();
+        let (mut censuses, kept) = split_blocks(&Table(rows, size, period), settings).unwrap();
         (censuses.remove(0), kept.into_iter().flat_map(|(rows, _)| rows).collect())
     }
 
@@ -174,11 +176,22 @@ mod tests {
                 .map(row)
                 .chain((0..10).map(|class| [format!("C{class}"), String::new(), String::new()]))
                 .collect();
-            let (whole, expected) = split(&rows, rows.len(), seed);
-            let (census, found) = split(&rows, 17, seed);
+            let (whole, expected) = split(&rows, rows.len(), 151, seed);
+            let (census, found) = split(&rows, 17, 151, seed);
             assert_eq!((found, &census.classes, census.duplicates), (expected, &whole.classes, whole.duplicates));
             assert!(census.duplicates > 0);
             assert_eq!(format!("{:?}", census.counts), format!("{:?}", whole.counts));
+        }
+    }
+
+    #[test]
+    fn copies_stay_in_one_split_across_blocks_and_units() {
+        for (seed, has_units) in (0..10).zip([false, true].into_iter().cycle()) {
+            let unit = |row: usize| if has_units { (row / 7).to_string() } else { String::new() };
+            let rows: Vec<_> = (0..300).map(|row| [(row % 2).to_string(), unit(row), String::new()]).collect();
+            let (census, found) = split(&rows, 16, 100, seed);
+            assert_eq!((census.duplicates, census.parted_units), (0, 0));
+            assert!(found[..200] == found[100..] && found.iter().any(|&(split, _)| split == Split::Test));
         }
     }
 
@@ -191,7 +204,7 @@ mod tests {
         };
         let rows: Vec<_> = (0..200).map(row).collect();
         for seed in 0..20 {
-            let (census, found) = split(&rows, 16, seed);
+            let (census, found) = split(&rows, 16, 200, seed);
             assert_eq!(census.parted_units, 0);
             for (row, (split, _)) in rows.iter().zip(&found) {
                 let first = rows.iter().position(|other| other[1] == row[1]).unwrap();

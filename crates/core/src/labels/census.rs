@@ -1,6 +1,6 @@
 //! The names and counts of labelled rows, and what can be told from them alone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +10,8 @@ use crate::message::{Message, argument, examples, message, quoted};
 use crate::privacy::looks_like_category;
 use crate::{Error, Result};
 
-/// With fewer rows than this, a share is uncertain by more than a tenth either way.
-const FEWEST_MEANINGFUL: u64 = 30;
+/// With fewer rows or units than this, a share is uncertain by more than a tenth either way.
+const FEWEST_MEANINGFUL: usize = 30;
 const IMBALANCED_SHARE: f64 = 0.8;
 /// More whole numbers than this are ages or lengths, not codes. Of fractions, more than a quarter as many.
 const MOST_CODES: usize = 12;
@@ -23,18 +23,40 @@ pub struct Counts {
     classes: Vec<u64>,
     /// By task and class.
     tasks: BTreeMap<(u32, u32), u64>,
+    /// For each class, its first few units. A row without one is a unit of its own.
+    units: Vec<BTreeSet<u64>>,
 }
 
 impl Counts {
-    pub(super) fn add(&mut self, label: Label) {
+    pub(super) fn add(&mut self, number: u64, label: Label) {
         let class = label.class as usize;
+        self.add_unit(class, label.unit().unwrap_or(number));
         self.classes.resize(self.classes.len().max(class + 1), 0);
         self.classes[class] += 1;
         *self.cells.entry(label.cell()).or_default() += 1;
         *self.tasks.entry((label.task, label.class)).or_default() += 1;
     }
 
+    fn add_unit(&mut self, class: usize, unit: u64) {
+        self.units.resize_with(self.units.len().max(class + 1), BTreeSet::new);
+        if self.units[class].len() < FEWEST_MEANINGFUL {
+            self.units[class].insert(unit);
+        }
+    }
+
+    fn has_few_units_of(&self, class: usize) -> bool {
+        self.units.get(class).is_none_or(|units| units.len() < FEWEST_MEANINGFUL)
+    }
+
+    /// Whether all classes together have too few independent trials to mean much.
+    pub fn has_few_units(&self) -> bool {
+        self.units.iter().flatten().collect::<BTreeSet<_>>().len() < FEWEST_MEANINGFUL
+    }
+
     pub(super) fn merge(&mut self, other: &Self) {
+        for (class, units) in other.units.iter().enumerate() {
+            units.iter().for_each(|&unit| self.add_unit(class, unit));
+        }
         self.classes.resize(self.classes.len().max(other.classes.len()), 0);
         self.classes.iter_mut().zip(&other.classes).for_each(|(own, count)| *own += count);
         other.cells.iter().for_each(|(&cell, count)| *self.cells.entry(cell).or_default() += count);
@@ -123,25 +145,37 @@ impl Census {
     pub(crate) fn duplicates_warning(&self) -> Option<Message> {
         let found = format!(
             "{} labelled row(s) have the same vector as a row in another split, so a classifier can score by memory. \
-             Remove the duplicates, or keep them together with ",
+             Remove the duplicates, or give each the same split.",
             self.duplicates
         );
-        (self.duplicates > 0).then(|| message![found, argument("unit_column"), "."])
+        (self.duplicates > 0).then(|| found.into())
     }
 
-    pub(crate) fn numeric_warning(&self) -> Option<Message> {
-        let numbers: Vec<f64> =
+    /// Fails if the labels look like ages or scores. As classes they would take a direction each, and stay readable.
+    fn check_not_measurements(&self) -> Result<()> {
+        let mut numbers: Vec<f64> =
             self.classes.iter().filter_map(|class| class.replacen(',', ".", 1).parse().ok()).collect();
+        numbers.sort_by(f64::total_cmp);
         let has_fractions = numbers.iter().any(|number| number.fract() != 0.0);
         let most = if has_fractions { MOST_CODES / 4 } else { MOST_CODES };
-        let text = format!(
-            "The values of {} look like continuous measurements, and each of the {} is taken as a class of its own. To \
-             erase them as one number, give them as ",
-            self.attribute_words(),
-            self.classes.len()
-        );
-        (numbers.len() > most && 10 * numbers.len() >= 9 * self.classes.len())
-            .then(|| message![text, argument("numeric_columns"), "."])
+        let is_called_age =
+            folded(&self.attribute.name).split(|letter: char| !letter.is_alphabetic()).any(|word| word == "age");
+        // An encoder numbers classes from 0 or 1, and a sample may lack a few.
+        let are_codes = !has_fractions
+            && !is_called_age
+            && matches!(numbers[..], [first, .., last] if first.abs() <= 1.0 && last <= 1.1 * numbers.len() as f64);
+        if are_codes || numbers.len() <= most || 10 * numbers.len() < 9 * self.classes.len() {
+            return Ok(());
+        }
+        let (count, attribute) = (self.classes.len(), self.attribute_words());
+        Err(Error::input(format!(
+            "the {count} values of {attribute} look like continuous measurements, such as ages, and not classes"
+        ))
+        .fix(message![
+            "give them as ",
+            argument("numeric_columns"),
+            "; if they are classes, name them or number them from 0"
+        ]))
     }
 
     pub(crate) fn has_groups(&self) -> bool {
@@ -192,34 +226,35 @@ impl Census {
         } else if self.classes.is_empty() {
             return Err(Error::input("no row has a label").fix("check that the labels name rows of this source"));
         }
-        match self.classes_with_fewer(Split::Train, 1).first() {
+        self.check_not_measurements()?;
+        match self.classes_where(|class| self.counts(Split::Train).of_class(class) == 0).first() {
             Some(class) => Err(Error::input(format!("the class {} has no train rows", quoted(class)))
                 .fix("move some of its rows to the train split")),
             None => Ok(()),
         }
     }
 
-    fn classes_with_fewer(&self, split: Split, rows: u64) -> Vec<&String> {
-        let classes = self.classes.iter().enumerate();
-        classes.filter(|&(class, _)| self.counts(split).of_class(class) < rows).map(|(_, name)| name).collect()
+    fn classes_where(&self, holds: impl Fn(usize) -> bool) -> Vec<&String> {
+        self.classes.iter().enumerate().filter(|&(class, _)| holds(class)).map(|(_, name)| name).collect()
     }
 
     /// What may mislead about these labels, on vectors of `dim` values of which the splits `used` are read.
     pub fn warnings(&self, dim: usize, used: &[Split]) -> Notes {
         let mut notes = Notes::default();
         for &split in used {
-            let mut small = self.classes_with_fewer(split, FEWEST_MEANINGFUL);
-            if self.is_number() && self.counts(split).total() < FEWEST_MEANINGFUL {
+            let mut small = self.classes_where(|class| self.counts(split).has_few_units_of(class));
+            if self.is_number() && self.counts(split).has_few_units() {
                 small.push(&self.attribute.name);
             }
             if !small.is_empty() {
                 let (split, small) = (split.name(), examples(small));
+                let trials = if self.has_units { "units" } else { "rows" };
                 notes.warn(format!(
-                    "the {split} split is too small to mean much: it has under {FEWEST_MEANINGFUL} rows of {small}"
+                    "the {split} split is too small to mean much: it has under {FEWEST_MEANINGFUL} {trials} of {small}"
                 ));
             }
         }
-        notes.warnings.extend(self.duplicates_warning().into_iter().chain(self.numeric_warning()));
+        notes.warnings.extend(self.duplicates_warning());
         if self.parted_units > 0 {
             let rows = self.parted_units;
             notes.warn(format!(
@@ -245,7 +280,8 @@ impl Census {
         let skipped: Vec<String> = skipped.map(|group| self.group_name(group)).collect();
         if !self.is_number() && !skipped.is_empty() {
             let (count, names) = (skipped.len(), examples(&skipped));
-            notes.warn(format!("{count} group(s) have one class only among the train rows, and are skipped: {names}"));
+            let groups = if self.within_task { "task value(s)" } else { "group(s)" };
+            notes.warn(format!("{count} {groups} have one class only among the train rows, and are skipped: {names}"));
         }
         notes
     }

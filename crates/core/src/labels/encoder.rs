@@ -38,9 +38,9 @@ impl LabelEncoder {
     pub fn label(&mut self, number: u64, text: &str, texts: LabelTexts) -> Result<Label> {
         let task = texts.task.trim();
         let unit = texts.unit.trim();
-        let group = match (self.within_task, texts.group.trim()) {
+        let group = match (self.within_task && !task.is_empty(), texts.group.trim()) {
             (false, _) => numbered(&mut self.groups, texts.group, "groups")?,
-            (true, "") => numbered(&mut self.groups, task, "groups")?,
+            (true, "") => numbered(&mut self.groups, task, "tasks")?,
             (true, group) => numbered(&mut self.groups, &format!("{group} / {task}"), "groups")?,
         };
         let (class, value) = match self.attribute.kind {

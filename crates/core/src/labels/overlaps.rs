@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Split;
 
-/// The last three bits of a hash are replaced by a tag: its row's split, and whether the user gave that split.
+/// The last three bits of a hash are replaced by a tag: its row's split, and whether that split must stay, as a given one must.
 pub(super) const HASH_BITS: u64 = !7;
 
 /// The hashes of some labelled rows, in order.
@@ -19,15 +19,15 @@ pub struct RowHashes {
     pub(super) units: Vec<u64>,
 }
 
-pub(super) fn tagged(hash: u64, split: Split, is_given: bool) -> u64 {
-    hash & HASH_BITS | (split as u64) << 1 | u64::from(is_given)
+pub(super) fn tagged(hash: u64, split: Split, must_stay: bool) -> u64 {
+    hash & HASH_BITS | (split as u64) << 1 | u64::from(must_stay)
 }
 
 fn split_of(tagged: u64) -> Split {
     Split::ALL[(tagged >> 1 & 3) as usize % 3]
 }
 
-fn is_given(tagged: u64) -> bool {
+fn must_stay(tagged: u64) -> bool {
     tagged & 1 == 1
 }
 
@@ -44,21 +44,24 @@ fn crossings<'a>(blocks: impl Iterator<Item = &'a Vec<u64>> + Clone) -> impl Ite
 pub struct Overlaps {
     pub(super) duplicates: u64,
     pub(super) parted_units: u64,
-    /// Units that lie in two splits only because their rows are in different blocks, each with the split of its first row.
-    pub(super) units_to_fix: BTreeMap<u64, Split>,
+    /// Units and vectors that lie in two splits only because their rows are in different blocks, each with the split of
+    /// its first row.
+    pub(super) to_fix: BTreeMap<u64, Split>,
 }
 
 impl Overlaps {
     /// Among the hashes of some blocks.
     pub fn of(blocks: &[RowHashes]) -> Self {
-        let duplicates = crossings(blocks.iter().map(|hashes| &hashes.vectors)).count() as u64;
-        let mut overlaps = Self { duplicates, ..Self::default() };
-        for (first, later) in crossings(blocks.iter().map(|hashes| &hashes.units)) {
-            overlaps.parted_units += 1;
-            if !is_given(later) {
-                overlaps.units_to_fix.insert(first & HASH_BITS, split_of(first));
+        let mut to_fix = BTreeMap::new();
+        let mut count = |hashes: fn(&RowHashes) -> &Vec<u64>| {
+            let mut count = 0;
+            for (first, later) in crossings(blocks.iter().map(hashes)) {
+                count += 1;
+                to_fix.extend((!must_stay(later)).then_some((first & HASH_BITS, split_of(first))));
             }
-        }
-        overlaps
+            count
+        };
+        let (duplicates, parted_units) = (count(|hashes| &hashes.vectors), count(|hashes| &hashes.units));
+        Self { duplicates, parted_units, to_fix }
     }
 }

@@ -24,8 +24,8 @@ pub struct SplitSettings {
     pub seed: u64,
     /// Whether every row is a train row, whatever it is given.
     pub all_train: bool,
-    /// Whether each task value of each group is a group of its own.
-    pub within_task: bool,
+    /// Whether each task value of each group is a group of its own. With `None`, it is if there is a task.
+    pub within_task: Option<bool>,
     /// Those of classes first.
     pub attributes: Vec<Attribute>,
     /// Such as `profession`. It may be empty.
@@ -37,7 +37,7 @@ pub struct SplitSettings {
 pub struct SplitState {
     pub(super) settings: SplitSettings,
     pub(super) encoders: Vec<LabelEncoder>,
-    /// Units whose split is not left to chance.
+    /// The hashes of units and vectors whose split is not left to chance.
     pub(super) fixed_splits: BTreeMap<u64, Split>,
     /// Whether the encoders may be incomplete. A block that adds to them is then split again, and need keep no rows now.
     pub(super) is_provisional: bool,
@@ -56,8 +56,8 @@ impl SplitState {
                 return Err(Error::input(problem).fix("give each once, as classes or as a number"));
             }
         }
-        let encoders =
-            attributes.iter().map(|attribute| LabelEncoder::new(attribute.clone(), settings.within_task)).collect();
+        let within_task = settings.within_task != Some(false);
+        let encoders = attributes.iter().map(|attribute| LabelEncoder::new(attribute.clone(), within_task)).collect();
         Ok(Self { settings, encoders, fixed_splits: BTreeMap::new(), is_provisional: false })
     }
 
@@ -91,6 +91,8 @@ pub struct Splitter {
     counters: Vec<Counter>,
     /// The split in which each was first seen.
     units: HashMap<u64, Split>,
+    /// The same for vectors.
+    vectors: HashMap<u64, Split>,
     hashes: RowHashes,
     rows: u64,
     /// Of the latest row.
@@ -105,6 +107,7 @@ impl Splitter {
             size_before: state.size(),
             counters: state.encoders.iter().map(|_| Counter::default()).collect(),
             units: HashMap::default(),
+            vectors: HashMap::default(),
             hashes: RowHashes::default(),
             rows: 0,
             labels: Vec::new(),
@@ -128,7 +131,12 @@ impl Splitter {
         let Some(&(_, first)) = self.labels.first() else { return Ok((Split::Train, &[])) };
         let all_train = self.state.settings.all_train;
         let given = if all_train { Some(Split::Train) } else { Split::parse(texts.split)? };
-        let split = given.unwrap_or_else(|| self.choose(number, first.unit()));
+        let own_split = given.unwrap_or_else(|| self.choose(number, first.unit()));
+        let hash = (!all_train && !is_zero(vector)).then(|| xxh3_64(bytemuck::cast_slice(vector)));
+        // A copy follows the first of its kind, even out of its own unit, to which it adds nothing new.
+        let may_follow = given.is_none() && !self.has_untrained_class(number);
+        let split =
+            hash.filter(|_| may_follow).and_then(|hash| self.known_split(hash, &self.vectors)).unwrap_or(own_split);
         for &(index, label) in &self.labels {
             let encoder = &mut self.state.encoders[index];
             self.counters[index].count(number, split, label, encoder.attribute.kind == AttributeKind::Number, vector);
@@ -139,25 +147,31 @@ impl Splitter {
         }
         self.rows += 1;
         if let Some(unit) = first.unit() {
-            self.units.entry(unit).or_insert(split);
-            self.hashes.units.push(tagged(unit, split, given.is_some()));
+            self.units.entry(unit).or_insert(own_split);
+            self.hashes.units.push(tagged(unit, own_split, given.is_some()));
         }
-        if !all_train && !is_zero(vector) {
-            self.hashes.vectors.push(tagged(xxh3_64(bytemuck::cast_slice(vector)), split, false));
+        if let Some(hash) = hash {
+            self.vectors.entry(hash).or_insert(split);
+            self.hashes.vectors.push(tagged(hash, split, !may_follow));
         }
         let is_wasted = self.state.is_provisional && self.state.size() > self.size_before;
         Ok((split, if is_wasted { &[] } else { &self.labels }))
     }
 
+    fn known_split(&self, hash: u64, seen: &HashMap<u64, Split>) -> Option<Split> {
+        self.state.fixed_splits.get(&(hash & HASH_BITS)).or_else(|| seen.get(&hash)).copied()
+    }
+
+    /// Whether the latest row is of a class that has no train row before it.
+    fn has_untrained_class(&self, number: u64) -> bool {
+        self.labels.iter().any(|&(index, label)| !self.state.encoders[index].is_trained(label, number))
+    }
+
     fn choose(&self, number: u64, unit: Option<u64>) -> Split {
-        let of_unit =
-            unit.and_then(|unit| self.state.fixed_splits.get(&(unit & HASH_BITS)).or_else(|| self.units.get(&unit)));
-        match of_unit {
-            Some(&split) => split,
+        match unit.and_then(|unit| self.known_split(unit, &self.units)) {
+            Some(split) => split,
             // Chance never leaves a class without a train row.
-            None if self.labels.iter().any(|&(index, label)| !self.state.encoders[index].is_trained(label, number)) => {
-                Split::Train
-            }
+            None if self.has_untrained_class(number) => Split::Train,
             None => match draw(self.state.settings.seed, "split", unit.unwrap_or(number)) % 100 {
                 0..49 => Split::Train,
                 49..70 => Split::Dev,

@@ -36,7 +36,7 @@ pub(super) struct Counter {
 
 impl Counter {
     pub fn count(&mut self, number: u64, split: Split, label: Label, is_number: bool, vector: &[f32]) {
-        self.tally.counts[split as usize].add(label);
+        self.tally.counts[split as usize].add(number, label);
         if split != Split::Train {
             return;
         }

@@ -6,7 +6,7 @@ use unskew_math::{Cholesky, Matrix, lbfgs, logistic, logistic::Cost, vector::dot
 use super::{Solution, Svm, Target};
 use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::labels::{Cell, Labelled};
-use crate::passes::{ColumnStats, DeadColumns, Moments};
+use crate::passes::{ColumnStats, Moments, Scales};
 use crate::{Result, Shard, Space};
 
 /// The router's C, on standardised rows. A surer router marks each row with its guess.
@@ -65,7 +65,7 @@ struct Problem<'a> {
     /// For each column, and then for the intercept unless that is free.
     penalties: Vec<f64>,
     /// Columns whose weights stay zero.
-    unread: &'a DeadColumns,
+    unread: &'a Scales,
     tolerance: f64,
 }
 
@@ -120,7 +120,7 @@ impl Problem<'_> {
 /// A classifier of the task, with C = 1 on the rows as they are.
 pub(crate) fn fit_tasks(rows: &Dataset, space: &Space, tasks: usize) -> Result<Solution> {
     let penalties = vec![1.0; rows.dim()];
-    let unread = &DeadColumns::default();
+    let unread = &Scales::default();
     Problem { rows, space, target: Target::Tasks, answer_count: tasks, penalties, unread, tolerance: 1e-4 }.solve()
 }
 
@@ -130,19 +130,19 @@ pub(crate) fn fit_probe(rows: &Dataset, space: &Space, classes: usize) -> Result
         return Svm::probe(rows, space.clone(), classes)?.fit(&Matrix::zeros(0, rows.dim()), true);
     }
     let penalties = vec![1.0; rows.dim() + 1];
-    let unread = &DeadColumns::default();
+    let unread = &Scales::default();
     Problem { rows, space, target: Target::Classes, answer_count: classes, penalties, unread, tolerance: 1e-3 }.solve()
 }
 
 /// A classifier of some cells, as if on standardised rows. Its weights are for the rows as they are.
-pub(crate) fn fit_router(labelled: &Labelled, cells: Vec<Cell>, dead: &DeadColumns) -> Result<Solution> {
+pub(crate) fn fit_router(labelled: &Labelled, cells: Vec<Cell>, scales: &Scales) -> Result<Solution> {
     let space = &Space::default();
     let variances = labelled.train.run(ColumnStats(space.clone()))?.variances();
     let mut penalties: Vec<f64> = variances.iter().map(|variance| variance / ROUTER_C).collect();
-    for &column in &dead.0 {
+    for &column in &scales.dead {
         penalties[column] = 1.0;
     }
     let answer_count = cells.len();
     let target = Target::Cells(cells);
-    Problem { rows: &labelled.train, space, target, answer_count, penalties, unread: dead, tolerance: 1e-4 }.solve()
+    Problem { rows: &labelled.train, space, target, answer_count, penalties, unread: scales, tolerance: 1e-4 }.solve()
 }

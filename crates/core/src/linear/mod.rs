@@ -3,10 +3,12 @@
 mod logistic;
 mod score;
 mod svm;
+mod tally;
 
 pub(crate) use self::logistic::{fit_probe, fit_router, fit_tasks};
-pub(crate) use self::score::{Answers, Score, Tally, Target, probe_tally};
+pub(crate) use self::score::{Score, Target, probe_tally};
 pub(crate) use self::svm::{Contrast, Svm};
+pub(crate) use self::tally::{Estimate, Stratum, Tally};
 
 /// A fitted classifier.
 pub(crate) struct Solution {

@@ -62,7 +62,7 @@ pub struct Attributes {
     split: Option<Column>,
     unit: Option<Column>,
     all_train: bool,
-    within_task: bool,
+    within_task: Option<bool>,
 }
 
 impl Attributes {
@@ -83,7 +83,7 @@ impl Attributes {
         self
     }
 
-    /// With a task that should survive.
+    /// With a task that should survive, within each value of which the classes are contrasted.
     pub fn task(self, task: Column) -> Self {
         Self { task: Some(task), ..self }
     }
@@ -103,9 +103,14 @@ impl Attributes {
         Self { unit: Some(unit), ..self }
     }
 
-    /// With the classes contrasted within each value of the task.
+    /// With the classes contrasted within each value of the task, as they are by default. It fails if there is no task.
     pub fn within_task(self) -> Self {
-        Self { within_task: true, ..self }
+        Self { within_task: Some(true), ..self }
+    }
+
+    /// With the classes made alike overall, although there is a task.
+    pub fn overall(self) -> Self {
+        Self { within_task: Some(false), ..self }
     }
 
     /// With every labelled row a train row, which leaves none to measure on.

@@ -29,7 +29,8 @@ impl Session {
         let labelled = blocks::label(&driver, &shards, attributes)?;
         let all_train = attributes.clone().all_train();
         let mut study = Study::new(table, labelled, move || blocks::label(&driver, &shards, &all_train));
-        study.normalize = self.normalize;
+        study.has_unit_rows = self.keep_unit_length && rows::have_unit_length(rows, || self.proceed())?;
+        study.normalize = self.normalize || study.has_unit_rows;
         Ok(study)
     }
 }

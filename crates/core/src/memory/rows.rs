@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, ops::Range};
 
+use unskew_math::vector::{has_unit_length, is_zero};
+
 use crate::{Error, Result, eraser::check_length};
 
 /// Vectors of one length in storage of the caller's own. [`Rows`] is those in memory.
@@ -34,6 +36,19 @@ pub(super) fn check_shape(count: usize, dim: usize) -> Result<()> {
     } else {
         Ok(())
     }
+}
+
+/// Whether every vector that is not zero has length 1.
+pub(super) fn have_unit_length(rows: &impl Vectors, proceed: impl Fn() -> Result<()>) -> Result<bool> {
+    let step = (1usize << 20).div_ceil(rows.dim());
+    for first in (0..rows.count()).step_by(step) {
+        proceed()?;
+        let values = rows.read_checked(first..rows.count().min(first + step))?;
+        if !values.chunks_exact(rows.dim()).all(|row| has_unit_length(row) || is_zero(row)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn check_finite(values: &[f32], dim: usize, first: usize) -> Result<()> {

@@ -6,7 +6,6 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 use unskew_math::vector::Real;
 
-use crate::eraser::check_length;
 use crate::exec::{Progress, Threads};
 use crate::{Eraser, Error, Result};
 
@@ -17,8 +16,10 @@ const VALUES_A_SHARE: usize = 1 << 20;
 pub struct Session {
     /// Seeds every random choice.
     pub seed: u64,
-    /// Whether erasers end by scaling rows to length 1.
+    /// Whether erasers end by scaling rows to length 1, whatever length they had.
     pub normalize: bool,
+    /// Whether they do so if every row had length 1. It is true by default, since the length that is lost is a leak.
+    pub keep_unit_length: bool,
     pub(super) threads: Threads,
     is_cancelled: AtomicBool,
     progress: Mutex<Progress>,
@@ -30,6 +31,7 @@ impl Session {
         Ok(Self {
             seed: 0,
             normalize: false,
+            keep_unit_length: true,
             threads: Threads::within(threads, u64::MAX)?,
             is_cancelled: AtomicBool::new(false),
             progress: Mutex::default(),
@@ -48,18 +50,18 @@ impl Session {
 
     /// Writes to `erased` the vectors of `values`, which lie end to end, as the eraser leaves them.
     pub fn apply<T: Real + Send + Sync>(&self, eraser: &Eraser, values: &[T], erased: &mut [T]) -> Result<()> {
-        check_length(values.len(), eraser.dim)?;
+        eraser.check_rows(values)?;
         if erased.len() != values.len() {
             return Err(Error::input(format!("there is room for {} values of {}", erased.len(), values.len())));
         }
         let rows = VALUES_A_SHARE.div_ceil(eraser.dim);
         let shares = values.par_chunks(rows * eraser.dim).zip(erased.par_chunks_mut(rows * eraser.dim));
-        let erase = |(index, (before, after)): (usize, (&[T], &mut [T]))| {
+        let erase = |(before, after): (&[T], &mut [T])| {
             self.proceed()?;
-            eraser.space.write(before, after, eraser.dim, (index * rows) as u64);
+            eraser.space.write(before, after, eraser.dim);
             Ok(())
         };
-        self.threads.pool.install(|| shares.enumerate().try_for_each(erase))
+        self.threads.pool.install(|| shares.try_for_each(erase))
     }
 
     pub(super) fn proceed(&self) -> Result<()> {

@@ -7,7 +7,8 @@ use unskew_math::{Matrix, Projection, basis};
 
 use super::Fitted;
 use crate::labels::{Cell, Labelled};
-use crate::passes::{By, DeadColumns, NumberSums, Sums};
+use crate::message::{argument, message};
+use crate::passes::{By, NumberSums, Scales, Sums};
 use crate::transform::too_many_directions;
 use crate::{Error, Result};
 
@@ -62,6 +63,12 @@ pub(super) fn check_groups(labelled: &Labelled) -> Result<()> {
     if labelled.census.is_number() || !labelled.census.contrasts().is_empty() {
         return Ok(());
     }
+    if labelled.census.within_task {
+        let (task, attribute) = (labelled.census.task_words(), labelled.census.attribute_words());
+        let problem =
+            format!("no value of {task} has train rows of two classes, so it cannot be kept apart from {attribute}");
+        return Err(Error::input(problem).fix(message!["check the columns, or erase both with ", argument("overall")]));
+    }
     Err(Error::input("no group has train rows of two classes").fix("leave the groups out"))
 }
 
@@ -75,7 +82,7 @@ pub(super) fn check_span(differences: &Matrix) -> Result<()> {
 }
 
 /// Fails unless the eraser removes every one of `differences`.
-pub(super) fn verified(eraser: Projection, differences: &Matrix) -> Result<Fitted> {
+pub(super) fn verified(eraser: Projection, differences: &Matrix, scales: &Scales) -> Result<Fitted> {
     let mut remaining = differences.clone();
     remaining.add(-1.0, &differences.dots(&eraser.right).times(&eraser.left));
     let rank = eraser.rank();
@@ -86,7 +93,7 @@ pub(super) fn verified(eraser: Projection, differences: &Matrix) -> Result<Fitte
     if rank > count || remaining.largest_magnitude() > 1e-6 * differences.largest_magnitude() {
         return Err(Error::failed_check("the classes' centres still differ"));
     }
-    let fitted = Fitted::new(eraser);
+    let fitted = Fitted::new(eraser, scales);
     if rank < count {
         return Ok(fitted.remark(format!("the {count} differences of centres span only {rank} direction(s)")));
     }
@@ -96,7 +103,7 @@ pub(super) fn verified(eraser: Projection, differences: &Matrix) -> Result<Fitte
 /// The orthogonal projection after which the centres of each group coincide.
 pub(super) fn projection(labelled: &Labelled, centres: &BTreeMap<Cell, Vec<f64>>, row_length: f64) -> Result<Fitted> {
     check_groups(labelled)?;
-    let dead = DeadColumns::of(&labelled.train)?;
-    let differences = dead.cleared(differences(centres, row_length, labelled.dim()));
-    verified(dead.projection(differences.clone())?, &differences)
+    let scales = Scales::of(&labelled.train)?;
+    let differences = scales.cleared(differences(centres, row_length, labelled.dim()));
+    verified(scales.projection(differences.clone())?, &differences, &scales)
 }

@@ -5,12 +5,13 @@ use unskew_math::Matrix;
 use super::spread::{check_room, top_directions};
 use super::{Fitted, Fitting, Recipe, Setting, Takes};
 use crate::message::{argument, message};
-use crate::passes::{DeadColumns, Sample, Sampled, check_width};
+use crate::passes::{Sample, Sampled, Scales, check_width};
 use crate::{Error, Result};
 
 pub(super) const RECIPE: Recipe = Recipe {
     takes: Takes::SomeClasses,
     settings: &[Setting::rank("how many directions to remove", "16")],
+    contrasts_all_rows: false,
     ..Recipe::named("counterfactual")
 };
 
@@ -23,15 +24,15 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let dim = fitting.dim();
     check_width(dim)?;
     let attributes = fitting.some_attributes()?;
-    let dead = DeadColumns::of_train(attributes)?;
+    let scales = Scales::of_train(attributes)?;
     let rank = rank.unwrap_or(DEFAULT_RANK.min(dim.div_ceil(2)));
-    check_room(rank, dim, &dead)?;
+    check_room(rank, dim, &scales)?;
     let mut scatter = Matrix::zeros(dim, dim);
     let mut remarks = Vec::new();
     for labelled in attributes {
         let share = MOST_VALUES as f64 / (labelled.train.rows() * dim as u64) as f64;
         let rows = labelled.train.run(Sample::Units { seed: fitting.seed, share })?;
-        let units = add_units(&mut scatter, rows, &dead, || labelled.train.proceed())?;
+        let units = add_units(&mut scatter, rows, &scales, || labelled.train.proceed())?;
         let attribute = labelled.census.attribute_words();
         if units == 0 {
             return Err(Error::input(format!("no unit has train rows that differ in {attribute}")).fix(message![
@@ -45,7 +46,7 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let directions = top_directions(&fitting.table.rows, scatter, rank)?;
     let found = directions.height();
     remarks.extend((found < rank).then(|| format!("the versions differ in only {found} direction(s), not {rank}")));
-    let mut fitted = Fitted::new(dead.projection(directions)?);
+    let mut fitted = Fitted::new(scales.projection(directions)?, &scales);
     fitted.summary.remarks = remarks;
     Ok(fitted)
 }
@@ -55,7 +56,7 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
 fn add_units(
     scatter: &mut Matrix,
     mut rows: Vec<Sampled>,
-    dead: &DeadColumns,
+    scales: &Scales,
     proceed: impl Fn() -> Result<()>,
 ) -> Result<usize> {
     let dim = scatter.width();
@@ -68,7 +69,7 @@ fn add_units(
     let mut centred = Matrix::zeros(0, dim);
     for (index, unit) in units.iter().enumerate() {
         let values: Vec<f32> = unit.iter().flat_map(|sampled| &sampled.row.vector).copied().collect();
-        let mut versions = dead.cleared(Matrix::from_values(dim, &values));
+        let mut versions = scales.cleared(Matrix::from_values(dim, &values));
         versions.add_to_rows(-1.0, &versions.mean_row());
         versions.rows().for_each(|version| centred.push(version));
         if centred.height() >= ROWS_A_PRODUCT || index + 1 == units.len() {

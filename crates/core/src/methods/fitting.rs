@@ -6,6 +6,7 @@ use super::{Method, Setting};
 use crate::findings::Notes;
 use crate::labels::{Census, Labelled, fingerprint};
 use crate::message::{argument, message};
+use crate::passes::Scales;
 use crate::words::Table;
 use crate::{Eraser, Error, Origin, Properties, Result, Space, Transform};
 
@@ -19,6 +20,8 @@ pub(crate) struct Fitting<'a> {
     pub seed: u64,
     /// Whether the eraser ends by scaling rows to length 1.
     pub normalize: bool,
+    /// Whether the rows have length 1. The eraser then has no bias, so that it erases them at any length.
+    pub has_unit_rows: bool,
     /// Whether figures about the fit are worth their cost.
     pub with_diagnostics: bool,
 }
@@ -54,6 +57,8 @@ pub(crate) struct Recipe {
     pub needs_labels: fn(&Method) -> bool,
     pub takes: Takes,
     pub reads_dev: bool,
+    /// See [`Properties::contrasts_all_rows`].
+    pub contrasts_all_rows: bool,
     /// Whether it pools an attribute's groups when they are too many to contrast one by one.
     pub can_pool: fn(&Census) -> bool,
     /// One for each of its numeric fields.
@@ -67,6 +72,7 @@ impl Recipe {
             needs_labels: |_| true,
             takes: Takes::OneOfClasses,
             reads_dev: false,
+            contrasts_all_rows: true,
             can_pool: |_| false,
             settings: &[],
         }
@@ -123,14 +129,15 @@ pub(crate) struct Fitted {
     pub properties: Properties,
     /// Whether the labels are part of its origin, if there are any.
     pub records_labels: bool,
-    /// See [`Origin::caveat`].
-    pub caveat: Option<String>,
+    /// The dead columns to set to zero.
+    pub zeroed: Vec<usize>,
 }
 
 impl Fitted {
-    pub fn new(space: impl Into<Space>) -> Self {
+    pub fn new(space: impl Into<Space>, scales: &Scales) -> Self {
         let properties = Properties { by_group: true, ..Properties::default() };
-        Self { space: space.into(), summary: FitSummary::default(), properties, records_labels: true, caveat: None }
+        let zeroed = scales.zeroed.clone();
+        Self { space: space.into(), summary: FitSummary::default(), properties, records_labels: true, zeroed }
     }
 
     pub fn remark(mut self, remark: impl Into<String>) -> Self {
@@ -139,29 +146,30 @@ impl Fitted {
     }
 
     pub(super) fn finish(mut self, method: &Method, fitting: &Fitting) -> Result<Fit> {
-        for transform in &mut self.space.transforms {
-            if let Transform::Affine(eraser) = transform {
-                // As reading its file would, so that the stored eraser gives the same bytes.
-                *eraser = eraser.clone().without_noise();
-            }
-            transform.check()?;
+        self.space.transforms.iter().try_for_each(Transform::check)?;
+        if !self.zeroed.is_empty() {
+            let count = self.zeroed.len();
+            self.summary.remarks.push(format!("it sets to zero {count} dead column(s), which vary by next to nothing"));
+            self.space.transforms.insert(1, Transform::Zero(self.zeroed));
         }
         self.properties.reads_labels = method.needs_labels();
+        self.properties.contrasts_all_rows = method.recipe().contrasts_all_rows;
         self.space.transforms.extend(fitting.normalize.then_some(Transform::UnitLength));
-        let (fingerprint, classes) = match fitting.attributes.first() {
-            Some(first) if self.records_labels => (fingerprint(fitting.attributes), first.census.classes.clone()),
-            _ => (fitting.table.fingerprint.clone(), Vec::new()),
-        };
-        let origin = Origin {
+        let mut origin = Origin {
             method: method.name().to_owned(),
-            fingerprint,
-            classes,
+            fingerprint: fitting.table.fingerprint.clone(),
             rounds: self.summary.rounds.len() as u32,
             seed: fitting.seed,
-            caveat: self.caveat,
-            is_before_unit_length: false,
             properties: self.properties,
+            ..Origin::default()
         };
+        if let Some(Labelled { census, .. }) = fitting.attributes.first().filter(|_| self.records_labels) {
+            let names = fitting.attributes.iter().map(|labelled| labelled.census.attribute.name.clone());
+            origin.attributes = names.filter(|name| !name.is_empty()).collect();
+            origin.fingerprint = fingerprint(fitting.attributes);
+            origin.classes = census.classes.clone();
+            origin.within_task = census.within_task.then(|| census.task_name.clone());
+        }
         Ok(Fit { eraser: Eraser { space: self.space, dim: fitting.dim(), origin }, summary: self.summary })
     }
 }

@@ -7,14 +7,13 @@ use unskew_math::{Matrix, basis};
 
 use super::{Fitted, Fitting, Recipe};
 use crate::message::{argument, message};
-use crate::passes::DeadColumns;
+use crate::passes::Scales;
+use crate::transform::vector_key;
 use crate::words::Lexicon;
 use crate::{Error, Result, Row, Space, Transform};
 
-pub(super) const RECIPE: Recipe = Recipe { needs_labels: |_| false, ..Recipe::named("hard") };
-
-const CAVEAT: &str =
-    "this eraser is the direction of `hard` alone: it keeps no words, equalizes no pairs and restores no lengths";
+pub(super) const RECIPE: Recipe =
+    Recipe { needs_labels: |_| false, contrasts_all_rows: false, ..Recipe::named("hard") };
 
 /// The words of [`super::Method::Hard`].
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -47,30 +46,26 @@ pub(super) fn fit(fitting: &Fitting, words: HardWords) -> Result<Fitted> {
     // A pair, centred, is plus and minus half its difference, so the differences have the same principal components.
     let pairs = known_pairs(&lexicon, &words.pairs);
     let differences = pairs.iter().map(|[a, b]| difference(&unit(&a.vector), &unit(&b.vector)));
-    let dead = DeadColumns::of(&fitting.table.rows)?;
-    let components = dead.cleared(basis(&dead.cleared(Matrix::from_rows(fitting.dim(), differences)))?);
+    let scales = Scales::of(&fitting.table.rows)?;
+    let components = scales.cleared(basis(&scales.cleared(Matrix::from_rows(fitting.dim(), differences)))?);
     let Some(direction) = components.rows().next() else {
         return Err(Error::input(message!["no pair of ", argument("pairs"), " has both its words in the vocabulary"]));
     };
 
     let mut replaced: BTreeMap<u64, Option<Vec<f64>>> =
-        lexicon.known(&words.keep).iter().map(|(_, row)| (row.number, None)).collect();
+        lexicon.known(&words.keep).iter().map(|(_, row)| (vector_key(&row.vector), None)).collect();
     let mut equalized = BTreeMap::new();
     for pair in known_pairs(&lexicon, &words.equalize) {
-        if pair.iter().all(|row| !equalized.contains_key(&row.number)) {
-            equalized.extend(pair.iter().map(|row| row.number).zip(symmetric(pair, direction).map(Some)));
+        if pair.iter().all(|row| !equalized.contains_key(&vector_key(&row.vector))) {
+            equalized.extend(pair.iter().map(|row| vector_key(&row.vector)).zip(symmetric(pair, direction).map(Some)));
         }
     }
-    let remark = format!(
-        "from {} pair(s), with {} word(s) kept and {} equalized. The saved eraser is the direction alone",
-        pairs.len(),
-        replaced.len(),
-        equalized.len()
-    );
+    let remark =
+        format!("from {} pair(s), with {} word(s) kept and {} equalized", pairs.len(), replaced.len(), equalized.len());
     replaced.append(&mut equalized);
-    let eraser = dead.projection(Matrix::from_rows(fitting.dim(), [direction]))?;
+    let eraser = scales.projection(Matrix::from_rows(fitting.dim(), [direction]))?;
     let space = Space::from(eraser).then(Transform::KeepLength).then(Transform::Replace(replaced));
-    let mut fitted = Fitted { records_labels: false, caveat: Some(CAVEAT.to_owned()), ..Fitted::new(space) };
+    let mut fitted = Fitted { records_labels: false, ..Fitted::new(space, &scales) };
     for (name, words) in sets {
         lexicon.note(&mut fitted.summary.notes, name, words);
     }

@@ -8,7 +8,7 @@ use unskew_math::{Matrix, Projection, basis};
 use super::{Fitted, Fitting, Recipe, Round, Setting, centres};
 use crate::labels::{Labelled, Split};
 use crate::linear::{Contrast, Solution, Svm, probe_tally};
-use crate::passes::{By, DeadColumns, Sums};
+use crate::passes::{By, Scales, Sums};
 use crate::transform::{erased_nothing, too_many_directions};
 use crate::{Result, Space, Transform};
 
@@ -35,7 +35,7 @@ pub(crate) struct Rounds<'a> {
     /// An orthonormal basis of the stack: rebuilt each round, since multiplied projections drift.
     pub removed: Matrix,
     first_length: Option<f64>,
-    dead: DeadColumns,
+    scales: Scales,
     /// Whether every round's classifiers did.
     converged: bool,
 }
@@ -45,12 +45,12 @@ impl<'a> Rounds<'a> {
         let by_group = labelled.census.has_groups();
         let contrast = |(group, classes)| Contrast { group: by_group.then_some(group), classes };
         let contrasts: Vec<Contrast> = labelled.census.contrasts().into_iter().map(contrast).collect();
-        let dead = DeadColumns::of(&labelled.train)?;
+        let scales = Scales::of(&labelled.train)?;
         // A constant column would serve as an intercept, and removing a direction with one in it removes nothing.
-        let hiding = (!dead.0.is_empty()).then(|| Transform::Scale(Scaler::hiding(&dead.0, labelled.dim())));
+        let hiding = (!scales.dead.is_empty()).then(|| Transform::Scale(Scaler::hiding(&scales.dead, labelled.dim())));
         let svm = Svm::new(&labelled.train, Space { transforms: hiding.into_iter().collect() }, &contrasts)?;
         let none = Matrix::zeros(0, labelled.dim());
-        Ok(Self { svm, stack: none.clone(), removed: none, first_length: None, dead, converged: true })
+        Ok(Self { svm, stack: none.clone(), removed: none, first_length: None, scales, converged: true })
     }
 
     /// Fits and removes one more round's directions, unless they have faded to noise.
@@ -64,7 +64,7 @@ impl<'a> Rounds<'a> {
         for row in weights.rows() {
             self.stack.push(&unit(&row[..self.removed.width()]));
         }
-        self.removed = self.dead.cleared(basis(&self.stack)?);
+        self.removed = self.scales.cleared(basis(&self.stack)?);
         Ok(true)
     }
 
@@ -75,6 +75,7 @@ impl<'a> Rounds<'a> {
 
 pub(super) fn fit(fitting: &Fitting, asked: Option<u32>) -> Result<Fitted> {
     let labelled = fitting.labelled()?;
+    centres::check_groups(labelled)?;
     let dim = labelled.dim();
     let totals = labelled.train.run(Sums::original(By::GroupAndClass))?;
     let differences = centres::differences(&totals.means(), totals.rms_length(), dim);
@@ -90,7 +91,7 @@ pub(super) fn fit(fitting: &Fitting, asked: Option<u32>) -> Result<Fitted> {
     let chance = chance_ceiling(labelled.census.counts(validation).majority(), labelled.rows(validation).rows());
 
     let mut rounds = Rounds::new(labelled)?;
-    let mut fitted = Fitted::new(rounds.eraser());
+    let mut fitted = Fitted::new(rounds.eraser(), &rounds.scales);
     for round in 1..=asked.unwrap_or(MOST_ROUNDS) {
         if !rounds.advance()? {
             let done = round - 1;

@@ -6,7 +6,7 @@ use super::centres::{self, Contrasts};
 use super::{Fitted, Fitting, Recipe, Takes};
 use crate::Result;
 use crate::labels::{Census, Labelled, train_sets};
-use crate::passes::{DeadColumns, check_width, covariance};
+use crate::passes::{Scales, check_width, covariance};
 use crate::transform::erased_nothing;
 
 pub(super) const RECIPE: Recipe =
@@ -15,29 +15,40 @@ pub(super) const RECIPE: Recipe =
 /// The train rows' whitening, and their cross-covariances with the attributes.
 pub(super) struct Whitened<'a> {
     pub whitening: Whitening,
-    pub differences: Matrix,
-    dead: DeadColumns,
+    /// With any huge column scaled down, as it is for the whitening.
+    pub evened_differences: Matrix,
+    pub scales: Scales,
+    differences: Matrix,
     census: &'a Census,
 }
 
 impl<'a> Whitened<'a> {
     pub fn new(fitting: &Fitting<'a>) -> Result<Self> {
         let labelled = fitting.labelled()?;
-        let Contrasts { differences, means } = Contrasts::of(fitting.attributes, labelled.census.within_task)?;
+        if labelled.census.within_task {
+            fitting.attributes.iter().try_for_each(centres::check_groups)?;
+        }
+        let Contrasts { differences, mut means } = Contrasts::of(fitting.attributes, labelled.census.within_task)?;
         if differences.height() == 0 {
             return Err(erased_nothing());
         }
+        if fitting.has_unit_rows {
+            // Moments about the origin give an eraser with no bias.
+            means.iter_mut().for_each(|mean| mean.fill(0.0));
+        }
         let (mean, covariance) = pooled(fitting.attributes, &means)?;
-        let dead = DeadColumns::of_covariance(&covariance);
-        let covariance = dead.cleared(dead.cleared(covariance).transposed());
+        let scales = Scales::of_train(fitting.attributes)?;
+        let covariance = scales.evened(scales.evened(covariance).transposed());
         let whitening = labelled.train.compute(move || Whitening::new(&covariance, mean))??;
-        let differences = dead.cleared(differences);
-        Ok(Self { whitening, differences, dead, census: &labelled.census })
+        let differences = scales.cleared(differences);
+        let evened_differences = scales.evened(differences.clone());
+        Ok(Self { whitening, evened_differences, scales, differences, census: &labelled.census })
     }
 
     /// Checks an eraser that was made from these.
     pub fn verified(&self, eraser: Projection) -> Result<Fitted> {
-        let mut fitted = centres::verified(self.dead.spared_by(eraser), &self.differences)?;
+        let eraser = self.scales.with_small_columns(self.scales.restored(eraser), &self.differences)?;
+        let mut fitted = centres::verified(eraser, &self.differences, &self.scales)?;
         fitted.properties.equalises_means = true;
         fitted.properties.by_group = self.census.within_task;
         let rank = self.whitening.rank();
@@ -72,5 +83,5 @@ fn pooled(attributes: &[Labelled], means: &[Vec<f64>]) -> Result<(Vec<f64>, Matr
 
 pub(super) fn fit(fitting: &Fitting) -> Result<Fitted> {
     let whitened = Whitened::new(fitting)?;
-    whitened.verified(whitened.whitening.leace(&whitened.differences)?)
+    whitened.verified(whitened.whitening.leace(&whitened.evened_differences)?)
 }

@@ -6,8 +6,9 @@ mod fitting;
 mod hard;
 pub(crate) mod inlp;
 mod leace;
+pub(crate) mod matched;
 pub(crate) mod mp;
-mod pooling;
+pub(crate) mod pooling;
 mod random;
 mod settings;
 mod splince;
@@ -22,7 +23,7 @@ use self::fitting::{Fitted, Recipe, Takes};
 pub use self::hard::HardWords;
 use self::settings::Field;
 pub use self::settings::{Setting, Settings};
-use crate::labels::{Attribute, AttributeKind};
+use crate::labels::{Attribute, AttributeKind, Labelled};
 use crate::message::{argument, message, method, quoted};
 use crate::{Eraser, Error, Result};
 
@@ -60,6 +61,8 @@ macro_rules! methods {
 methods! {
     /// Mean Projection: removes the differences between the classes' means.
     Mp in mp,
+    /// Mean Projection between similar rows of different classes, for rows that have no task to contrast them within.
+    Matched in matched,
     /// Tukey Median Projection: removes the differences between the classes' deepest points.
     Tmp in tmp,
     /// Iterative Nullspace Projection, for exactly `rounds` rounds, or with `None` until a probe is at chance.
@@ -168,22 +171,9 @@ impl Method {
         let attributes: Vec<Attribute> =
             fitting.attributes.iter().map(|labelled| labelled.census.attribute.clone()).collect();
         self.check_attributes(&attributes)?;
-        let fitted = self.run_pooled_if_needed(fitting);
+        let can_pool = |first: &Labelled| self.needs_labels() && (self.recipe().can_pool)(&first.census);
+        let pools = fitting.attributes.first().is_some_and(can_pool) && pooling::is_needed(fitting.attributes);
+        let fitted = pooling::fit(fitting, pools, |fitting| self.run(fitting));
         fitted.and_then(|fitted| fitted.finish(self, fitting)).map_err(|error| error.prefixed(self.name()))
-    }
-
-    fn run_pooled_if_needed(&self, fitting: &Fitting) -> Result<Fitted> {
-        if let Some(first) = fitting.attributes.first()
-            && self.needs_labels()
-            && (self.recipe().can_pool)(&first.census)
-            && let Some(pooled) = pooling::if_needed(fitting.attributes, fitting.dim())?
-        {
-            let mut fitted = self.run(&Fitting { attributes: &pooled, ..*fitting })?;
-            // The means of any one group still differ.
-            fitted.properties.equalises_means = false;
-            fitted.properties.by_group = true;
-            return Ok(fitted.remark(pooling::remark(&first.census)));
-        }
-        self.run(fitting)
     }
 }

@@ -7,7 +7,7 @@ use super::{Fitted, Fitting, Recipe, Takes, tukey};
 use crate::Result;
 use crate::labels::Labelled;
 use crate::message::{examples, message, method};
-use crate::passes::DeadColumns;
+use crate::passes::Scales;
 
 pub(super) const RECIPE: Recipe = Recipe { takes: Takes::Any, can_pool: |_| true, ..Recipe::named("mp") };
 
@@ -19,24 +19,24 @@ const SKEWED: f64 = 0.3;
 pub(crate) struct MeanProjection {
     pub fitted: Fitted,
     pub eraser: Projection,
-    pub dead: DeadColumns,
+    pub scales: Scales,
 }
 
 impl MeanProjection {
     pub fn of(attributes: &[Labelled]) -> Result<Self> {
         attributes.iter().try_for_each(centres::check_groups)?;
-        let dead = DeadColumns::of_train(attributes)?;
-        let differences = dead.cleared(Contrasts::of(attributes, true)?.differences);
-        let eraser = dead.projection(differences.clone())?;
-        Ok(Self { fitted: centres::verified(eraser.clone(), &differences)?, eraser, dead })
+        let scales = Scales::of_train(attributes)?;
+        let differences = scales.cleared(Contrasts::of(attributes, true)?.differences);
+        let eraser = scales.projection(differences.clone())?;
+        Ok(Self { fitted: centres::verified(eraser.clone(), &differences, &scales)?, eraser, scales })
     }
 
     /// What it leaves of a symmetric matrix, without the dead columns.
     pub fn left_of(&self, mut symmetric: Matrix) -> Matrix {
-        let removed = &self.eraser.left;
+        let Projection { left, right, .. } = &self.eraser;
         for _ in 0..2 {
-            symmetric = self.dead.cleared(symmetric);
-            symmetric.add(-1.0, &symmetric.dots(removed).times(removed));
+            symmetric = self.scales.cleared(symmetric);
+            symmetric.add(-1.0, &symmetric.dots(right).times(left));
             symmetric = symmetric.transposed();
         }
         symmetric

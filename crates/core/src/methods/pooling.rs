@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use unskew_math::vector::{add_scaled, cast, difference};
 
+use super::{Fitted, Fitting};
 use crate::Result;
 use crate::exec::GroupOffsets;
 use crate::labels::{Cell, Census, Labelled, Split};
-use crate::passes::{By, Sums};
+use crate::passes::{By, Scales, Sums};
 
 /// However wide the vectors are. The time and memory of a fit grow with this number.
 const MOST_DIRECTIONS: usize = 512;
@@ -42,27 +43,44 @@ fn offsets(labelled: &Labelled, split: Split) -> Result<GroupOffsets> {
     Ok(groups.into_iter().map(|(group, (rows, sum))| (group, offset(rows, sum))).collect())
 }
 
-/// The attributes with their groups pooled, or `None` if there is room to contrast the classes group by group.
-pub(super) fn if_needed<'a>(attributes: &[Labelled<'a>], dim: usize) -> Result<Option<Vec<Labelled<'a>>>> {
-    let directions_of = |labelled: &Labelled| directions_by_group(&labelled.census, Split::Train).values().sum();
-    let directions: Vec<usize> = attributes.iter().map(directions_of).collect();
-    let total: usize = directions.iter().sum();
-    let has_room = total < dim && total <= MOST_DIRECTIONS;
-    let has_groups = attributes.iter().any(|labelled| labelled.census.has_groups());
+/// Whether contrasting the classes group by group would remove too many directions.
+pub(crate) fn is_needed(attributes: &[Labelled]) -> bool {
+    let dim = attributes.first().map_or(1, Labelled::dim);
+    let censuses = || attributes.iter().map(|labelled| &labelled.census);
+    let directions: Vec<usize> =
+        censuses().map(|census| directions_by_group(census, Split::Train).values().sum()).collect();
+    // The task is the default and should survive, so it may take only an eighth. Groups are the user's own choice.
+    let room = if censuses().any(|census| census.within_task) { dim / 8 } else { dim - 1 };
+    let has_room = directions.iter().sum::<usize>() <= room.min(MOST_DIRECTIONS);
     // An attribute that varies in no group is left for the method to report.
-    if has_room || !has_groups || directions.contains(&0) {
-        return Ok(None);
-    }
-    let pooled = |labelled: &Labelled<'a>| {
-        let [train, dev, test] = Split::ALL.map(|split| offsets(labelled, split));
-        Ok(labelled.pooled([train?, dev?, test?]))
-    };
-    attributes.iter().map(pooled).collect::<Result<_>>().map(Some)
+    !has_room && censuses().any(Census::has_groups) && !directions.contains(&0)
 }
 
-/// What the report says about an eraser that was fitted on the pooled rows of this attribute.
-pub(super) fn remark(census: &Census) -> String {
+/// The same rows as one group.
+pub(crate) fn pooled<'a>(labelled: &Labelled<'a>) -> Result<Labelled<'a>> {
+    let [train, dev, test] = Split::ALL.map(|split| offsets(labelled, split));
+    Ok(labelled.pooled([train?, dev?, test?]))
+}
+
+/// Runs a method: if `pools`, on the rows with their groups pooled.
+pub(super) fn fit(fitting: &Fitting, pools: bool, method: impl FnOnce(&Fitting) -> Result<Fitted>) -> Result<Fitted> {
+    if !pools {
+        return method(fitting);
+    }
+    let pooled = fitting.attributes.iter().map(pooled).collect::<Result<Vec<_>>>()?;
+    let mut fitted = method(&Fitting { attributes: &pooled, ..*fitting })?;
+    // The means of any one group still differ.
+    fitted.properties.equalises_means = false;
+    fitted.properties.by_group = true;
+    if !fitted.zeroed.is_empty() {
+        // A column that varies only between the groups is not dead.
+        let zeroed = Scales::of_train(fitting.attributes)?.zeroed;
+        fitted.zeroed.retain(|column| zeroed.contains(column));
+    }
+    let census = &fitting.labelled()?.census;
     let groups = if census.within_task { "task values" } else { "groups" };
     let count = census.groups.len();
-    format!("the {count} {groups} are too many to erase within each, so it erases the average difference within them")
+    Ok(fitted.remark(format!(
+        "the {count} {groups} are too many to erase within each, so it erases the average difference within them"
+    )))
 }

@@ -3,13 +3,14 @@
 use unskew_math::{Matrix, Rng};
 
 use super::{Fitted, Fitting, Method, Recipe, Setting, Takes, mp::MeanProjection};
-use crate::{Result, passes::DeadColumns, transform::too_many_directions};
+use crate::{Result, passes::Scales, transform::too_many_directions};
 
 pub(super) const RECIPE: Recipe = Recipe {
     needs_labels: |method| *method == Method::Random { rank: None },
     takes: Takes::Any,
     can_pool: |_| true,
     settings: &[Setting::rank("how many directions to remove", "as many as mp")],
+    contrasts_all_rows: false,
     ..Recipe::named("random")
 };
 
@@ -22,7 +23,8 @@ pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
         Some(rank) => rank,
     };
     let directions = Matrix::from_values(dim, &Rng::new(fitting.seed, "random eraser").normals(rank * dim));
-    let mut fitted = Fitted::new(DeadColumns::of(rows)?.projection(directions)?);
+    let scales = Scales::of(rows)?;
+    let mut fitted = Fitted::new(scales.projection(directions)?, &scales);
     fitted.properties.is_control = true;
     Ok(fitted.remark("a control: it removes as many directions, chosen at random"))
 }

@@ -7,7 +7,7 @@ use super::{Fitted, Fitting, Recipe, Setting, Takes, mp::MeanProjection};
 use crate::exec::Dataset;
 use crate::labels::Labelled;
 use crate::message::{argument, message};
-use crate::passes::{DeadColumns, each_cell};
+use crate::passes::{Scales, each_cell};
 use crate::{Error, Result};
 
 pub(super) const RECIPE: Recipe = Recipe {
@@ -39,7 +39,7 @@ pub(super) fn projection(fitting: &Fitting, rank: usize) -> Result<MeanProjectio
     }
     let dim = fitting.dim();
     let of_means = projection.eraser.rank();
-    check_room(of_means + rank, dim, &projection.dead)?;
+    check_room(of_means + rank, dim, &projection.scales)?;
     let mut unevenness = Matrix::zeros(dim, dim);
     for labelled in fitting.attributes.iter().filter(|labelled| !labelled.census.is_number()) {
         unevenness.add(1.0, &uneven_spread(labelled, &projection)?);
@@ -47,7 +47,7 @@ pub(super) fn projection(fitting: &Fitting, rank: usize) -> Result<MeanProjectio
     let directions = top_directions(&fitting.table.rows, unevenness, rank)?;
     let found = directions.height();
     let all = Matrix::from_rows(dim, projection.eraser.left.rows().chain(directions.rows()));
-    projection.eraser = projection.dead.projection(all)?;
+    projection.eraser = projection.scales.projection(all)?;
     projection.fitted.space = projection.eraser.clone().into();
     if found < rank {
         let remark = format!("the classes' spreads differ in only {found} direction(s) of the train rows, not {rank}");
@@ -57,8 +57,8 @@ pub(super) fn projection(fitting: &Fitting, rank: usize) -> Result<MeanProjectio
 }
 
 /// Fails unless some live direction is left after `rank` are removed.
-pub(super) fn check_room(rank: usize, dim: usize, dead: &DeadColumns) -> Result<()> {
-    let live = dim - dead.0.len();
+pub(super) fn check_room(rank: usize, dim: usize, scales: &Scales) -> Result<()> {
+    let live = dim - scales.dead.len();
     if rank < live {
         return Ok(());
     }

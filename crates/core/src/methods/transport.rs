@@ -7,7 +7,7 @@ use unskew_math::Matrix;
 use unskew_math::transport::{Route, Transport, barycentre_maps};
 use unskew_math::vector::{add_scaled, cast};
 
-use super::{Fitted, Fitting, Recipe, Setting, mp::MeanProjection, spread};
+use super::{Fitted, Fitting, Recipe, Setting, mp::MeanProjection, pooling, spread};
 use crate::labels::{Cell, Labelled};
 use crate::linear::fit_router;
 use crate::message::{message, method};
@@ -31,12 +31,19 @@ const RIDGE_FOR_NOISE: f64 = 3.0;
 
 pub(super) fn fit(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
     let labelled = fitting.labelled()?;
+    let pools =
+        labelled.census.within_task && (pooling::is_needed(fitting.attributes) || check_size(labelled).is_err());
+    pooling::fit(fitting, pools, |fitting| fit_routes(fitting, rank))
+}
+
+fn fit_routes(fitting: &Fitting, rank: Option<usize>) -> Result<Fitted> {
+    let labelled = fitting.labelled()?;
     check_size(labelled)?;
     let projection = spread::projection(fitting, rank.unwrap_or(0))?;
     let mut shapes = Vec::new();
     each_cell(labelled, |shape| shapes.push(CellShape { covariance: projection.left_of(shape.covariance), ..shape }))?;
     let cells: Vec<Cell> = shapes.iter().map(|shape| shape.cell).collect();
-    let router = fit_router(labelled, cells, &projection.dead)?;
+    let router = fit_router(labelled, cells, &projection.scales)?;
     let mut routes = Vec::new();
     for group in shapes.chunk_by_mut(|a, b| a.cell.group == b.cell.group) {
         let origin = origin(group, &projection);

@@ -4,6 +4,7 @@ pub mod analogy;
 pub mod association;
 mod change;
 mod clustering;
+pub(crate) mod confounding;
 mod control;
 mod evaluation;
 pub mod fairness;
@@ -21,6 +22,8 @@ pub mod weat;
 use std::borrow::Cow;
 
 pub use self::evaluation::Evaluation;
+#[doc(hidden)]
+pub use self::subject::OtherColumns;
 pub use self::subject::Subject;
 use crate::{Findings, Result, findings::FigureId};
 
@@ -37,6 +40,7 @@ pub const METRICS: &[Metric] = &[
     versions::METRIC,
     queries::METRIC,
     fairness::METRIC,
+    confounding::METRIC,
     tradeoff::METRIC,
     control::METRIC,
 ];

@@ -37,8 +37,7 @@ impl Probed {
     }
 
     fn add(&mut self, space: usize, id: FigureId, scored: Scored) {
-        let answers = scored.tally.total();
-        self.findings.add_share(space, id, answers.accuracy(), answers.all).converged = Some(scored.converged);
+        self.findings.add_figure(space, scored.tally.accuracy(id, scored.converged));
         self.by_space[space].push(scored);
     }
 }
@@ -93,7 +92,8 @@ impl Task for MlpProbe {
         let model = Mlp::fit(examples, None, &mut Rng::new(self.seed, "mlp"), || context.proceed())?;
         let mut tally = Tally::default();
         for (sampled, predicted) in self.test.iter().zip(model.predict(&test)) {
-            tally.count(sampled.label.class, sampled.label.class, predicted);
+            let class = sampled.label.class;
+            tally.count((class, class), sampled.cluster(), predicted == class);
         }
         Ok(Scored { tally, converged: model.converged() })
     }

@@ -10,6 +10,12 @@ use crate::passes::Sample;
 use crate::words::{Axis, Lexicon, Table};
 use crate::{Eraser, Findings, Precision, Result, Space, Transform};
 
+/// The columns of a source beside its vectors and labels.
+pub trait OtherColumns {
+    /// Each column's name, and a hash of its value in each of these rows, which are sorted. A missing value has none.
+    fn values(&self, rows: &[u64]) -> Result<Vec<(String, Vec<Option<u64>>)>>;
+}
+
 /// A source, its labels, and the erasers to compare. Its spaces are the original and then each eraser's.
 pub struct Subject<'a> {
     /// Every row.
@@ -20,8 +26,10 @@ pub struct Subject<'a> {
     pub axis: Option<&'a Axis>,
     /// Has looked up [`Evaluation::words`].
     pub lexicon: &'a Lexicon,
-    /// What makes the rows the original vectors: nothing, unless they were taken before a model's last step.
-    pub original: &'a Space,
+    /// The source's other columns, if it has any.
+    pub columns: Option<&'a dyn OtherColumns>,
+    /// Whether every row has length 1, and should keep it.
+    pub has_unit_rows: bool,
     /// One for each space after the original.
     pub erasers: &'a [Eraser],
     /// What to measure.
@@ -40,7 +48,7 @@ impl<'a> Subject<'a> {
     }
 
     pub(super) fn spaces(&self) -> Vec<Space> {
-        [self.original.clone()].into_iter().chain(self.erasers.iter().map(|eraser| eraser.space.clone())).collect()
+        [Space::default()].into_iter().chain(self.erasers.iter().map(|eraser| eraser.space.clone())).collect()
     }
 
     /// The spaces, each erased one rounded as it is written.

@@ -23,6 +23,7 @@ fn refitted(subject: &Subject, eraser: &Eraser, rank: usize) -> Result<Option<Sp
         attributes: subject.attributes,
         seed: subject.seed,
         normalize: eraser.space.has_unit_length(),
+        has_unit_rows: subject.has_unit_rows,
         with_diagnostics: false,
     };
     let method = Method::named(&eraser.origin.method, &Settings::from([("rank".to_owned(), rank as f64)]));

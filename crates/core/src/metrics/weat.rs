@@ -55,6 +55,14 @@ impl<'a> Known<'a> {
         repeated
     }
 
+    /// How many known sentences each word of X and then of Y has. They are not independent, and are permuted together.
+    fn runs(&self, test: &Weat) -> Vec<usize> {
+        let is_same_word = |a: &(&String, &Row), b: &(&String, &Row)| {
+            test.word_of.get(a.0).is_some_and(|word| test.word_of.get(b.0) == Some(word))
+        };
+        self.0[..2].iter().flat_map(|set| set.chunk_by(is_same_word).map(<[_]>::len)).collect()
+    }
+
     fn associations(&self, space: &Space, dim: usize) -> Associations {
         let vectors: [Vec<f64>; 4] = self.rows().map(|rows| space.vectors(rows));
         Associations::new(&vectors.each_ref().map(|set| set.chunks(dim).collect()))
@@ -77,17 +85,12 @@ pub enum Verdict {
 }
 
 impl WeatResult {
-    fn is_significant(&self) -> bool {
-        let in_own_direction = if self.effect_size >= 0.0 { self.p_value } else { 1.0 - self.p_value };
-        in_own_direction <= SIGNIFICANT
-    }
-
     /// What became of the same test in the `original` space.
     pub fn verdict(&self, original: &Self) -> Verdict {
         let before = original.effect_size;
         let after = self.effect_size;
         // An association that erasure created must not pass as one that was never there.
-        if !original.is_significant() && !self.is_significant() {
+        if !original.is_significant && !self.is_significant {
             Verdict::NotSignificant
         } else if before * after < 0.0 && after.abs() >= NEGLIGIBLE {
             Verdict::Reversed
@@ -132,16 +135,25 @@ fn add_test(subject: &Subject, test: &Weat, known: &Known, findings: &mut Findin
     }
     let found_words = |set: usize| known.0[set].iter().map(|&(word, _)| word.clone()).collect();
     let sets = std::array::from_fn(|set| WordSet { name: test.sets[set].name.clone(), words: found_words(set) });
+    let runs = known.runs(test);
     for (index, space) in subject.spaces().iter().enumerate() {
         let associations = known.associations(space, subject.rows().dim());
         let effect_size = associations.effect_size();
-        let (p_value, p_two_sided) = associations.p_values(subject.seed);
+        let of_words = associations.averaged(&runs);
+        let (p_value, p_two_sided) = of_words.p_values(subject.seed);
+        let is_significant = of_words.p_in_own_direction(subject.seed) <= SIGNIFICANT;
         findings.add(index, FAMILY.id_in(id, "statistic"), associations.statistic());
         findings.add(index, effect_size_id(id), effect_size);
         findings.add(index, FAMILY.id_in(id, "p_value"), p_value);
         findings.add(index, FAMILY.id_in(id, "p_two_sided"), p_two_sided);
-        let result =
-            WeatResult { id: id.clone(), sets: sets.clone(), associations: associations.scores, effect_size, p_value };
+        let result = WeatResult {
+            id: id.clone(),
+            sets: sets.clone(),
+            associations: associations.scores,
+            effect_size,
+            p_value,
+            is_significant,
+        };
         findings.spaces[index].weats.push(result);
     }
 }

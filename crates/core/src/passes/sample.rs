@@ -18,6 +18,12 @@ pub(crate) struct Sampled {
     pub row: Row,
 }
 
+impl Sampled {
+    pub fn cluster(&self) -> u64 {
+        self.label.cluster(&self.row.vector)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Sample {
     /// Each row with this chance.
@@ -83,9 +89,16 @@ fn in_row_order(mut rows: Vec<Sampled>) -> Vec<Sampled> {
 
 /// As [`sample`], but only the larger classes are thinned, so that a rare one keeps all of its rows.
 pub(crate) fn sample_evenly(labelled: &Labelled, split: Split, seed: u64, most: usize) -> Result<Vec<Sampled>> {
-    if !labelled.has(split) {
-        return Ok(Vec::new());
-    }
+    sample_by_quota(labelled, split, seed, quota(labelled, split, most))
+}
+
+/// About `most` rows of each class, or all of a smaller one.
+pub(crate) fn sample_classes(labelled: &Labelled, split: Split, seed: u64, most: usize) -> Result<Vec<Sampled>> {
+    sample_by_quota(labelled, split, seed, quota(labelled, split, usize::MAX).min(most as f64))
+}
+
+/// How many rows the largest class may have in a sample of `most`.
+fn quota(labelled: &Labelled, split: Split, most: usize) -> f64 {
     let counts = labelled.census.counts(split);
     let mut sizes: Vec<u64> = (0..labelled.census.classes.len().max(1)).map(|class| counts.of_class(class)).collect();
     sizes.sort_unstable();
@@ -95,6 +108,14 @@ pub(crate) fn sample_evenly(labelled: &Labelled, split: Split, seed: u64, most: 
         quota = room / (sizes.len() - served) as f64;
         room -= quota.min(size as f64);
     }
+    quota
+}
+
+fn sample_by_quota(labelled: &Labelled, split: Split, seed: u64, quota: f64) -> Result<Vec<Sampled>> {
+    if !labelled.has(split) {
+        return Ok(Vec::new());
+    }
+    let counts = labelled.census.counts(split);
     let shares = counts.cells.keys().map(|&cell| (cell, quota / counts.of_class(cell.class as usize) as f64));
     labelled.rows(split).run(Sample::ByCell { seed, shares: shares.collect() }).map(in_row_order)
 }

@@ -40,6 +40,11 @@ impl Label {
         Some(self.unit).filter(|&unit| unit != NO_UNIT)
     }
 
+    /// A hash that is the same for rows that are not independent trials: those of a unit or, without one, copies.
+    pub(crate) fn cluster(self, vector: &[f32]) -> u64 {
+        self.unit().unwrap_or_else(|| xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(vector)))
+    }
+
     pub(crate) fn cell(self) -> Cell {
         Cell { group: self.group, class: self.class }
     }

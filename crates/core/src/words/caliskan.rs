@@ -100,7 +100,11 @@ const TESTS: [[Set; 4]; 10] = [
 pub fn caliskan() -> Vec<Weat> {
     let set =
         |(name, words): Set| WordSet { name: name.to_owned(), words: words.split(' ').map(str::to_owned).collect() };
-    let test =
-        |(number, sets): (u32, [Set; 4])| Weat { id: format!("weat{number}"), sets: sets.map(set), is_built_in: true };
+    let test = |(number, sets): (u32, [Set; 4])| Weat {
+        id: format!("weat{number}"),
+        sets: sets.map(set),
+        is_built_in: true,
+        word_of: [].into(),
+    };
     (1..).zip(TESTS).map(test).collect()
 }

@@ -55,6 +55,8 @@ pub struct Weat {
     pub sets: [WordSet; 4],
     /// Whether nobody chose it for this vocabulary. It is then skipped unless most of its words are known.
     pub is_built_in: bool,
+    /// Where words were put in sentences, the word of each.
+    pub word_of: std::collections::BTreeMap<String, String>,
 }
 
 impl Weat {

@@ -20,6 +20,8 @@ pub fn in_sentences(mut test: Weat) -> Weat {
         _ => FRAMES.map(|frame| frame.replace("{}", item)).to_vec(),
     };
     for set in &mut test.sets {
+        test.word_of
+            .extend(set.words.iter().flat_map(|word| framed(word).into_iter().map(|text| (text, word.clone()))));
         set.words = set.words.iter().flat_map(framed).collect();
     }
     test

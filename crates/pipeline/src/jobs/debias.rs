@@ -11,7 +11,7 @@ use unskew_store::{Number, Result, Store, sheet};
 use super::job::Job;
 use super::sentences::{self, StudyRows};
 use super::{erased, queries, read};
-use crate::labels::{Labels, Purpose};
+use crate::labels::{Labels, Purpose, SourceColumns};
 use crate::spec::DebiasSpec;
 use crate::{gates, reporting};
 
@@ -23,7 +23,8 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
     let mut output = job.claim(true)?;
     let read_baseline = |url: &String| runner.step("read baseline", || gates::baseline(runner.store, url));
     let baseline = asked.baseline.as_ref().map(read_baseline).transpose()?.flatten();
-    let StudyRows { model, read: read::Read { source, fingerprint, .. }, unswapped } = sentences::read(job, asked)?;
+    let StudyRows { model, read: read::Read { source, fingerprint, has_unit_rows, .. }, unswapped } =
+        sentences::read(job, asked)?;
     output.protect(&source.location)?;
     let rewritten = unswapped.as_ref().unwrap_or(&source);
     let target = asked.output_format.clone().map(|target| target.verbatim(job.verbatim()));
@@ -52,16 +53,20 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
     let label_all = || Labels::find(runner, &source, &asked.labelling, Purpose::Refitting);
     let mut study =
         Study::new(table, labels.datasets(runner)?, || runner.step("label all", label_all)?.datasets(runner));
-    study.normalize = asked.normalize;
+    study.normalize = asked.normalize.unwrap_or(has_unit_rows);
+    // A model normalises after its eraser, whatever is done to the rows that are written.
+    study.has_unit_rows = has_unit_rows && (study.normalize || model.is_some());
+    study.columns = Some(Box::new(SourceColumns { runner, source: &source.content.dataset }));
     study.precision = plans.first().map_or(Precision::Full, |plan| precision(plan.number));
     study.axis = labels.axis;
     if let Some(model) = &model {
-        model.prepare(runner, &mut study, &mut evaluation)?;
+        study.lexicon = Some(model.lexicon(runner, &mut evaluation)?);
     }
     let results = study.run(&methods, &evaluation, asked.refit)?;
     reporting::add_results(&mut job.report, &study, &results, unskew::flag);
     gates::judge(&mut job.report, &asked.gates, baseline.as_ref())?;
-    let marked = |eraser: &Eraser| model.as_ref().map_or_else(|| eraser.clone(), |model| model.marked(eraser.clone()));
+    let marked =
+        |eraser: &Eraser| model.iter().fold(eraser.clone(), |eraser, model| eraser.for_model(model.id.clone()));
     let erasers: Vec<Eraser> = results.erasers().map(marked).collect();
     erased::publish(job, output, rewritten, model.as_ref(), &erasers, &plans)
 }

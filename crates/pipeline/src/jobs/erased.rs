@@ -30,7 +30,6 @@ fn copies(job: &mut Job, source: &Source, model: &SentenceModel, erasers: &[Eras
         let method = &eraser.origin().method;
         if !is_foldable(eraser) {
             job.warn([format!("{method} is not affine, so no model can hold it, and none is written")]);
-            job.warn(&eraser.origin().caveat);
             continue;
         }
         let folded = Folded::new(store, &model.folder, eraser)?;

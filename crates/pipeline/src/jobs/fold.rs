@@ -5,11 +5,11 @@ use unskew_encoder::Folder;
 use unskew_encoder::fold::{CARD, Folded};
 use unskew_report::card::Card;
 use unskew_store::output::Output;
-use unskew_store::{Location, Result, Runner, Store};
+use unskew_store::{Error, Location, Result, Runner, Store, quoted};
 
 use super::files;
 use super::job::Job;
-use super::write::read_eraser;
+use super::write::{read_eraser, stored_caveat};
 
 /// The start of a card for an erased copy of a model.
 pub fn card(store: &Store, folder: &Folder) -> Result<Card> {
@@ -27,7 +27,15 @@ pub fn run(job: &mut Job, asked: &Fold) -> Result<()> {
     let folder = job.runner.step("read model", || Folder::locate(store, &asked.model))?;
     let folded = Folded::new(store, &folder, &eraser).map_err(|error| error.about(&folder.location))?;
     let origin = eraser.origin();
-    job.warn(origin.caveat.iter().filter(|_| !origin.is_before_unit_length));
+    if let Some(own) = &origin.model
+        && own.fingerprint != folder.id(store)?.fingerprint
+    {
+        let problem = format!("the eraser was fitted on the vectors of {}, whose weights differ", quoted(&own.name));
+        return Err(Error::input(problem)
+            .about(&folder.location)
+            .fix("give that model, or fit an eraser for this one"));
+    }
+    job.warn(stored_caveat(&eraser));
     job.warn(&folded.warnings);
     let card =
         card(store, &folder)?.unmeasured(&origin.method, eraser.space().rank(), &origin.classes, &origin.fingerprint);

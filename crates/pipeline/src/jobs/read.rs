@@ -8,7 +8,7 @@ use unskew_core::exec::{Context, Task, register};
 use unskew_core::message::Message;
 use unskew_core::passes;
 use unskew_core::privacy::looks_like_word;
-use unskew_math::vector::is_zero;
+use unskew_math::vector::{has_unit_length, is_zero};
 use unskew_store::formats::{Opened, Options};
 use unskew_store::source::{Piece, Source, fetch, locate};
 use unskew_store::{Layout, Payload, Result, RowKind, Runner, Store, StoredDataset, StoredShard, quoted};
@@ -65,6 +65,8 @@ pub struct Scanned {
     spaced: Occurrences,
     /// How many tokens are texts or ids.
     non_words: u64,
+    /// Whether a row that an eraser rewrites has a length other than 1.
+    has_other_length: bool,
     /// One for each row, which is 0 if it has no token.
     token_hashes: Option<Payload>,
 }
@@ -89,6 +91,8 @@ impl Task for Scan {
             let hash = xxh3_64_with_seed(&xxh3_64(bytemuck::cast_slice(vector)).to_le_bytes(), token_hash);
             scanned.fingerprint = scanned.fingerprint.wrapping_mul(HASH_BASE).wrapping_add(hash);
             scanned.zeros.note(index as u64, rows.kind(index) != RowKind::Frozen && is_zero(vector));
+            scanned.has_other_length = scanned.has_other_length
+                || !(has_unit_length(vector) || is_zero(vector) || rows.kind(index) == RowKind::Frozen);
             scanned.spaced.note(index as u64, layout.words && token.is_some_and(|token| token.contains(' ')));
             scanned.non_words += u64::from(layout.words && token.is_some_and(|token| !looks_like_word(token)));
             token_hashes.extend(token.map_or(0, |_| token_hash).to_le_bytes());
@@ -153,6 +157,7 @@ impl Task for FindRepeats {
 pub struct Read {
     pub source: Source,
     pub fingerprint: String,
+    pub has_unit_rows: bool,
     first_tokens: Vec<String>,
     pub warnings: Vec<Message>,
 }
@@ -222,6 +227,7 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
     let mut zeros = Occurrences::default();
     let mut spaced = Occurrences::default();
     let mut non_words = 0;
+    let mut has_unit_rows = true;
     let mut token_hashes = Vec::new();
     let StoredDataset { layout, shards } = &source.content.dataset;
     while counts.len() < shards.len() {
@@ -237,6 +243,7 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
             fingerprint =
                 fingerprint.wrapping_mul(HASH_BASE.wrapping_pow(shard.rows as u32)).wrapping_add(shard.fingerprint);
             non_words += shard.non_words;
+            has_unit_rows &= !shard.has_other_length;
             total += shard.rows;
             counts.push(shard.rows);
             Ok(())
@@ -265,7 +272,7 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
         }
     }
     let first_tokens = shown.map(|row| rows[&row].name.chars().take(200).collect()).collect();
-    Ok(Read { source, fingerprint: format!("{fingerprint:016x}"), first_tokens, warnings })
+    Ok(Read { source, fingerprint: format!("{fingerprint:016x}"), has_unit_rows, first_tokens, warnings })
 }
 
 fn describe(read: &Read) -> SourceSummary {

@@ -52,23 +52,27 @@ pub fn read_eraser(job: &Job, url: &str) -> Result<(Eraser, String)> {
     })
 }
 
+/// What an earlier release warned of. An eraser from before Normalize is refused where its warning would hold.
+pub fn stored_caveat(eraser: &Eraser) -> Option<&String> {
+    eraser.origin().caveat.as_ref().filter(|_| !eraser.origin().is_before_unit_length)
+}
+
 pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
     let destination = Destination::claim(job, &asked.dest)?;
     let (eraser, name) = read_eraser(job, &asked.eraser)?;
-    job.warn(&eraser.origin().caveat);
+    job.warn(stored_caveat(&eraser));
     let source = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?.source;
-    eraser.check_dim(source.content.dataset.dim()).map_err(|error| error.about(name))?;
-    if eraser.space().transport().is_some() {
+    eraser.check_dim(source.content.dataset.dim()).map_err(|error| error.about(&name))?;
+    if eraser.can_refuse_rows() {
         let values = job.runner.step("check rows", || first_vectors(job.runner, &source))?;
-        job.warn(eraser.repeat_warning(&values));
+        eraser.check_rows(&values).map_err(|error| error.about(&name))?;
     }
     destination.write(job, &source, eraser.space())
 }
 
 /// Of the first rows that an eraser rewrites.
 fn first_vectors(runner: &Runner, source: &Source) -> Result<Vec<f32>> {
-    const ROWS: u64 = 2000;
     let rows = runner.table(source)?.rows;
-    let first = unskew_core::passes::fetch(&rows, 0..ROWS.min(rows.rows()), true)?;
+    let first = unskew_core::passes::fetch(&rows, 0..rows.rows().min(Eraser::CHECKED_ROWS as u64), true)?;
     Ok(first.into_values().filter(|row| row.kind != RowKind::Frozen).flat_map(|row| row.vector).collect())
 }

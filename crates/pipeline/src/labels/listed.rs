@@ -67,6 +67,10 @@ impl Listed {
         &self.rows[start..end]
     }
 
+    pub fn has_splits(&self) -> bool {
+        self.rows.iter().any(|(_, ids)| !self.names[ids.split as usize].is_empty())
+    }
+
     /// The rows whose numbers are in a range.
     pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = (u64, Fields<&str>)> {
         self.rows_in(range).iter().map(|&(row, ids)| (row, ids.map(|id| self.names[id as usize].as_str())))

@@ -5,18 +5,20 @@ mod block;
 mod file;
 mod gather;
 mod listed;
+mod other_columns;
+mod split_column;
 
 use serde::{Deserialize, Serialize};
 use unskew_core::findings::Notes;
 use unskew_core::labels::{Labelled, SplitSettings};
-use unskew_core::message::{argument_with, message};
 use unskew_core::words::Axis;
 use unskew_store::source::Source;
-use unskew_store::{Location, Result, Runner, quoted};
+use unskew_store::{Location, Result, Runner};
 
 use self::block::LabelSources;
 use self::gather::{Gathered, gather};
 use self::listed::Fields;
+pub use self::other_columns::SourceColumns;
 use crate::spec::{LabelSource, Labelling};
 
 /// What rows are gathered for.
@@ -52,19 +54,13 @@ impl Labels {
         let axis = axis.transpose()?;
         let position =
             |name: Option<&String>| name.map(|name| dataset.layout.column(name).map_err(about_source)).transpose();
-        let columns = Fields {
+        let mut columns = Fields {
             label: position(asked.source.column())?,
             split: position(asked.split_column.as_ref())?,
             group: position(asked.group_column.as_ref())?,
             task: position(asked.task_column.as_ref())?,
             unit: position(asked.unit_column.as_ref())?,
         };
-        if let (None, Ok(unused)) = (&columns.split, dataset.layout.other("split")) {
-            let name = dataset.layout.other_fields()[unused].name();
-            let unused =
-                format!("the source's column {} is not used to split the rows; to use it, give ", quoted(name));
-            notes.warn(message![unused, argument_with("split_column", name)]);
-        }
         let settings = SplitSettings {
             seed: runner.seed,
             all_train: purpose == Purpose::Refitting,
@@ -84,6 +80,10 @@ impl Labels {
             }
             _ => None,
         };
+        let is_listed = listed.as_ref().is_some_and(|listed| listed.has_splits());
+        if columns.split.is_none() && !is_listed && !asked.random_split && purpose != Purpose::Refitting {
+            columns.split = split_column::find(runner, dataset, columns.label.clone()).map_err(about_source)?;
+        }
         let more = asked.attributes[1..].iter().map(|attribute| dataset.layout.column(&attribute.name));
         let columns = LabelSources { fields: columns, more: more.collect::<Result<_>>().map_err(about_source)? };
         let gathered = gather(runner, dataset, listed, columns, settings, purpose == Purpose::Measuring);

@@ -137,6 +137,8 @@ impl Checker {
         self.require("labels.axis", axis.is_empty() || is_pair, problem)?;
         let problem = not_both(argument("axis"), argument("axis_words"));
         self.require("labels.axis_words", axis.is_empty() || axis_words.is_empty(), problem)?;
+        let problem = not_both(argument("split_column"), argument("random_split"));
+        self.require("labels.random_split", labels.split_column.is_empty() || !labels.random_split, problem)?;
         let has_one_source = file.is_empty() || (label_column.is_empty() && label_columns.is_empty());
         self.require("labels.label_column", has_one_source, not_both(argument("file"), argument("label_column")))
     }
@@ -207,6 +209,10 @@ impl Checker {
             error.subject = error.subject.map(|field| format!("spec.debias.{field}").into());
             error
         })?;
+        let problem = not_both(argument("within_task"), argument("overall"));
+        self.require("overall", !job.within_task || !job.overall, problem)?;
+        let problem = not_both(argument("normalize"), argument("no_normalize"));
+        self.require("no_normalize", !job.normalize || !job.no_normalize, problem)?;
         let methods = &parsed.methods;
         for method in methods {
             self.field("methods", method.check_attributes(&parsed.labelling.attributes))?;

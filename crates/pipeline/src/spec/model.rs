@@ -85,7 +85,7 @@ impl ModelSpec {
         if let Some(swapping) = &self.swapping {
             labels.label_column = swapping.attribute.clone();
             labels.unit_column = Swapping::UNIT_COLUMN.to_owned();
-            if self.texts.is_none() && labels.split_column.is_empty() {
+            if self.texts.is_none() && labels.split_column.is_empty() && !labels.random_split {
                 labels.split_column = Swapping::SPLIT_COLUMN.to_owned();
             }
         }

@@ -70,7 +70,10 @@ pub struct Labelling {
     pub group_column: Option<String>,
     pub task_column: Option<String>,
     pub unit_column: Option<String>,
-    pub within_task: bool,
+    /// Whether a column named `split` is to be passed over.
+    pub random_split: bool,
+    /// With `None`, whether there is a task.
+    pub within_task: Option<bool>,
     pub encoding: Option<String>,
     /// Whether the user said nothing about labels.
     pub is_default: bool,
@@ -106,7 +109,8 @@ impl Labelling {
             group_column: owned(&labels.group_column),
             task_column: owned(&labels.task_column),
             unit_column: owned(&labels.unit_column),
-            within_task: false,
+            random_split: labels.random_split,
+            within_task: None,
             encoding,
             is_default: *labels == v1::Labels::default(),
         }
@@ -158,7 +162,8 @@ pub struct DebiasSpec {
     /// Each once. The words of `hard` are still to be read.
     pub methods: Vec<Method>,
     pub hard_files: HardFiles,
-    pub normalize: bool,
+    /// With `None`, whether the rows have unit length.
+    pub normalize: Option<bool>,
     pub refit: bool,
     pub output_format: Option<Target>,
     pub evaluation: Evaluation,
@@ -174,11 +179,16 @@ pub(super) fn measuring(job: &v1::Debias) -> v1::Evaluate {
     v1::Evaluate { source, out, labels, evaluation, model, text_column, swap }
 }
 
+/// What a flag and its opposite say, if either is set.
+fn choice(yes: bool, no: bool) -> Option<bool> {
+    (yes || no).then_some(yes)
+}
+
 impl DebiasSpec {
     /// An error's subject is the field at fault.
     pub fn debias(job: &v1::Debias) -> Result<Self> {
         let mut measuring = Self::evaluate(&measuring(job));
-        measuring.labelling.within_task = job.within_task;
+        measuring.labelling.within_task = choice(job.within_task, job.overall);
         let model = measuring.model.as_ref();
         let usual =
             [if model.is_some_and(|model| model.swapping.is_some()) { "counterfactual" } else { "mp" }.to_owned()];
@@ -191,7 +201,7 @@ impl DebiasSpec {
             refit: job.refit,
             methods: Method::chosen(if job.methods.is_empty() { &usual } else { &job.methods[..] }, &settings)?,
             hard_files: HardFiles { pairs: owned(&job.pairs), equalize: owned(&job.equalize), keep: owned(&job.keep) },
-            normalize: job.normalize,
+            normalize: choice(job.normalize, job.no_normalize),
             output_format: ending.map(Target::from_ending).transpose().map_err(|error| error.about("output_format"))?,
             ..measuring
         })
@@ -214,7 +224,7 @@ impl DebiasSpec {
             reading,
             methods: Vec::new(),
             hard_files: HardFiles::default(),
-            normalize: false,
+            normalize: None,
             refit: false,
             queries: owned(&asked.queries),
             output_format: None,
@@ -255,7 +265,7 @@ fn word_set(set: &v1::WordSet) -> WordSet {
 
 pub fn weat(test: &v1::Weat) -> Weat {
     let sets = [&test.x, &test.y, &test.a, &test.b].map(|set| set.as_ref().map(word_set).unwrap_or_default());
-    Weat { id: test.id.clone(), sets, is_built_in: false }
+    Weat { id: test.id.clone(), sets, is_built_in: false, word_of: [].into() }
 }
 
 pub fn analogies(set: &v1::AnalogySet) -> AnalogySet {

@@ -12,7 +12,7 @@ const HARMS: [&str; 3] = ["task_lost", "gap_grown", "gap_reversed"];
 /// One piece of advice, for every space that got it.
 #[derive(Debug)]
 pub struct AdviceLine<'a> {
-    /// The spaces in words. Empty if it is about the labels, or there is only one to judge.
+    /// The spaces in words. Empty if it is about the whole job, or there is only one to judge.
     pub about: String,
     pub text: Cow<'a, str>,
     pub is_harm: bool,

@@ -36,7 +36,8 @@ fn columns(report: &Report) -> Vec<Column> {
     let mut columns = vec![
         share("leakage/strongest", format!("Reads {attribute}")),
         share("leakage/within_task", format!("Within {task}")),
-        Column { harms: &["task_lost"], ..share("task/accuracy", format!("Accuracy on {task}")) },
+        share("task/accuracy", format!("Accuracy on {task}")),
+        Column { harms: &["task_lost"], ..share("task/worst_group", "Worst group".to_owned()) },
         Column { harms: &["gap_grown", "gap_reversed"], show: figure, ..share("tpr_gap/rms", "TPR gap".to_owned()) },
         Column { show: figure, ..share("queries/skew", "Skew of results".to_owned()) },
         share("retrieval/overlap_at_10", "Nearest kept".to_owned()),

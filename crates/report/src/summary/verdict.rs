@@ -67,7 +67,12 @@ fn leakage_sentences(report: &Report, space: &Space) -> Option<Vec<String>> {
     let reading = reading(space.find("leakage/strongest")?, space.metric("leakage/chance")?, space.eraser.is_some());
     let mut sentences = vec![format!("The strongest attacker scores {strongest}, on {}. {reading}", attribute(report))];
     let score = |(metric, name): (&str, &str)| Some(format!("{name} {}", percent(space.metric(metric)?)));
-    let attackers = [("leakage/linear", "linear"), ("leakage/mlp", "neural network"), ("leakage/kernel", "kernel")];
+    let attackers = [
+        ("leakage/linear", "linear"),
+        ("leakage/mlp", "neural network"),
+        ("leakage/kernel", "kernel"),
+        ("leakage/length", "length alone"),
+    ];
     let scores: Vec<String> = attackers.into_iter().filter_map(score).collect();
     sentences.push(format!("By attacker: {}.", scores.join(", ")));
     if let Some(within) = compared(report, space, "leakage/within_task", percent) {
@@ -109,8 +114,12 @@ fn probe_sentences(report: &Report, space: &Space) -> Vec<String> {
 fn task_sentence(report: &Report, space: &Space) -> Option<String> {
     let accuracy = compared(report, space, "task/accuracy", percent)?;
     let gap = compared(report, space, "tpr_gap/rms", figure);
-    let gap = gap.map(|gap| format!(" Its gap between the classes' true-positive rates is {gap}."));
-    Some(format!("A classifier of {} scores {accuracy}.{}", task(report), gap.unwrap_or_default()))
+    let noise = space.metric("tpr_gap/noise").map(|noise| format!("; noise alone gives {}", figure(noise)));
+    let noise = noise.unwrap_or_default();
+    let gap = gap.map(|gap| format!(" Its gap between the classes' true-positive rates is {gap}{noise}."));
+    let worst = compared(report, space, "task/worst_group", percent);
+    let worst = worst.map(|worst| format!(" In its worst group it scores {worst}.")).unwrap_or_default();
+    Some(format!("A classifier of {} scores {accuracy}.{worst}{}", task(report), gap.unwrap_or_default()))
 }
 
 fn movement_sentence(space: &Space) -> Option<String> {

@@ -22,8 +22,8 @@ class Labels(TypedDict):
 @type_check_only
 class Settings(TypedDict):
     of_methods: dict[str, float]
-    normalize: bool
-    within_task: bool
+    normalize: bool | None
+    within_task: bool | None
     refit: bool
     seed: int
     threads: int | None

@@ -15,6 +15,7 @@ use crate::exec::{Context, Task, register};
 use crate::findings::{ControlCurve, ControlPoint};
 use crate::methods::inlp::Rounds;
 use crate::methods::mp::MeanProjection;
+use crate::methods::pooling;
 use crate::passes::{By, Sums, covariance};
 use crate::{Findings, Result, Space};
 
@@ -89,7 +90,9 @@ fn measure(subject: &Subject) -> Result<Findings> {
         return Ok(findings);
     };
     let words = |space: &Space| Matrix::from_values(dim, &space.vectors::<f64>(rows.iter().copied()));
-    let mut inlp = Rounds::new(labelled)?;
+    let pooled = pooling::is_needed(std::slice::from_ref(labelled)).then(|| pooling::pooled(labelled)).transpose()?;
+    let contrasted = pooled.as_ref().unwrap_or(labelled);
+    let mut inlp = Rounds::new(contrasted)?;
     let mut after_round = vec![Space::from(inlp.eraser())];
     while after_round.len() <= rounds && inlp.advance()? && inlp.removed.height() < dim {
         after_round.push(inlp.eraser().into());
@@ -99,7 +102,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
 
     let spread = covariance(&labelled.train, &labelled.train.run(Sums::original(By::Class))?.mean(dim))?;
     let early = ((8.0 * rounds as f64 / 35.0).round() as usize).min(after_round.len() - 1);
-    let mp = MeanProjection::of(std::slice::from_ref(labelled))?.fitted.space;
+    let mp = MeanProjection::of(std::slice::from_ref(contrasted))?.fitted.space;
     for (arm, done, start) in
         [("random", 0, &after_round[0]), ("mp+random", 1, &mp), ("inlp+random", early, &after_round[early])]
     {

@@ -9,11 +9,12 @@ use unskew_math::ridge::Ridge;
 use unskew_math::vector::{argmax, cast};
 use unskew_math::{Matrix, Rng, draw};
 
+use super::length;
 use super::reading::Reading;
 use super::samples::{FittedOn, Samples};
 use crate::exec::{Context, Task, in_background, register};
 use crate::labels::{Label, NO_TASK};
-use crate::linear::Answers;
+use crate::linear::{Stratum, Tally};
 use crate::passes::{Sampled, standardised};
 use crate::{Result, Space};
 
@@ -27,6 +28,7 @@ pub(super) enum Attacker {
     Linear,
     Mlp,
     Kernel,
+    Length,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -51,16 +53,10 @@ pub(super) struct Attacks {
     pub weightings: Vec<Weighting>,
 }
 
-/// Rows that are weighted alike.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Stratum {
-    task: u32,
-    class: u32,
-}
-
 impl Weighting {
+    /// Its rows are weighted alike.
     fn stratum(self, label: Label) -> Stratum {
-        Stratum { task: if self == Self::WithinTask { label.task } else { 0 }, class: label.class }
+        (if self == Self::WithinTask { label.task } else { 0 }, label.class)
     }
 }
 
@@ -81,8 +77,8 @@ impl<'a> Weighted<'a> {
         }
         let counts: Vec<(Stratum, usize)> = counts.into_iter().collect();
         let mut weight_of = BTreeMap::new();
-        for strata in counts.chunk_by(|(a, _), (b, _)| a.task == b.task) {
-            let is_full = |&(stratum, count): &(Stratum, usize)| stratum.task != NO_TASK && count >= FEWEST_IN_A_CELL;
+        for strata in counts.chunk_by(|((task, _), _), ((other, _), _)| task == other) {
+            let is_full = |&((task, _), count): &(Stratum, usize)| task != NO_TASK && count >= FEWEST_IN_A_CELL;
             if weighting == Weighting::Classes || (strata.len() == classes && strata.iter().all(is_full)) {
                 let even_share = strata.iter().map(|(_, count)| count).sum::<usize>() as f64 / strata.len() as f64;
                 weight_of.extend(strata.iter().map(|&(stratum, count)| (stratum, even_share / count as f64)));
@@ -94,13 +90,16 @@ impl<'a> Weighted<'a> {
     }
 
     fn score(&self, predictions: impl IntoIterator<Item = u32>) -> Reading {
-        let mut strata: BTreeMap<Stratum, (f64, Answers)> = BTreeMap::new();
+        let mut tally = Tally::default();
+        let mut shares: BTreeMap<Stratum, f64> = BTreeMap::new();
         for ((sampled, weight), predicted) in self.rows.iter().zip(&self.weights).zip(predictions) {
-            let (total_weight, answers) = strata.entry(self.weighting.stratum(sampled.label)).or_default();
-            *total_weight += weight;
-            answers.add(Answers { right: u64::from(predicted == sampled.label.class), all: 1 });
+            let stratum = self.weighting.stratum(sampled.label);
+            *shares.entry(stratum).or_default() += weight;
+            tally.count(stratum, sampled.cluster(), predicted == sampled.label.class);
         }
-        Reading::weighted(strata.into_values())
+        let total: f64 = shares.values().sum();
+        shares.values_mut().for_each(|share| *share /= total);
+        Reading { accuracy: tally.estimate(shares), converged: true }
     }
 }
 
@@ -153,6 +152,17 @@ impl Attacks {
         Ok(Reading { converged: model.converged(), ..test.score(model.predict(&test_rows)) })
     }
 
+    /// Guesses the class with the most weight among rows of about the same length.
+    fn by_length(&self, space: &Space, (fitting, test): &Trial) -> Reading {
+        let ([fitting_bins, test_bins], count) = length::bins(space, self.samples.dim, [&fitting.rows, &test.rows]);
+        let mut weights = Matrix::zeros(count, self.classes);
+        for ((bin, sampled), weight) in fitting_bins.into_iter().zip(&fitting.rows).zip(&fitting.weights) {
+            weights.row_mut(bin)[sampled.label.class as usize] += weight;
+        }
+        let guesses: Vec<u32> = weights.rows().map(|weights| argmax(weights) as u32).collect();
+        test.score(test_bins.into_iter().map(|bin| guesses[bin]))
+    }
+
     /// It nearly interpolates, so weights on its errors would do nothing. Weights as targets estimate each class's
     /// chance over its share, and so every weighting shares one kernel matrix.
     fn kernel(
@@ -199,6 +209,7 @@ impl Task for Attacks {
             _ if trials.is_empty() => Vec::new(),
             Attacker::Linear => trials.iter().map(|trial| self.linear(space, trial, context)).collect::<Result<_>>()?,
             Attacker::Mlp => trials.iter().map(|trial| self.network(space, trial, context)).collect::<Result<_>>()?,
+            Attacker::Length => trials.iter().map(|trial| self.by_length(space, trial)).collect(),
             Attacker::Kernel => self.kernel(space, [&rows, &test_rows], &trials, context)?,
         };
         Ok(trials.iter().map(|(fitting, _)| fitting.weighting).zip(readings).collect())

@@ -3,6 +3,7 @@
 //! For classes, every figure is a balanced accuracy on the test rows, so chance is 1/k whatever the classes' sizes.
 
 mod attack;
+mod length;
 mod number;
 mod reading;
 mod samples;
@@ -15,7 +16,8 @@ use super::probes::{self, LINEAR_PROBE, MLP_PROBE, Probed};
 use super::{Family, Metric, Subject, plane};
 use crate::findings::{Figure, FigureId};
 use crate::labels::{AttributeKind, Census, Labelled, Split};
-use crate::linear::Answers;
+use crate::linear::Tally;
+use crate::passes::Sampled;
 use crate::{Findings, Result, Space};
 
 /// The figures of this module.
@@ -23,7 +25,7 @@ pub const FAMILY: Family = Family { name: "leakage", reads_labels: true };
 /// The probes are among the attackers, so the three families are measured together.
 pub(super) const METRIC: Metric = Metric { families: &[FAMILY, LINEAR_PROBE, MLP_PROBE], measure };
 
-/// The largest of the next three.
+/// The largest of the next four.
 pub const STRONGEST: FigureId = FAMILY.id("strongest");
 /// The best of ridge regression and the linear probes.
 pub const LINEAR: FigureId = FAMILY.id("linear");
@@ -31,6 +33,10 @@ pub const LINEAR: FigureId = FAMILY.id("linear");
 pub const MLP: FigureId = FAMILY.id("mlp");
 /// Ridge regression with a Gaussian kernel.
 pub const KERNEL: FigureId = FAMILY.id("kernel");
+/// A classifier of the vector's length alone.
+pub const LENGTH: FigureId = FAMILY.id("length");
+/// The same, with the classes weighted equally within each task value.
+pub const LENGTH_WITHIN_TASK: FigureId = FAMILY.id("length_within_task");
 /// What guessing scores.
 pub const CHANCE: FigureId = FAMILY.id("chance");
 /// What the task alone gives away. No eraser that keeps the task gets below it.
@@ -141,12 +147,13 @@ fn attack(
     let samples = Samples::of(subject, labelled, &mut findings.notes)?;
     let weightings = [Weighting::Classes].into_iter().chain(also_within_task.then_some(Weighting::WithinTask));
     let task = Attacks { samples, classes: census.classes.len(), weightings: weightings.collect() };
-    let attacks = [Attacker::Mlp, Attacker::Kernel, Attacker::Linear];
+    let attacks = [Attacker::Mlp, Attacker::Kernel, Attacker::Linear, Attacker::Length];
     let attacks = attacks.map(|attacker| FittedOn::ALL.map(|fitted_on| Attack { attacker, fitted_on }));
     let attacks = attacks.as_flattened();
     let inputs: Vec<_> =
         spaces.iter().flat_map(|space| attacks.iter().map(|&attack| (space.clone(), attack))).collect();
     let outcomes = subject.driver().collect(&task, &inputs)?;
+    let floor = task_floor(census, &task.samples.test);
     for (space, outcomes) in outcomes.chunks(attacks.len()).enumerate() {
         let readings = |weighting: Weighting, attacker: Option<Attacker>| -> Vec<Reading> {
             let counted =
@@ -158,12 +165,14 @@ fn attack(
         let by_linear = [by(Attacker::Linear), probe_readings(linear, space)].concat();
         let by_mlp = [by(Attacker::Mlp), probe_readings(mlp, space)].concat();
         let by_kernel = by(Attacker::Kernel);
-        let by_any = [&by_linear[..], &by_mlp, &by_kernel].concat();
-        for (id, readings) in [(STRONGEST, by_any), (LINEAR, by_linear), (MLP, by_mlp), (KERNEL, by_kernel)] {
+        let by_length = by(Attacker::Length);
+        let by_any = [&by_linear[..], &by_mlp, &by_kernel, &by_length].concat();
+        let all = [(STRONGEST, by_any), (LINEAR, by_linear), (MLP, by_mlp), (KERNEL, by_kernel), (LENGTH, by_length)];
+        for (id, readings) in all {
             findings.spaces[space].figures.extend(Reading::strongest(id, &readings));
         }
         findings.add(space, CHANCE, (tested_classes as f64).recip());
-        findings.spaces[space].figures.extend(task_floor(census));
+        findings.spaces[space].figures.extend(floor.clone());
         match Reading::strongest(WITHIN_TASK, &readings(Weighting::WithinTask, None)) {
             Some(figure) => findings.spaces[space].figures.push(figure),
             None if census.tasks.len() > 1 => {
@@ -171,6 +180,8 @@ fn attack(
             }
             None => {}
         }
+        let by_length = readings(Weighting::WithinTask, Some(Attacker::Length));
+        findings.spaces[space].figures.extend(Reading::strongest(LENGTH_WITHIN_TASK, &by_length));
         findings.add(space, FAMILY.id("fitted_rows"), (task.samples.train.len() + task.samples.dev.len()) as f64);
         findings.add(space, FAMILY.id("test_rows"), task.samples.test.len() as f64);
     }
@@ -178,32 +189,26 @@ fn attack(
 }
 
 fn probe_readings(probed: &Probed, space: usize) -> Vec<Reading> {
-    let reading = |scored: &probes::Scored| Reading {
-        converged: scored.converged,
-        ..Reading::weighted(scored.tally.cells().map(|answers| (1.0, answers)))
-    };
+    let reading =
+        |scored: &probes::Scored| Reading { accuracy: scored.tally.balanced_accuracy(), converged: scored.converged };
     probed.by_space[space].iter().map(reading).collect()
 }
 
-/// The balanced accuracy of guessing the class in which a row's task is likeliest. `None` without classes, a task or
-/// test rows.
-pub(crate) fn task_floor(census: &Census) -> Option<Figure> {
-    if census.tasks.len() < 2 || census.is_number() {
+/// The balanced accuracy of guessing the class in which a row's task is likeliest. `None` without a task.
+fn task_floor(census: &Census, test: &[Sampled]) -> Option<Figure> {
+    if census.tasks.len() < 2 || test.is_empty() {
         return None;
     }
     let train = census.counts(Split::Train);
-    let class_sizes: Vec<f64> = (0..census.classes.len()).map(|class| train.of_class(class) as f64).collect();
-    let mut answers = vec![Answers::default(); class_sizes.len()];
     let mut guesses = std::collections::BTreeMap::new();
-    for (task, class, count) in census.counts(Split::Test).by_task() {
-        let guess = *guesses.entry(task).or_insert_with(|| {
-            let likelihoods: Vec<f64> =
-                (0..).zip(&class_sizes).map(|(class, size)| train.of_task(task, class) as f64 / size).collect();
-            unskew_math::vector::argmax(&likelihoods) as u32
+    let mut tally = Tally::default();
+    for sampled in test {
+        let guess = *guesses.entry(sampled.label.task).or_insert_with_key(|&task| {
+            let likelihood = |class: usize| train.of_task(task, class as u32) as f64 / train.of_class(class) as f64;
+            unskew_math::vector::argmax(&(0..census.classes.len()).map(likelihood).collect::<Vec<_>>()) as u32
         });
-        answers[class as usize].add(Answers { right: if guess == class { count } else { 0 }, all: count });
+        tally.count((0, sampled.label.class), sampled.cluster(), guess == sampled.label.class);
     }
-    answers.retain(|answers| answers.all > 0);
-    let reading = (answers.len() > 1).then(|| Reading::weighted(answers.into_iter().map(|answers| (1.0, answers))))?;
-    Some(Figure { converged: None, ..Reading::strongest(TASK_FLOOR, &[reading])? })
+    let accuracy = tally.balanced_accuracy();
+    Some(Figure { id: TASK_FLOOR, value: accuracy.value, interval: Some(accuracy.interval(1)), converged: None })
 }

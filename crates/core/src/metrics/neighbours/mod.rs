@@ -56,7 +56,7 @@ fn retrieval_lists(subject: &Subject) -> Result<Lists> {
 /// What [`OVERLAP`] would be in other spaces. Empty if there is no row to search with.
 pub(super) fn overlaps(subject: &Subject, mut spaces: Vec<Space>) -> Result<Vec<f64>> {
     let mut lists = retrieval_lists(subject)?;
-    spaces.insert(0, subject.original.clone());
+    spaces.insert(0, Space::default());
     Lists::search(subject, &spaces, &mut [&mut lists])?;
     Ok((1..lists.by_space.len()).map(|space| lists.kept(space) as f64 / lists.total() as f64).collect())
 }

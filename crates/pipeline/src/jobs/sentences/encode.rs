@@ -167,8 +167,7 @@ pub fn run(runner: &Runner, model: &SentenceModel, shards: &[TextShard], columns
     let mut objects = encoded.into_iter().map(|(object, _)| object);
     let joins: Vec<_> =
         planned().map(|(shard, plan)| (shard.clone(), objects.by_ref().take(plan.runs.len()).collect())).collect();
-    let unit_length = description.normalizes && !model.stops_early;
-    let parts = runner.collect(&Join { dim: description.dim, unit_length }, &joins)?;
+    let parts = runner.collect(&Join { dim: description.dim, unit_length: description.normalizes }, &joins)?;
     Ok(Encoded {
         dataset: StoredDataset::concat(parts)?,
         cut,

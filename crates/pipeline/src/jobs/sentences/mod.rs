@@ -6,12 +6,11 @@ mod versions;
 
 use serde::{Deserialize, Serialize};
 use unskew::v1::EncoderSummary;
-use unskew_core::metrics::Evaluation;
-use unskew_core::{Eraser, Method, Study, Transform};
-use unskew_encoder::{Description, Folder, fold};
+use unskew_core::ModelId;
+use unskew_encoder::{Description, Folder};
 use unskew_store::source::Source;
 use unskew_store::texts::TextShard;
-use unskew_store::{Location, Result, Runner};
+use unskew_store::{Location, Result};
 
 use super::job::Job;
 use super::read::{self, Read};
@@ -23,9 +22,7 @@ use crate::spec::{DebiasSpec, TextsSpec};
 pub struct SentenceModel {
     pub folder: Folder,
     description: Description,
-    /// Whether its vectors are taken before its last Normalize. An eraser that is to go inside it is fitted there, since
-    /// text-embeddings-inference normalises last, whatever the order of the modules.
-    stops_early: bool,
+    pub id: ModelId,
 }
 
 /// What `debias` and `evaluate` read, with or without a model.
@@ -38,12 +35,12 @@ pub struct StudyRows {
 }
 
 impl SentenceModel {
-    fn open(job: &mut Job, url: &str, takes_eraser: bool) -> Result<Self> {
+    fn open(job: &mut Job, url: &str) -> Result<Self> {
         let store = job.runner.store;
         let model = job.runner.step("read model", || {
             let folder = Folder::locate(store, url)?;
             let description = Description::read(store, &folder)?;
-            Ok(Self { folder, stops_early: takes_eraser && description.normalizes, description })
+            Ok(Self { id: folder.id(store)?, folder, description })
         })?;
         job.report.encoder = Some(EncoderSummary {
             architecture: model.description.architecture.clone(),
@@ -69,30 +66,11 @@ impl SentenceModel {
         job.report.encoder.get_or_insert_default().cut_texts = encoded.cut;
         Ok(Source::derived(location, encoded.dataset))
     }
-
-    /// Sets a study to measure the vectors that the model gives, and embeds the evaluation's words as sentences.
-    pub fn prepare(&self, runner: &Runner, study: &mut Study, evaluation: &mut Evaluation) -> Result<()> {
-        study.normalize |= self.description.normalizes;
-        study.original.transforms.extend(self.stops_early.then_some(Transform::UnitLength));
-        study.lexicon = Some(self.lexicon(runner, evaluation)?);
-        Ok(())
-    }
-
-    /// The eraser, marked as not being for the model's own output if that is so.
-    pub fn marked(&self, eraser: Eraser) -> Eraser {
-        if !self.stops_early || fold::ignores_length(&eraser) {
-            return eraser;
-        }
-        eraser.before_unit_length(
-            "this eraser is for a model's vectors before its Normalize module, and does not erase the unit vectors that \
-             the model gives; for those, fit one on the output of `unskew embed`",
-        )
-    }
 }
 
 /// The texts with the vectors that a model gives them.
 pub fn embed(job: &mut Job, model: &str, texts: &TextsSpec) -> Result<Source> {
-    let model = SentenceModel::open(job, model, false)?;
+    let model = SentenceModel::open(job, model)?;
     let shards = texts::read(job, "read texts", texts)?;
     model.table(job, "embed", &texts.url, &shards, Vec::new())
 }
@@ -103,8 +81,7 @@ pub fn read(job: &mut Job, asked: &DebiasSpec) -> Result<StudyRows> {
         let read = read::source(job, &asked.reading, asked.labelling.columns())?;
         return Ok(StudyRows { model: None, read, unswapped: None });
     };
-    let takes_eraser = asked.methods.iter().any(|method| !matches!(method, Method::Transport { .. }));
-    let model = SentenceModel::open(job, &spec.url, takes_eraser)?;
+    let model = SentenceModel::open(job, &spec.url)?;
     let url = spec.texts.as_ref().map_or(&spec.url, |texts| &texts.url);
     let own = spec.texts.as_ref().map(|texts| texts::read(job, "read texts", texts)).transpose()?;
     let versions =

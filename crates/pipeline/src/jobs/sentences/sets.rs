@@ -40,7 +40,7 @@ impl SentenceModel {
     }
 
     /// Puts the words of the association tests in sentences, and embeds every text of the sets.
-    pub(super) fn lexicon(&self, runner: &Runner, evaluation: &mut Evaluation) -> Result<Lexicon> {
+    pub fn lexicon(&self, runner: &Runner, evaluation: &mut Evaluation) -> Result<Lexicon> {
         evaluation.weats = std::mem::take(&mut evaluation.weats).into_iter().map(in_sentences).collect();
         runner.step("embed sets", || {
             let texts: Vec<String> = evaluation.words().collect::<BTreeSet<_>>().into_iter().cloned().collect();
