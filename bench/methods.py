@@ -14,7 +14,10 @@ from bench.measure import unskew
 
 # Those of one line share a job.
 JOBS = [
-    (["mp", "tmp", "inlp", "leace", "splince", "hard", "random", "spread", "counterfactual", "transport"], []),
+    (
+        ["mp", "matched", "tmp", "inlp", "leace", "splince", "hard", "random", "spread", "counterfactual", "transport"],
+        [],
+    ),
     (["spread", "transport"], ["--rank", "20"]),
 ]
 LANGUAGES = "data/sentences/languages.mbert.parquet"

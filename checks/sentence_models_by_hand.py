@@ -92,7 +92,6 @@ def erasing(people: pd.DataFrame, folder: Path, model: str) -> list[bool]:
         "debias",
         folder / "stored.parquet",
         *flags,
-        *(["--normalize"] if model == MINILM else []),
         "--out",
         out / "stored",
     )

@@ -14,7 +14,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from bench.peers.erasers import mp, project
+from bench.peers.erasers import basis, mean_differences, project
 from bench.peers.knn import nearest, unit
 from bench.vectors import Array, matrix_of, read_arrow, vector_column, write_arrow
 
@@ -82,8 +82,9 @@ class Table:
 
     def task(self, space: Array) -> dict[str, float]:
         model = LogisticRegression(max_iter=1000).fit(space[self.train], self.tasks[self.train])
-        right = model.predict(space[self.test]) == self.tasks[self.test]
-        cells = 2 * self.tasks[self.test] + self.labels[self.test]
+        scored = np.r_[self.dev, self.test]
+        right = model.predict(space[scored]) == self.tasks[scored]
+        cells = 2 * self.tasks[scored] + self.labels[scored]
         rates = (np.bincount(cells, right) / np.bincount(cells)).reshape(-1, 2)
         return {"task/accuracy": right.mean(), "tpr_gap/rms": np.sqrt(np.mean(np.diff(rates) ** 2))}
 
@@ -110,7 +111,8 @@ def run(source: str, dest: str) -> dict[str, Any]:
     labels, tasks = (np.unique(stored[name].to_numpy(), return_inverse=True)[1] for name in ("label", "task"))
     table = Table(labels, tasks, stored["split"].to_numpy())
     rows = matrix_of(stored)
-    erased = project(rows, mp(rows[table.train], labels[table.train]))
+    of_tasks = (table.train[tasks[table.train] == task] for task in np.unique(tasks))
+    erased = unit(project(rows, basis(np.concatenate([mean_differences(rows[own], labels[own]) for own in of_tasks]))))
     spaces = {"original": table.measure(rows), "mp": table.measure(erased)}
     write_arrow(stored.set_column(stored.column_names.index("embedding"), "embedding", vector_column(erased)), dest)
     return {"seconds": perf_counter() - start, "spaces": spaces}
