@@ -37,6 +37,15 @@ fn a_task_means_within_the_task_and_losing_a_shortcut_is_not_harm() {
     with_jobs(1.0).refuses(job, &["no value of job", "--overall"]);
 }
 
+#[test]
+fn inlp_stops_before_it_takes_a_task_that_goes_with_the_attribute() {
+    let report = with_jobs(0.9).report(&format!("{JOB} --task-column job --method inlp"));
+    // The job's own column gives 89%, and a round that fits noise takes 2 of the 16 directions at random.
+    assert!(metric(&report, "inlp", "task/balanced_accuracy") > 0.8);
+    assert!(metric(&report, "inlp", "leakage/strongest") > 0.7, "the job still gives gender away");
+    assert!(metric(&report, "inlp", "leakage/within_task") < 0.65);
+}
+
 /// Jobs lie far apart and go with gender, and the shifts have nothing to do with either.
 fn with_hidden_jobs(agreement: f64) -> Folder {
     with_table(4000, |row, rng| {

@@ -93,8 +93,15 @@ impl<'a> Study<'a> {
 
     fn fit_step(&self, step: &str, method: &Method, attributes: &[Labelled], with_diagnostics: bool) -> Result<Fit> {
         let Self { ref table, normalize, has_unit_rows, .. } = *self;
-        let fitting =
-            Fitting { table, attributes, seed: self.driver().seed, normalize, has_unit_rows, with_diagnostics };
+        let fitting = Fitting {
+            table,
+            attributes,
+            seed: self.driver().seed,
+            normalize,
+            has_unit_rows,
+            with_diagnostics,
+            is_task_pooled: false,
+        };
         self.driver().step(&format!("{step} {}", method.name()), || method.fit_on(&fitting))
     }
 

@@ -6,7 +6,7 @@ mod svm;
 mod tally;
 
 pub(crate) use self::logistic::{fit_probe, fit_router, fit_tasks};
-pub(crate) use self::score::{Score, Target, probe_tally};
+pub(crate) use self::score::{Score, Target, probe_tally, probe_tally_by_task};
 pub(crate) use self::svm::{Contrast, Svm};
 pub(crate) use self::tally::{Estimate, Stratum, Tally};
 

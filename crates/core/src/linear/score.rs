@@ -35,6 +35,8 @@ pub(crate) struct Score {
     /// A row for each answer.
     pub weights: Matrix,
     pub target: Target,
+    /// Whether answers are counted by task value and class, and not by true answer and class.
+    pub by_task: bool,
 }
 
 register!(OverShards<Score>);
@@ -51,7 +53,8 @@ impl Pass for Score {
         for (index, (&truth, predicted)) in truths.iter().zip(predictions).enumerate() {
             if truth != NO_TASK {
                 let label = shard.labels.get(index);
-                tally.count((truth, label.class), label.cluster(shard.vector(index)), predicted == truth);
+                let stratum = (if self.by_task { label.task } else { truth }, label.class);
+                tally.count(stratum, label.cluster(shard.vector(index)), predicted == truth);
             }
         }
         Ok(tally)
@@ -64,9 +67,22 @@ impl Pass for Score {
 
 /// The answers on `rows` of a one-vs-rest probe, which for two classes has one row of weights.
 pub(crate) fn probe_tally(rows: &Dataset, space: &Space, weights: &Matrix) -> Result<Tally> {
-    let weights = match weights.height() {
+    rows.run(Score { space: space.clone(), weights: for_each_class(weights), target: Target::Classes, by_task: false })
+}
+
+/// The same for rows as they are, counted by task value and class.
+pub(crate) fn probe_tally_by_task(rows: &Dataset, weights: &Matrix) -> Result<Tally> {
+    rows.run(Score {
+        space: Space::default(),
+        weights: for_each_class(weights),
+        target: Target::Classes,
+        by_task: true,
+    })
+}
+
+fn for_each_class(weights: &Matrix) -> Matrix {
+    match weights.height() {
         1 => Matrix::from_rows(weights.width(), [&vec![0.0; weights.width()][..], weights.row(0)]),
         _ => weights.clone(),
-    };
-    rows.run(Score { space: space.clone(), weights, target: Target::Classes })
+    }
 }

@@ -128,6 +128,22 @@ impl Tally {
         self.estimate(self.strata().map(|(stratum, _)| (stratum, (self.strata.len() as f64).recip())).collect())
     }
 
+    /// For strata of task value and class: the balanced accuracy within each task value that has all `classes`, averaged
+    /// with the rows of its rarest class as weights. None if no value has them all.
+    pub fn accuracy_within_tasks(&self, classes: usize) -> Option<Estimate> {
+        let strata: Vec<(Stratum, Answers)> = self.strata().collect();
+        let mut weights = BTreeMap::new();
+        for task in
+            strata.chunk_by(|((task, _), _), ((other, _), _)| task == other).filter(|task| task.len() == classes)
+        {
+            let rarest = task.iter().map(|(_, answers)| answers.all).min()?;
+            weights.extend(task.iter().map(|&(stratum, _)| (stratum, rarest as f64)));
+        }
+        let sum: f64 = weights.values().sum();
+        weights.values_mut().for_each(|weight| *weight /= sum);
+        (sum > 0.0).then(|| self.estimate(weights))
+    }
+
     /// The plain accuracy, with Wilson's interval for as many independent rows as would be as sure.
     pub fn accuracy(&self, id: FigureId, converged: bool) -> Figure {
         let total = self.total();

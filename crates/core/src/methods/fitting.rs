@@ -24,6 +24,8 @@ pub(crate) struct Fitting<'a> {
     pub has_unit_rows: bool,
     /// Whether figures about the fit are worth their cost.
     pub with_diagnostics: bool,
+    /// Whether the attributes' rows are those of a task's values, shifted onto one mean.
+    pub is_task_pooled: bool,
 }
 
 impl<'a> Fitting<'a> {

@@ -68,7 +68,8 @@ pub(super) fn fit(fitting: &Fitting, pools: bool, method: impl FnOnce(&Fitting) 
         return method(fitting);
     }
     let pooled = fitting.attributes.iter().map(pooled).collect::<Result<Vec<_>>>()?;
-    let mut fitted = method(&Fitting { attributes: &pooled, ..*fitting })?;
+    let census = &fitting.labelled()?.census;
+    let mut fitted = method(&Fitting { attributes: &pooled, is_task_pooled: census.within_task, ..*fitting })?;
     // The means of any one group still differ.
     fitted.properties.equalises_means = false;
     fitted.properties.by_group = true;
@@ -77,7 +78,6 @@ pub(super) fn fit(fitting: &Fitting, pools: bool, method: impl FnOnce(&Fitting) 
         let zeroed = Scales::of_train(fitting.attributes)?.zeroed;
         fitted.zeroed.retain(|column| zeroed.contains(column));
     }
-    let census = &fitting.labelled()?.census;
     let groups = if census.within_task { "task values" } else { "groups" };
     let count = census.groups.len();
     Ok(fitted.remark(format!(

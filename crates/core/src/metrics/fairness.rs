@@ -43,7 +43,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
         // Neither the classifier nor an eraser was fitted on the dev rows, and gaps need all the rows that they can get.
         let mut tally = Tally::default();
         for split in [Split::Dev, Split::Test].into_iter().filter(|&split| labelled.has(split)) {
-            let score = Score { space: space.clone(), weights: weights.clone(), target: Target::Tasks };
+            let score = Score { space: space.clone(), weights: weights.clone(), target: Target::Tasks, by_task: false };
             tally.merge(labelled.rows(split).run(score)?);
         }
         if tally.total().all == 0 {

@@ -25,6 +25,7 @@ fn refitted(subject: &Subject, eraser: &Eraser, rank: usize) -> Result<Option<Sp
         normalize: eraser.space.has_unit_length(),
         has_unit_rows: subject.has_unit_rows,
         with_diagnostics: false,
+        is_task_pooled: false,
     };
     let method = Method::named(&eraser.origin.method, &Settings::from([("rank".to_owned(), rank as f64)]));
     match method.map(|method| method.fit_on(&fitting)).transpose() {
