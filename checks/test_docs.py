@@ -66,14 +66,14 @@ def metrics(out):
     return {space["name"]: {metric["name"]: metric["value"] for metric in space["metrics"]} for space in spaces}
 
 
-def table(rows, **columns):
+def table(rows, offset=0.5, **columns):
     """Noise, plus an offset for each value of each column."""
     rng = np.random.default_rng(rows)
     made, vectors = {"id": np.arange(rows)}, rng.normal(size=(rows, DIM))
     for name, values in columns.items():
         chosen = rng.integers(len(values), size=rows)
         made[name] = np.array(values)[chosen]
-        vectors += 0.5 * rng.normal(size=(len(values), DIM))[chosen]
+        vectors += offset * rng.normal(size=(len(values), DIM))[chosen]
     return pd.DataFrame({**made, "embedding": list(vectors.astype(np.float32))})
 
 
@@ -140,7 +140,7 @@ def test_word_vectors(unskew, tmp_path):
 
 
 def test_sentence_embeddings(unskew, tmp_path):
-    documents = table(2000, gender=["female", "male"], topic=["law", "health", "sport"])
+    documents = table(2000, offset=0.3, gender=["female", "male"], topic=["law", "health", "sport"])
     documents.loc[1500:, "gender"] = None
     documents.to_parquet(tmp_path / "documents.parquet", index=False)
     documents[["id", "embedding"]].head(20).to_parquet(tmp_path / "queries.parquet", index=False)

@@ -44,7 +44,7 @@ import unskew
 
 X = np.load(sys.argv[1])
 labels = np.load(sys.argv[2])
-unskew.fit(X, labels, method="leace").save(sys.argv[3])
+unskew.fit(X, {"gender": labels}, method="leace").save(sys.argv[3])
 print(unskew.measure(X, labels, metrics="change").metric("mp", "change/rank"))
 """
 

@@ -377,7 +377,7 @@ def eraser_file(metadata=None, **tensors):
 @pytest.mark.parametrize(
     ("content", "problem"),
     [
-        (eraser_file({"format_version": 3}), "format version 3.*upgrade"),
+        (eraser_file({"format_version": 4}), "format version 4.*upgrade"),
         (eraser_file({"normalize": "no"}), "neither true nor false"),
         (eraser_file(left=np.eye(3, 2)), "shapes do not agree"),
         (eraser_file(center=np.zeros(3, np.float32)), "no f64 tensor center"),

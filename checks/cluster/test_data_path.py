@@ -11,7 +11,8 @@ from workloads import Dataset, Workload
 
 @pytest.mark.parametrize("flags", [(), ("--output-format", "parquet")], ids=["a folder", "one file"])
 def test_the_coordinator_moves_under_2_percent_of_a_labelled_source(tmp_path, bucket, flags):
-    shards, rows, dim = 18, 4000, 256
+    # Scheduling any job takes about 0.9 MB, and more the longer it is polled, so the source must dwarf that.
+    shards, rows, dim = 18, 8000, 256
     workload = Dataset.create(bucket, "wide", shards, rows, dim).debias("mp", *flags, metrics="none")
     with closing(Cluster(tmp_path, bucket, proxied=False, log="unskew=info")) as cluster:
         with Traffic(cluster.start().coordinator) as traffic:

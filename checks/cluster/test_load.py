@@ -10,7 +10,8 @@ from harness import Cluster
 from processes import binary, run, until
 from workloads import Dataset, digests
 
-CLIENTS, JOBS, WARM_UP_JOBS = 20, 200, 40
+# The coordinator's memory takes up to 80 jobs to level off.
+CLIENTS, JOBS, WARM_UP_JOBS = 20, 200, 100
 # The allocator and the pools of connections keep a little. A leak of one file a job would be far above this.
 SPARE_MEGABYTES, SPARE_FILES = 24, 12
 
