@@ -90,7 +90,16 @@ def test_an_output_outlasts_a_run_killed_as_it_marks_it_and_then_a_run_that_fail
 
 def test_a_commit_killed_half_way_is_refused_by_readers_and_kept_by_a_run_that_fails(site):
     earlier, content, later = Content(1, 40, "mp"), Content(2, 40, "mp"), Content(3, 5, "leace")
-    folder, before = killed_run(site, earlier, content, step=30)
+
+    def table(files):
+        return {name: digest for name, digest in files.items() if name.startswith(content.table)}
+
+    def kill_before_the_table_is_whole():
+        # On a disk the kill can come late, and readers rightly accept a table that has all its new parts.
+        folder, before = killed_run(site, earlier, content, step=30)
+        return table(digests(site.files(folder))) != table(site.expected(content)) and (folder, before)
+
+    folder, before = until(kill_before_the_table_is_whole, "a kill among the table's parts", LONGEST_RUN)
     left = without_bookkeeping(site.files(folder))
 
     fail_on_a_mistyped_column(site, content, folder)
