@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+from ollama_server import Ollama
 from packages import importable
 
 REPO = Path(__file__).resolve().parent.parent
@@ -58,3 +59,11 @@ def shared() -> Path:
     if not (folder / "reference" / "expected.json").is_file():
         pytest.skip(f"no reference data in {folder}: set UNSKEW_SHARED to the folder with data/ and reference/")
     return folder
+
+
+@pytest.fixture(scope="session")
+def ollama(shared: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Ollama]:
+    """A real Ollama on loopback. Its models come from the hub."""
+    server = Ollama(tmp_path_factory.mktemp("ollama"))
+    yield server
+    server.stop()

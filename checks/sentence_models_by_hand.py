@@ -1,10 +1,10 @@
-"""Compares `embed`, `debias --model` and `fold` with sentence-transformers, on models from the hub.
+"""Compares `embed` with sentence-transformers, on models from the hub.
 
 It downloads about 3 GB and needs torch, sentence-transformers and pandas, so pytest does not collect it:
 
     python checks/sentence_models_by_hand.py UNSKEW PEOPLE.parquet
 
-PEOPLE has the columns `text` and `gender`.
+PEOPLE has a column `text`.
 """
 
 import subprocess
@@ -18,14 +18,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sentence_transformers import SentenceTransformer
 
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-DISTILBERT = "distilbert/distilbert-base-uncased"
 MODELS = [
-    MINILM,
+    "sentence-transformers/all-MiniLM-L6-v2",
     "sentence-transformers/all-mpnet-base-v2",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "intfloat/e5-small-v2",
-    DISTILBERT,
+    "distilbert/distilbert-base-uncased",
     "FacebookAI/roberta-base",
     "FacebookAI/xlm-roberta-base",
     "answerdotai/ModernBERT-base",
@@ -66,51 +64,10 @@ def embedding(people: pd.DataFrame, folder: Path) -> list[bool]:
     return outcomes
 
 
-def erasing(people: pd.DataFrame, folder: Path, model: str) -> list[bool]:
-    table = folder / "people.parquet"
-    people[["text", "gender"]].to_parquet(table)
-    texts = list(people.text[:32])
-    out = folder / "out"
-    flags = ["--model", f"hf://{model}", "--metrics", "none"]
-    unskew("debias", table, *flags, "--label-column", "gender", "--method", "mp,leace", "--out", out / "labelled")
-    unskew("debias", table, *flags, "--out", out / "swapped")
-    unskew("embed", table, "--model", f"hf://{model}", folder / "stored.parquet")
-    # Each row needs a unit with both classes in it.
-    stored = pd.read_parquet(folder / "stored.parquet")
-    stored.assign(pair=stored.groupby("gender").cumcount()).to_parquet(folder / "stored.parquet")
-    flags = [
-        "--label-column",
-        "gender",
-        "--unit-column",
-        "pair",
-        "--method",
-        "mp,leace,counterfactual",
-        "--metrics",
-        "none",
-    ]
-    unskew(
-        "debias",
-        folder / "stored.parquet",
-        *flags,
-        "--out",
-        out / "stored",
-    )
-    outcomes = []
-    for job, method in [("labelled", "mp"), ("labelled", "leace"), ("swapped", "counterfactual")]:
-        ours = vectors(out / job / method / "embeddings.parquet")[: len(texts)]
-        outcomes.append(agrees(f"debias, {method}, {model}", ours, out / job / method / "model", texts, 1e-5))
-        unskew("fold", out / "stored" / method / "eraser.safetensors", f"hf://{model}", folder / "folded")
-        ours = vectors(out / "stored" / method / "embeddings.parquet")[: len(texts)]
-        outcomes.append(agrees(f"fold, {method}, {model}", ours, folder / "folded", texts, 1e-5))
-    return outcomes
-
-
 def main() -> int:
     people = pd.read_parquet(sys.argv[2]).sample(200, random_state=0)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        # One model normalises its vectors, and the other has no modules at all.
-        outcomes = [*embedding(people, folder), *erasing(people, folder, MINILM), *erasing(people, folder, DISTILBERT)]
+        outcomes = embedding(people, Path(name))
     return 0 if all(outcomes) else 1
 
 

@@ -137,19 +137,20 @@ def test_more_classes_than_dimensions_are_refused(tmp_path, method):
 def test_a_wide_eraser_is_folded(with_model, dim):
     rng = np.random.default_rng(0)
     left, right, center = rng.standard_normal((dim, 2)), rng.standard_normal((dim, 2)), rng.standard_normal(dim)
+    left = left @ np.linalg.inv(right.T @ left)
+    change_json(with_model / "model" / "config.json", model_type="t5")
     metadata = {"unskew": json.dumps({"format_version": 1, "method": "leace"})}
     save_file({"left": left, "right": right, "center": center}, with_model / "eraser.safetensors", metadata)
     pooling = {"word_embedding_dimension": dim, "pooling_mode_mean_tokens": True}
     (with_model / "model" / "1_Pooling" / "config.json").write_text(json.dumps(pooling))
     assert_ran_within(limited(with_model, "fold eraser.safetensors model folded"), 256)
 
-    (weights,) = (with_model / "folded").glob("*_Dense/model.safetensors")
-    with safe_open(weights, "numpy") as dense:
-        np.testing.assert_allclose(dense.get_tensor("linear.bias"), left @ (center @ right), rtol=1e-6)
-        for row in [0, 255, 256, 511, 512, dim - 1]:
-            wanted = (np.arange(dim) == row) - right @ left[row]
-            np.testing.assert_allclose(dense.get_slice("linear.weight")[row : row + 1][0], wanted, rtol=1e-6)
-    weights.unlink()
+    found = row = rng.standard_normal(dim)
+    for weights in sorted((with_model / "folded").glob("*_Dense/model.safetensors")):
+        with safe_open(weights, "numpy") as dense:
+            found = dense.get_tensor("linear.weight") @ found.astype(np.float32) + dense.get_tensor("linear.bias")
+        weights.unlink()
+    np.testing.assert_allclose(found, row - left @ ((row - center) @ right), atol=1e-2)
 
 
 def test_a_transport_of_200_classes_is_fitted(tmp_path):

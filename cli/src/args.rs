@@ -238,8 +238,8 @@ pub struct Sentences {
     /// The column of texts [default: text]
     #[arg(long, value_name = "NAME")]
     pub text_column: Option<String>,
-    /// A table of words to swap, with a column for each class. Its name names the attribute [default: English he, she and they]
-    #[arg(long, value_name = "FILE")]
+    /// The words to swap or tie: gender for English he, she and they, or a table with a column for each class, whose name names the attribute. With labels, the report also shows how far swapping moves a text [default: gender]
+    #[arg(long, value_name = "gender|FILE")]
     pub swap: Option<String>,
 }
 
@@ -282,7 +282,7 @@ pub struct LabelFlags {
 #[command(next_help_heading = "Erasing")]
 pub struct Erasing {
     #[arg(long, value_name = "METHOD", value_delimiter = ',')]
-    #[arg(help = format!("One of {}. Repeat it to compare them [default: mp, or counterfactual for --model without labels]", listed(method_names())))]
+    #[arg(help = format!("One of {}. Repeat it to compare them [default: mp, or tie and counterfactual for --model without labels]", listed(method_names())))]
     pub method: Vec<String>,
     #[command(flatten)]
     pub settings: crate::settings::Flags,

@@ -4,9 +4,10 @@ use serde_json::Value;
 use unskew::v1::Report;
 
 use crate::harness::{Folder, repository};
+use crate::sentences::assert_close;
 
 /// A folder with a copy of one folder of cases.
-fn with_cases(kind: &str) -> Folder {
+pub fn with_cases(kind: &str) -> Folder {
     let folder = Folder::new();
     let cases = repository().join("tests/cases").join(kind);
     for (name, bytes) in folder.files(cases.to_str().unwrap()) {
@@ -48,7 +49,14 @@ fn check_case(folder: &Folder, case: &Value) {
         assert_eq!(source.first_tokens[0], token, "{name}");
     }
     if let Some(vector) = case.get("first_vector") {
-        assert_eq!(Value::from(folder.rows(&embeddings).remove(0).1), *vector, "{name}");
+        let wanted = serde_json::from_value(vector.clone()).unwrap();
+        // A model's vectors were rounded, and come from another library.
+        assert_close(
+            &[folder.rows(&embeddings).remove(0).1],
+            &[wanted],
+            if arguments.contains(&"--model") { 1e-5 } else { 1e-12 },
+            name,
+        );
     }
     if let Some(cell) = case.get("cell") {
         let row = &folder.objects(&embeddings)[cell["row"].as_u64().unwrap() as usize - 1];
@@ -61,6 +69,14 @@ fn every_file_gives_its_stated_result() {
     let folder = with_cases("files");
     let cases: Vec<Value> = serde_json::from_slice(&folder.read("cases.json")).unwrap();
     assert_eq!(cases.len(), 27);
+    cases.iter().for_each(|case| check_case(&folder, case));
+}
+
+#[test]
+fn every_case_of_texts_and_models_gives_its_stated_result() {
+    let folder = with_cases("texts");
+    let cases: Vec<Value> = serde_json::from_slice(&folder.read("cases.json")).unwrap();
+    assert_eq!(cases.len(), 8);
     cases.iter().for_each(|case| check_case(&folder, case));
 }
 

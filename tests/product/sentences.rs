@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 use unskew_math::Rng;
-use unskew_math::vector::unit;
 
 use crate::harness::{Folder, metric, repository};
 use crate::servers::{Coordinator, eventually};
 
-fn with_models() -> Folder {
+pub fn with_models() -> Folder {
     let folder = Folder::new();
     for (name, bytes) in folder.files(repository().join("tests/models").to_str().unwrap()) {
         folder.write(&name, bytes);
@@ -15,12 +14,12 @@ fn with_models() -> Folder {
     folder
 }
 
-fn json_lines(rows: impl Iterator<Item = Value>) -> String {
+pub fn json_lines(rows: impl Iterator<Item = Value>) -> String {
     rows.map(|row| format!("{row}\n")).collect()
 }
 
 /// Also `bios.jsonl`, whose texts start with a pronoun.
-fn with_bios(count: usize) -> Folder {
+pub fn with_bios(count: usize) -> Folder {
     let folder = with_models();
     let mut rng = Rng::new(0, "bios");
     let bio = |row: usize| {
@@ -32,23 +31,23 @@ fn with_bios(count: usize) -> Folder {
     folder
 }
 
-fn vectors(folder: &Folder, source: &str) -> Vec<Vec<f64>> {
+pub fn vectors(folder: &Folder, source: &str) -> Vec<Vec<f64>> {
     folder.rows(source).into_iter().map(|(_, vector)| vector).collect()
 }
 
-fn embedded(folder: &Folder, texts: &str, model: &str) -> Vec<Vec<f64>> {
+pub fn embedded(folder: &Folder, texts: &str, model: &str) -> Vec<Vec<f64>> {
     folder.ok(&format!("embed {texts} --model {model} embedded.parquet --overwrite"));
     vectors(folder, "embedded.parquet")
 }
 
 #[track_caller]
-fn assert_close(found: &[Vec<f64>], wanted: &[Vec<f64>], tolerance: f64, what: &str) {
+pub fn assert_close(found: &[Vec<f64>], wanted: &[Vec<f64>], tolerance: f64, what: &str) {
     assert_eq!((found.len(), found[0].len()), (wanted.len(), wanted[0].len()), "{what}");
     let gap = found.concat().iter().zip(wanted.concat()).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
     assert!(gap < tolerance, "{what}: {gap}");
 }
 
-fn change_json(folder: &Folder, name: &str, change: impl FnOnce(&mut Value)) {
+pub fn change_json(folder: &Folder, name: &str, change: impl FnOnce(&mut Value)) {
     let mut json = serde_json::from_str(&folder.text(name)).unwrap();
     change(&mut json);
     folder.write(name, json.to_string());
@@ -85,109 +84,6 @@ fn a_huge_text_is_its_start_and_odd_texts_are_counted() {
 }
 
 #[test]
-fn the_written_model_gives_the_written_rows() {
-    let folder = with_bios(400);
-    for model in ["bert", "distilbert", "roberta"] {
-        let job = format!("bios.jsonl --model {model} --label-column gender --metrics leakage,retrieval");
-        let report = folder.report(&format!("debias {job} --method mp,leace,transport --out out --overwrite"));
-        assert!(
-            metric(&report, "leace", "leakage/linear") < metric(&report, "original", "leakage/linear") - 0.1,
-            "{model}"
-        );
-        for method in ["mp", "leace"] {
-            let written = vectors(&folder, &format!("out/{method}/embeddings.parquet"));
-            assert_close(&embedded(&folder, "bios.jsonl", &format!("out/{method}/model")), &written, 1e-5, model);
-        }
-        assert!(
-            !folder.path("out/transport/model").exists()
-                && report.warnings.iter().any(|warning| warning.contains("not affine"))
-        );
-        let alone = folder.report(&format!("evaluate {job} --out alone --overwrite"));
-        for name in ["leakage/kernel", "retrieval/same_label_at_10"] {
-            assert!(
-                (metric(&alone, "original", name) - metric(&report, "original", name)).abs() < 0.002,
-                "{model}, {name}"
-            );
-        }
-    }
-}
-
-#[test]
-fn a_stored_eraser_from_before_normalize_is_folded_there_and_refused_for_unit_vectors() {
-    let folder = with_bios(200);
-    folder.write(
-        "old.safetensors",
-        std::fs::read(repository().join("tests/samples/v1/before_normalize.safetensors")).unwrap(),
-    );
-    folder.ok("embed bios.jsonl --model bert stored.parquet");
-    folder.refuses("apply old.safetensors stored.parquet wrong.parquet", &["before its Normalize"]);
-    assert_eq!(folder.ok("fold old.safetensors bert folded").err, "");
-    let modules = folder.text("folded/modules.json");
-    assert!(
-        modules.matches("models.Normalize").count() == 1
-            && modules.find("models.Dense") < modules.find("models.Normalize")
-    );
-}
-
-#[test]
-fn the_eraser_of_a_model_erases_its_vectors_and_is_folded_into_no_other() {
-    let folder = with_bios(200);
-    folder.ok("debias bios.jsonl --model bert --label-column gender --task-column job --method leace --metrics none --out out");
-    let file = String::from_utf8_lossy(&folder.read("out/leace/eraser.safetensors")).replace('\\', "");
-    for recorded in [r#""attributes":["gender"]"#, r#""within_task":"job""#, r#""name":"bert""#] {
-        assert!(file.contains(recorded), "{recorded}");
-    }
-    folder.ok("embed bios.jsonl --model bert stored.parquet");
-    assert_eq!(folder.ok("apply out/leace/eraser.safetensors stored.parquet erased.parquet").err, "");
-    assert!(vectors(&folder, "erased.parquet") == vectors(&folder, "out/leace/embeddings.parquet"));
-
-    for (name, mut bytes) in folder.files("bert") {
-        folder.write(&format!("copy/{name}"), &bytes);
-        if name == "model.safetensors" {
-            let weights = safetensors::SafeTensors::deserialize(&bytes).unwrap();
-            let (_, query) = weights.tensors().into_iter().find(|(name, _)| name.ends_with("query.weight")).unwrap();
-            let sign = query.data().as_ptr().addr() - bytes.as_ptr().addr() + 3;
-            bytes[sign] ^= 0x80;
-        }
-        folder.write(&format!("tuned/{name}"), bytes);
-    }
-    folder.ok("fold out/leace/eraser.safetensors copy copied");
-    folder.refuses("fold out/leace/eraser.safetensors tuned no", &["\"bert\"", "weights differ"]);
-    assert_eq!(folder.ok("fold out/leace/eraser.safetensors bert again").err, "");
-    let [mut folded, mut written] = ["again", "out/leace/model"].map(|name| folder.files(name));
-    folded.retain(|name, _| name != "README.md" && name != "_unskew.json");
-    written.remove("README.md");
-    assert!(folded == written);
-}
-
-#[test]
-fn a_folded_model_gives_what_the_eraser_gives_its_stored_vectors() {
-    let folder = with_bios(200);
-    folder.write("bert/onnx/model.onnx", "stale");
-    folder.write("bert/README.md", "---\nlicense: mit\n---\nThe old card.\n");
-    folder.ok("embed bios.jsonl --model bert stored.parquet");
-    folder.ok("debias stored.parquet --label-column gender --method mp,leace,transport --metrics none --out out");
-    for method in ["mp", "leace"] {
-        let said = folder.ok(&format!("fold out/{method}/eraser.safetensors bert {method}")).err;
-        assert!(!said.contains("text-embeddings-inference"), "{said}");
-        assert!(said.contains("onnx/model.onnx") && !folder.path(&format!("{method}/onnx")).exists(), "{said}");
-        let wanted: Vec<_> =
-            vectors(&folder, &format!("out/{method}/embeddings.parquet")).iter().map(|row| unit(row)).collect();
-        assert_close(&embedded(&folder, "bios.jsonl", method), &wanted, 1e-5, method);
-    }
-    assert!(folder.text("mp/README.md").starts_with("---\nlicense: mit\n"));
-    folder.ok("fold out/mp/eraser.safetensors leace twice");
-    assert!(folder.text("twice/modules.json").matches("models.Dense").count() == 2);
-    folder.refuses("fold out/transport/eraser.safetensors bert no", &["not affine"]);
-    folder.refuses("fold out/mp/eraser.safetensors roberta no", &["16 dimensions", "have 12"]);
-    folder.refuses("fold out/mp/eraser.safetensors bert bert/inside", &["inside"]);
-
-    change_json(&folder, "bert/config.json", |config| config["model_type"] = "t5".into());
-    folder.refuses("embed bios.jsonl --model bert no.parquet", &["\"t5\"", "unskew fold"]);
-    folder.ok("fold out/mp/eraser.safetensors bert other");
-}
-
-#[test]
 fn without_texts_or_labels_it_fits_on_sentences_of_its_own() {
     let folder = with_models();
     folder.write(
@@ -203,7 +99,8 @@ fn without_texts_or_labels_it_fits_on_sentences_of_its_own() {
     assert!(report.spaces[1].queries.iter().map(|result| result.query.as_str()).eq(["a nurse", "a judge"]));
     assert_eq!(report.spaces[1].weats.len(), 10);
     assert_eq!(report.spaces[1].weats[5].sets[0].words[0], "This is about John.");
-    for name in ["out/report.html", "out/counterfactual/model/README.md"] {
+    assert!(report.spaces.iter().map(|space| space.name.as_str()).eq(["original", "counterfactual", "tie"]));
+    for name in ["out/report.html", "out/counterfactual/model/README.md", "out/tie/model/README.md"] {
         assert!(folder.text(name).contains("topic gives gender away"), "{name}");
     }
 }
@@ -236,7 +133,8 @@ fn what_cannot_be_done_is_refused_with_the_reason() {
     for (arguments, phrases) in [
         ("--model bert --label-column gender", &["give the texts"][..]),
         ("bios.jsonl --model bert --label-column sex", &["no column \"sex\""]),
-        ("bios.jsonl --model bert --label-column gender --swap swap.csv", &["not both"]),
+        ("--model bert --swap swap.csv --method mp", &["give the texts"]),
+        ("bios.jsonl --label-column gender --method tie", &["tie", "--model"]),
         ("bios.jsonl --model bert --swap swap.csv", &["swap.csv, line 2", "each of the 2 classes"]),
         ("bios.jsonl --model bert --axis a,b", &["--axis is for stored vectors"]),
         ("bios.jsonl --model plain.txt", &["not a model"]),
@@ -265,8 +163,8 @@ fn what_cannot_be_done_is_refused_with_the_reason() {
 
 #[test]
 fn two_workers_write_the_bytes_of_one_thread_although_one_is_killed() {
-    let folder = with_bios(6000);
-    let job = "debias bios.jsonl --model modernbert --method counterfactual,leace --metrics versions --shard-rows 100";
+    let folder = with_bios(5000);
+    let job = "debias bios.jsonl --model modernbert --method counterfactual,leace,tie --metrics versions,names,retrieval --shard-rows 100";
     folder.ok(&format!("{job} --out one --threads 1"));
     let coordinator = Coordinator::start(&folder, "");
     let doomed = coordinator.worker(&folder, "");

@@ -62,6 +62,8 @@ pub struct Findings {
     pub spaces: Vec<SpaceFindings>,
     /// Set if there is no task, and the classes differ in more than the attribute.
     pub confounding: Option<Confounding>,
+    /// Whether the labels come from swapping the very words that were erased, and so prove little about real text.
+    pub has_swapped_labels: bool,
     /// The random-projection control, if it was asked for.
     pub control: Vec<ControlCurve>,
     /// Warnings, and what was left out.

@@ -115,3 +115,5 @@ pub mod words;
 pub use error::contain_panic;
 #[doc(hidden)]
 pub use shard::{LabelColumns, PendingShard, RowKind, RowNames, RowNumbers, Shard, ShardLabels};
+#[doc(hidden)]
+pub use study::Reembedded;

@@ -30,6 +30,24 @@ pub struct Study<'a> {
     /// The source's other columns, which may explain a confounding.
     #[doc(hidden)]
     pub columns: Option<Box<dyn OtherColumns + 'a>>,
+    /// The rows after [`Method::Tie`]. They are measured as the last space.
+    #[doc(hidden)]
+    pub tied: Option<Reembedded<'a>>,
+    /// Whether the labels were made by swapping words.
+    #[doc(hidden)]
+    pub has_swapped_labels: bool,
+}
+
+/// A study's rows, splits and sets, with the vectors that a changed model gives them.
+pub struct Reembedded<'a> {
+    /// Every row.
+    pub table: Table<'a>,
+    /// The labelled rows of each attribute.
+    pub attributes: Vec<Labelled<'a>>,
+    /// The vectors of the evaluation's words.
+    pub lexicon: &'a Lexicon,
+    /// With the vectors of its queries.
+    pub evaluation: &'a Evaluation,
 }
 
 /// What [`Study::run`] gives.
@@ -70,6 +88,8 @@ impl<'a> Study<'a> {
             axis: None,
             lexicon: None,
             columns: None,
+            tied: None,
+            has_swapped_labels: false,
         }
     }
 
@@ -146,8 +166,9 @@ impl<'a> Study<'a> {
             evaluation,
             precision: self.precision,
             seed: self.driver().seed,
+            original: None,
         };
-        let mut findings = subject.findings();
+        let mut findings = Findings { has_swapped_labels: self.has_swapped_labels, ..subject.findings() };
         findings.notes = self.warnings(&Split::ALL);
         let train_rows = crate::labels::fingerprint(&self.attributes);
         for origin in erasers.iter().map(Eraser::origin).filter(|origin| origin.properties.reads_labels) {
@@ -161,6 +182,19 @@ impl<'a> Study<'a> {
         }
         for metric in METRICS.iter().filter(|metric| metric.is_wanted(evaluation)) {
             findings.extend(self.driver().step(&metric.step_name(), || metric.measure(&subject))?);
+        }
+        if let Some(Reembedded { table, attributes, lexicon, evaluation }) = &self.tied {
+            let tied =
+                Subject { table, attributes, lexicon, evaluation, erasers: &[], original: Some(&subject), ..subject };
+            let mut found = tied.findings();
+            for metric in METRICS.iter().filter(|metric| metric.is_wanted(evaluation) && metric.suits_reembedded_rows())
+            {
+                found.extend(
+                    self.driver().step(&format!("{} after tie", metric.step_name()), || metric.measure(&tied))?,
+                );
+            }
+            findings.spaces.extend(found.spaces);
+            findings.notes.extend(found.notes);
         }
         Ok(findings)
     }

@@ -1,220 +1,139 @@
-//! An affine eraser as one more module of a sentence-transformers model. Nothing is run, so any architecture will do.
+//! Puts an affine eraser in a sentence model: in its last layer where that is possible, and otherwise in Dense modules.
 
-use std::io::Write;
-
-use safetensors::Dtype;
-use safetensors::tensor::{Metadata, TensorInfo};
-use serde::Serialize;
-use serde_json::Value;
 use unskew_core::Eraser;
 use unskew_core::message::{Message, argument, message};
-use unskew_math::{Matrix, vector::cast};
-use unskew_store::{Error, Object, Result, Store, output::Output};
+use unskew_math::{Matrix, Projection};
+use unskew_store::{Error, Result, Store};
 
-use crate::Folder;
-use crate::folder::inside;
-use crate::modules::{DENSE, DenseConfig, LIST, ModelSettings, Module, NORMALIZE, POOLING, TRANSFORMER};
-use crate::pooling::Pooling;
+use crate::edited::{Edited, Place, Trial};
+use crate::modules::ModelSettings;
+use crate::network::LastLayer;
+use crate::parts::Parts;
+use crate::stack::Stack;
+use crate::{Folder, dense};
 
-/// The model card, which the caller writes.
-pub const CARD: &str = "README.md";
-/// A Dense module has the square of this many values.
+/// A Dense module has about the square of this many values.
 const MOST_DIMENSIONS: usize = 16_384;
-/// Its weight is computed and written in blocks of about this many values.
-const BLOCK_VALUES: usize = 1 << 22;
-
-/// The files of a model with an eraser in it.
-#[derive(Default)]
-pub struct Folded {
-    copied: Vec<(String, Object)>,
-    made: Vec<(String, Content)>,
-    pub warnings: Vec<Message>,
-}
-
-enum Content {
-    Text(String),
-    /// The weights of a Dense module that applies this eraser.
-    DenseWeights(unskew_math::Projection),
-}
+/// If the last layer's vectors have this cosine to the exact ones on each trial sentence, no layer is added.
+const CLOSE_COSINE: f64 = 0.9995;
+/// With less than this, the eraser goes in Dense modules.
+const LEAST_COSINE: f64 = 0.99;
 
 /// Whether a model can hold it.
 pub fn is_foldable(eraser: &Eraser) -> bool {
     eraser.space().as_affine().is_some()
 }
 
-/// The length of the vectors that the last module gives, where its settings tell.
-fn output_dim(store: &Store, folder: &Folder, modules: &[Module]) -> Result<Option<usize>> {
-    let Some(last) = modules.iter().rfind(|module| module.kind() != NORMALIZE) else { return Ok(None) };
-    Ok(match last.kind() {
-        DENSE => Some(folder.json::<DenseConfig>(store, &last.config())?.out_features),
-        POOLING => {
-            let config: Value = folder.json(store, &last.config())?;
-            let width = config["embedding_dimension"].as_u64().or(config["word_embedding_dimension"].as_u64());
-            let pooling = Pooling::new(&config)?;
-            width.map(|width| pooling.dim(width as usize))
-        }
-        _ => None,
-    })
-}
-
-/// The header of a safetensors file with a bias and then a square weight. The library writes only whole tensors.
-fn dense_header(dim: usize) -> Result<Vec<u8>> {
-    let tensor = |shape, data_offsets| TensorInfo { dtype: Dtype::F32, shape, data_offsets };
-    let row_bytes = dim * size_of::<f32>();
-    let tensors = vec![
-        ("linear.bias".to_owned(), tensor(vec![dim], (0, row_bytes))),
-        ("linear.weight".to_owned(), tensor(vec![dim, dim], (row_bytes, (dim + 1) * row_bytes))),
-    ];
-    let mut json = serde_json::to_vec(&Metadata::new(None, tensors).map_err(Error::system)?).map_err(Error::system)?;
-    json.resize(json.len().next_multiple_of(8), b' ');
-    Ok([&(json.len() as u64).to_le_bytes()[..], &json].concat())
-}
-
-/// Bias left·rightᵀ·center and weight I − left·rightᵀ, as a safetensors file.
-fn write_dense_weights(map: &unskew_math::Projection, out: &mut dyn Write) -> Result<()> {
-    let dim = map.dim();
-    out.write_all(&dense_header(dim)?)?;
-    let mut write = |matrix: &Matrix| out.write_all(bytemuck::cast_slice(&cast::<f64, f32>(matrix.values())));
-    write(&Matrix::from_values(dim, &map.center).dots(&map.right).times(&map.left))?;
-    let block_rows = BLOCK_VALUES / dim;
-    for first in (0..dim).step_by(block_rows) {
-        let end = dim.min(first + block_rows);
-        let left = Matrix::from_rows(end - first, map.left.rows().map(|direction| &direction[first..end]));
-        let mut kept = left.cross(&map.right).scaled(-1.0);
-        for row in first..end {
-            kept.row_mut(row - first)[row] += 1.0;
-        }
-        write(&kept)?;
+/// A warning, if the eraser's dimension cannot be checked.
+fn check_dim(own: usize, of_model: Option<usize>) -> Result<Option<String>> {
+    if let Some(dim) = of_model.filter(|&dim| dim != own) {
+        let problem = format!("the eraser is for vectors of {own} dimensions, and the model's have {dim}");
+        return Err(Error::input(problem).fix("use one that was fitted on this model's vectors"));
     }
-    Ok(())
+    let unknown = || format!("the model's settings do not tell whether its vectors have the eraser's {own} dimensions");
+    Ok(of_model.is_none().then(unknown))
 }
 
-impl Folded {
-    pub fn new(store: &Store, folder: &Folder, eraser: &Eraser) -> Result<Self> {
-        let map = &eraser.space().as_affine().ok_or_else(|| {
-            Error::input(format!("the eraser of {} is not affine, so no model can hold it", eraser.origin().method))
-                .fix("apply it to the model's vectors, or fold the eraser of another method")
-        })?;
-        ModelSettings::read(store, folder)?;
-        let mut folded = Self::default();
-        let (mut modules, dim) = match folder.optional_json::<Vec<Module>>(store, LIST)? {
-            Some(modules) => (modules.clone(), output_dim(store, folder, &modules)?),
-            None => folded.default_modules(store, folder)?,
+struct Folding<'a> {
+    store: &'a Store,
+    folder: &'a Folder,
+    eraser: &'a Eraser,
+    map: Projection,
+    stack: Stack,
+    /// Whether the eraser must see the vectors that the model's Normalize gives, and not those before it.
+    is_after_normalize: bool,
+    unit_length: bool,
+}
+
+impl Folding<'_> {
+    fn in_modules(&self) -> Result<Folder> {
+        let mut stack = self.stack.clone();
+        if stack.normalizes() && !self.is_after_normalize {
+            stack.modules.pop();
+        }
+        let inputs = stack.dim.unwrap_or(self.map.dim());
+        if inputs > MOST_DIMENSIONS {
+            return Err(Error::input(format!(
+                "the vectors have {inputs} dimensions, over a model's limit of {MOST_DIMENSIONS}"
+            )));
+        }
+        for module in dense::modules(self.store, &self.map, inputs)? {
+            stack.push_dense(self.store, module)?;
+        }
+        stack.finish(self.store, self.unit_length)
+    }
+
+    /// The model with the eraser in its weights, or else why not.
+    fn in_weights(&self, parts: &Parts, original: &Trial, exact: &Trial) -> Result<Result<Edited, String>> {
+        if !parts.is_affine_after_last_layer() || self.is_after_normalize {
+            return Ok(Err("the steps after its last layer would undo an eraser there".to_owned()));
+        }
+        let (home, config) = (&parts.settings.home, &parts.config);
+        let Some(layer) = LastLayer::new(self.store, self.folder, home, config, self.eraser.space())? else {
+            return Ok(Err(format!("the last layer of {} cannot hold one", config.architecture)));
         };
-        folded.check_dim(eraser.dim(), dim)?;
-        let mut normalize = modules.pop_if(|last| last.kind() == NORMALIZE);
-        let normalizes = normalize.is_some();
-        if normalizes {
-            let has_bias = map.center.iter().any(|&value| value != 0.0);
-            if has_bias && !eraser.origin().is_before_unit_length {
-                modules.extend(normalize.take());
-                folded.warnings.push(
-                    message!["this eraser has a bias, so it goes after Normalize. text-embeddings-inference ignores that order, and \
-                     would not erase: for it, fit the eraser again without ", argument("no_normalize")],
-                );
+        let pooled = Matrix::from_values(config.width, &original.pooled);
+        let (mut best, mut best_cosine) = (None, LEAST_COSINE);
+        for is_added in [false, true] {
+            let Some(edited) = (if is_added { layer.added(&pooled) } else { layer.widened() })? else { continue };
+            let edited = Stack::read(self.store, &edited)?.finish(self.store, self.unit_length)?;
+            let trial = Trial::run(self.store, &edited)?;
+            let cosine = trial.least_cosine(exact);
+            if cosine >= best_cosine {
+                best = Some(Edited::new(edited, Place::LastLayer { is_added, cosine }).tried(trial, original));
+                best_cosine = cosine;
             }
-            if !eraser.space().has_unit_length() {
-                folded.warnings.push(
-                    "the model still gives unit vectors, so they are those of `unskew apply` scaled to length 1".into(),
-                );
+            if best_cosine >= CLOSE_COSINE {
+                break;
             }
         }
-        let unused = |kind: &str, modules: &[Module]| {
-            let is_free = |path: &String| {
-                modules.iter().all(|module| module.path != *path)
-                    && folder.files.iter().all(|(name, _)| !name.starts_with(path))
-            };
-            let path = (modules.len()..).map(|number| format!("{number}_{kind}")).find(is_free);
-            Module::new(kind, &path.unwrap_or_default())
+        Ok(best.ok_or_else(|| {
+            format!("in the last layer its vectors would have a cosine under {LEAST_COSINE} to the exact ones")
+        }))
+    }
+
+    fn best(&self) -> Result<Edited> {
+        let in_modules = self.in_modules()?;
+        let Ok(parts) = Parts::if_runnable(self.store, self.folder)? else {
+            return Ok(Edited::new(in_modules, Place::Modules("unskew cannot run this model".to_owned())));
         };
-        let dense = unused(DENSE, &modules);
-        folded.add_dense(&dense, map)?;
-        modules.push(dense);
-        if normalizes || eraser.space().has_unit_length() {
-            modules.push(normalize.unwrap_or_else(|| unused(NORMALIZE, &modules)));
-        }
-        for (index, module) in modules.iter_mut().enumerate() {
-            module.idx = index;
-            module.name = index.to_string();
-            module.use_old_spelling();
-        }
-        folded.add_json(LIST.to_owned(), &modules)?;
-        let is_copied = |name: &String| name != CARD && folded.made.iter().all(|(own, _)| own != name);
-        folded.copied = folder.files.iter().filter(|(name, _)| is_copied(name)).cloned().collect();
-        if !folder.left_out.is_empty() {
-            let names = unskew_core::message::examples(&folder.left_out);
-            let warning = format!("other forms of the model would not hold the eraser, and are left out: {names}");
-            folded.warnings.push(warning.into());
-        }
-        Ok(folded)
+        let (original, exact) = (Trial::run(self.store, self.folder)?, Trial::run(self.store, &in_modules)?);
+        let in_weights = self.in_weights(&parts, &original, &exact)?;
+        Ok(in_weights.unwrap_or_else(|reason| Edited::new(in_modules, Place::Modules(reason)).tried(exact, &original)))
     }
+}
 
-    fn check_dim(&mut self, own: usize, of_model: Option<usize>) -> Result<()> {
-        if let Some(dim) = of_model.filter(|&dim| dim != own) {
-            let problem = format!("the eraser is for vectors of {own} dimensions, and the model's have {dim}");
-            return Err(Error::input(problem).fix("use one that was fitted on this model's vectors"));
-        } else if own > MOST_DIMENSIONS {
-            let problem = format!("the eraser has {own} dimensions, over a model's limit of {MOST_DIMENSIONS}");
-            return Err(Error::input(problem));
-        } else if of_model.is_none() {
-            let warning =
-                format!("the model's settings do not tell whether its vectors have the eraser's {own} dimensions");
-            self.warnings.push(warning.into());
-        }
-        Ok(())
+/// The model with the eraser in it. Its new files are in scratch.
+pub fn fold(store: &Store, folder: &Folder, eraser: &Eraser) -> Result<Edited> {
+    let map = eraser.space().as_affine().ok_or_else(|| {
+        Error::input(format!("the eraser of {} is not affine, so no model can hold it", eraser.origin().method))
+            .fix("apply it to the model's vectors, or fold the eraser of another method")
+    })?;
+    if map.rank() >= map.dim() || map.idempotence_error() > 1e-4 {
+        return Err(Error::input("the eraser is not a projection, since erasing twice is not erasing once"));
     }
-
-    /// What sentence-transformers gives a plain transformer, and the length of its vectors.
-    fn default_modules(&mut self, store: &Store, folder: &Folder) -> Result<(Vec<Module>, Option<usize>)> {
-        let config: Value = folder.json(store, "config.json")?;
-        let width = ["hidden_size", "dim", "d_model", "n_embd"].iter().find_map(|name| config[name].as_u64());
-        let width = width.ok_or_else(|| folder.lacks(LIST).fix("save it with sentence-transformers first"))? as usize;
-        let is_causal = config["architectures"][0].as_str().is_some_and(|name| name.ends_with("ForCausalLM"));
-        let pooling = Module::new(POOLING, "1_Pooling");
-        self.add_json(pooling.config(), &Pooling::default_config(width, is_causal && config["is_causal"] != false))?;
-        Ok((vec![Module::new(TRANSFORMER, ""), pooling], Some(width)))
+    let truncation = ModelSettings::read(store, folder)?.truncate_dim;
+    let stack = Stack::read(store, folder)?;
+    let dim = stack.dim.map(|dim| truncation.map_or(dim, |most| dim.min(most)));
+    let mut warnings: Vec<Message> = check_dim(eraser.dim(), dim)?.into_iter().map(Message::from).collect();
+    let is_truncated = dim != stack.dim;
+    let has_bias = map.center.iter().any(|&value| value != 0.0) && !eraser.origin().is_before_unit_length;
+    if stack.normalizes() && has_bias {
+        warnings.push(message![
+            "this eraser has a bias, so it goes after Normalize. text-embeddings-inference ignores that order, and would \
+             not erase: for it, fit the eraser again without ",
+            argument("no_normalize")
+        ]);
     }
-
-    fn add_dense(&mut self, module: &Module, map: &unskew_math::Projection) -> Result<()> {
-        let config = DenseConfig {
-            in_features: map.dim(),
-            out_features: map.dim(),
-            bias: Some(true),
-            activation_function: Some("torch.nn.modules.linear.Identity".to_owned()),
-            use_residual: false,
-        };
-        self.made.push((inside(&module.path, "model.safetensors"), Content::DenseWeights(map.clone())));
-        self.add_json(module.config(), &config)
+    // Truncated unit vectors are no longer of length 1.
+    let had_unit_length = stack.normalizes() && !is_truncated;
+    if had_unit_length && !eraser.space().has_unit_length() {
+        warnings
+            .push("the model still gives unit vectors, so they are those of `unskew apply` scaled to length 1".into());
     }
-
-    fn add_json(&mut self, name: String, value: &impl Serialize) -> Result<()> {
-        let text = serde_json::to_string_pretty(value).map_err(Error::system)? + "\n";
-        self.made.push((name, Content::Text(text)));
-        Ok(())
-    }
-
-    /// Each file's name under `prefix`, the card's too. The model's own weights come last, so that it never loads
-    /// without its eraser.
-    pub fn names(&self, prefix: &str) -> Vec<String> {
-        let made = self.made.iter().map(|(name, _)| name.as_str());
-        let names = made.chain([CARD]).chain(self.copied.iter().map(|(name, _)| name.as_str()));
-        names.map(|name| format!("{prefix}{name}")).collect()
-    }
-
-    /// The model's own files, each with its name under `prefix`.
-    pub fn copies(&self, prefix: &str) -> Vec<(String, Object)> {
-        self.copied.iter().map(|(name, object)| (format!("{prefix}{name}"), object.clone())).collect()
-    }
-
-    /// Writes all but the [`Self::copies`].
-    pub fn write(&self, output: &Output, prefix: &str, card: &str) -> Result<()> {
-        for (name, content) in &self.made {
-            output.stream(&format!("{prefix}{name}"), |out| match content {
-                Content::Text(text) => Ok(out.write_all(text.as_bytes())?),
-                Content::DenseWeights(map) => write_dense_weights(map, out),
-            })?;
-        }
-
-        output.put(&format!("{prefix}{CARD}"), card.as_bytes())
-    }
+    let is_after_normalize = stack.normalizes() && (has_bias || is_truncated);
+    let unit_length = had_unit_length || eraser.space().has_unit_length();
+    let mut edited = Folding { store, folder, eraser, map, stack, is_after_normalize, unit_length }.best()?;
+    edited.warnings = warnings;
+    Ok(edited)
 }

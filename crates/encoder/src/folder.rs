@@ -41,6 +41,22 @@ impl Folder {
         Error::input(format!("the model has no {name}")).about(&self.location)
     }
 
+    pub(crate) fn malformed(&self, name: &str, cause: impl std::fmt::Display) -> Error {
+        Error::input(format!("its {name} cannot be read ({cause})")).about(&self.location)
+    }
+
+    /// Adds or replaces a file. It goes first, so that a copy of the model never loads before it has its changes.
+    pub fn set(&mut self, name: String, object: Object) {
+        self.files.retain(|(own, _)| *own != name);
+        self.files.insert(0, (name, object));
+    }
+
+    pub(crate) fn set_json(&mut self, store: &Store, name: String, value: &impl Serialize) -> Result<()> {
+        let text = serde_json::to_string_pretty(value).map_err(Error::system)? + "\n";
+        self.set(name, store.put_scratch(text.as_bytes())?);
+        Ok(())
+    }
+
     /// A file's text, if there is such a file.
     pub fn text(&self, store: &Store, name: &str) -> Result<Option<String>> {
         self.text_within(store, name, limits::MODEL_SETTINGS_BYTES)
@@ -51,8 +67,8 @@ impl Folder {
     }
 
     pub(crate) fn optional_json<T: DeserializeOwned>(&self, store: &Store, name: &str) -> Result<Option<T>> {
-        let malformed = |cause| Error::input(format!("its {name} cannot be read ({cause})")).about(&self.location);
-        self.text(store, name)?.map(|text| serde_json::from_str(&text).map_err(malformed)).transpose()
+        let parse = |text: String| serde_json::from_str(&text).map_err(|cause| self.malformed(name, cause));
+        self.text(store, name)?.map(parse).transpose()
     }
 
     pub(crate) fn json<T: DeserializeOwned>(&self, store: &Store, name: &str) -> Result<T> {

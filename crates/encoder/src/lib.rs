@@ -1,5 +1,7 @@
-//! Sentence models: texts to vectors on one thread, a model with an eraser in it, and sentences to fit one on.
+//! Sentence models: texts to vectors on one thread, a model with an attribute taken out, and sentences to fit on.
 
+mod dense;
+pub mod edited;
 mod encoder;
 pub mod fold;
 mod folder;
@@ -8,10 +10,16 @@ mod layers;
 mod modules;
 mod network;
 mod normalizer;
+mod parts;
 mod pooling;
 pub mod sentences;
+mod settings;
+mod stack;
+pub mod tie;
+mod tokenizer;
 mod tokens;
 mod weights;
 
-pub use self::encoder::{Description, Embeddings, Encoder};
+pub use self::encoder::{Embeddings, Encoder};
 pub use self::folder::Folder;
+pub use self::parts::Description;

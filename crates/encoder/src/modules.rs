@@ -66,7 +66,8 @@ pub struct DenseConfig {
 pub struct ModelSettings {
     prompts: Option<BTreeMap<String, Option<String>>>,
     default_prompt_name: Option<String>,
-    truncate_dim: Option<usize>,
+    /// Only so many of the last module's values are kept.
+    pub truncate_dim: Option<usize>,
     model_type: Option<String>,
 }
 
@@ -76,9 +77,6 @@ impl ModelSettings {
         let settings: Self = folder.optional_json(store, NAME)?.unwrap_or_default();
         if let Some(kind) = settings.model_type.as_ref().filter(|&kind| kind != "SentenceTransformer") {
             return Err(Error::input(format!("the model is a {kind:?}, which gives no dense vector for a text")));
-        } else if settings.truncate_dim.is_some() {
-            let problem = "the model's vectors are truncated after its last module, which would undo an eraser";
-            return Err(Error::input(problem).fix(format!("remove truncate_dim from its {NAME}")));
         }
         Ok(settings)
     }

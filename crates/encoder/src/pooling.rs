@@ -1,6 +1,7 @@
 //! From a vector for each token to one for the text.
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Map, Value};
 use unskew_math::vector::{cast, wide_add_scaled};
 use unskew_store::{Error, Result};
 
@@ -24,37 +25,78 @@ const MODES: [(Mode, &str, &str); 6] = [
     (Mode::Last, "lasttoken", "pooling_mode_lasttoken"),
 ];
 
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum ModeNames {
+    One(String),
+    Several(Vec<String>),
+}
+
+/// A Pooling module's `config.json`, in the older or the newer form.
+#[derive(Deserialize)]
+pub struct PoolingConfig {
+    embedding_dimension: Option<usize>,
+    word_embedding_dimension: Option<usize>,
+    pooling_mode: Option<ModeNames>,
+    include_prompt: Option<bool>,
+    #[serde(flatten)]
+    switches: Map<String, Value>,
+}
+
+impl PoolingConfig {
+    /// The length of a token's vector.
+    pub fn width(&self) -> Option<usize> {
+        self.embedding_dimension.or(self.word_embedding_dimension)
+    }
+}
+
 pub struct Pooling {
     modes: Vec<Mode>,
     pub includes_prompt: bool,
 }
 
 impl Pooling {
-    /// From a Pooling module's settings. With none, it is the mean.
-    pub fn new(config: &Value) -> Result<Self> {
-        let named = |name: &Value| {
+    /// With no mode, it is the mean.
+    pub fn new(config: &PoolingConfig) -> Result<Self> {
+        let named = |name: &String| {
             let found = MODES.iter().find(|(_, own, _)| name == own);
-            found.map(|&(mode, ..)| mode).ok_or_else(|| Error::input(format!("the pooling mode {name} is not known")))
+            found.map(|&(mode, ..)| mode).ok_or_else(|| Error::input(format!("the pooling mode {name:?} is not known")))
         };
-        let mut modes: Vec<Mode> = match &config["pooling_mode"] {
-            Value::Null => MODES.iter().filter(|(.., switch)| config[switch] == true).map(|&(mode, ..)| mode).collect(),
-            Value::Array(names) => names.iter().take(MODES.len()).map(named).collect::<Result<_>>()?,
-            name => vec![named(name)?],
+        let is_on = |switch: &str| config.switches.get(switch).is_some_and(|value| value == true);
+        let mut modes: Vec<Mode> = match &config.pooling_mode {
+            None => MODES.iter().filter(|(.., switch)| is_on(switch)).map(|&(mode, ..)| mode).collect(),
+            Some(ModeNames::Several(names)) => names.iter().take(MODES.len()).map(named).collect::<Result<_>>()?,
+            Some(ModeNames::One(name)) => vec![named(name)?],
         };
         if modes.is_empty() {
             modes.push(Mode::Mean);
         }
-        Ok(Self { modes, includes_prompt: config["include_prompt"] != false })
+        Ok(Self { modes, includes_prompt: config.include_prompt != Some(false) })
     }
 
-    /// The settings of what sentence-transformers gives a model without modules, in the form that all versions read.
-    pub fn default_config(width: usize, is_causal: bool) -> Value {
-        json!({
-            "word_embedding_dimension": width,
-            "pooling_mode_cls_token": false,
-            "pooling_mode_mean_tokens": !is_causal,
-            "pooling_mode_lasttoken": is_causal,
-        })
+    /// What sentence-transformers gives a model without modules.
+    pub fn usual(is_causal: bool) -> Self {
+        Self { modes: vec![if is_causal { Mode::Last } else { Mode::Mean }], includes_prompt: true }
+    }
+
+    /// Its settings in the form that all versions read. `None` if that form cannot give the order of its modes.
+    pub fn old_config(&self, width: usize) -> Option<Value> {
+        let mut config = Map::from_iter([("word_embedding_dimension".to_owned(), width.into())]);
+        config.extend(MODES.map(|(mode, _, switch)| (switch.to_owned(), self.modes.contains(&mode).into())));
+        config.insert("include_prompt".to_owned(), self.includes_prompt.into());
+        let in_old_order = MODES.iter().map(|(mode, ..)| mode).filter(|mode| self.modes.contains(mode));
+        in_old_order.eq(&self.modes).then_some(config.into())
+    }
+
+    /// Whether it is one weighted mean of the tokens, with weights that add up to 1.
+    pub fn is_average(&self) -> bool {
+        matches!(self.modes[..], [Mode::First | Mode::Mean | Mode::WeightedMean | Mode::Last])
+    }
+
+    /// `mean` or `cls`, if it is just one of those.
+    pub fn plain_name(&self) -> Option<&'static str> {
+        let plain = MODES.iter().filter(|(mode, ..)| matches!(mode, Mode::First | Mode::Mean));
+        plain.into_iter().find(|(mode, ..)| self.modes == [*mode]).map(|&(_, name, _)| name)
     }
 
     pub fn dim(&self, width: usize) -> usize {

@@ -182,6 +182,7 @@ fn eraser_summary(Fit { eraser, summary: fit }: &Fit, refitted: bool) -> v1::Era
         refitted,
         extra_rank: eraser.origin().properties.extra_rank,
         routes: eraser.space().transport().map_or(0, |transport| transport.routes.len() as u32),
+        ..v1::EraserSummary::default()
     }
 }
 

@@ -5,6 +5,7 @@
 pub mod card;
 mod chart;
 mod figures;
+mod markdown;
 mod queries;
 pub mod summary;
 mod tradeoff;

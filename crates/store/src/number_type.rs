@@ -62,6 +62,18 @@ impl Number {
         }
     }
 
+    /// The nearest values of this type, in little-endian bytes. `None` if one is too large for it.
+    pub fn bytes(self, values: &[f64]) -> Option<Vec<u8>> {
+        let values = values.iter().copied();
+        let bytes: Vec<u8> = match self {
+            Self::F16 => values.flat_map(|value| f16::from_f64(value).to_le_bytes()).collect(),
+            Self::Bf16 => values.flat_map(|value| bf16::from_f64(value).to_le_bytes()).collect(),
+            Self::F32 => values.flat_map(|value| (value as f32).to_le_bytes()).collect(),
+            Self::F64 => values.flat_map(f64::to_le_bytes).collect(),
+        };
+        self.singles(&bytes).iter().all(|value| value.is_finite()).then_some(bytes)
+    }
+
     pub(crate) fn arrow(self) -> DataType {
         match self {
             Self::F16 => DataType::Float16,

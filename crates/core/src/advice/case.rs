@@ -20,7 +20,7 @@ pub(super) struct Case<'a> {
     pub index: usize,
     pub own: &'a SpaceFindings,
     pub original: &'a SpaceFindings,
-    /// `None` for the original.
+    /// `None` for the original, and after `tie`.
     pub eraser: Option<&'a Eraser>,
     pub census: &'a Census,
     pub confounding: Option<&'a Confounding>,
@@ -29,6 +29,7 @@ pub(super) struct Case<'a> {
     /// Whether any of the erasers is a transport.
     pub has_transport: bool,
     pub has_one_attribute: bool,
+    pub has_swapped_labels: bool,
 }
 
 impl<'a> Case<'a> {
@@ -40,7 +41,8 @@ impl<'a> Case<'a> {
             eraser: index.checked_sub(1).and_then(|position| erasers.get(position)),
             census: censuses[0],
             confounding: findings.confounding.as_ref(),
-            is_alone: erasers.is_empty(),
+            is_alone: findings.spaces.len() == 1,
+            has_swapped_labels: findings.has_swapped_labels,
             has_transport: erasers.iter().any(|eraser| eraser.space.transport().is_some()),
             has_one_attribute: censuses.len() == 1,
         }
@@ -48,12 +50,16 @@ impl<'a> Case<'a> {
 
     /// Whether it was meant to remove the attribute.
     pub fn is_erased(&self) -> bool {
-        self.eraser.is_some_and(|eraser| !eraser.origin.properties.is_control)
+        self.index > 0 && self.eraser.is_none_or(|eraser| !eraser.origin.properties.is_control)
+    }
+
+    pub fn is_tied(&self) -> bool {
+        self.index > 0 && self.eraser.is_none()
     }
 
     /// A figure before and after.
     pub fn change(&self, id: &FigureId) -> Option<(&'a Figure, &'a Figure)> {
-        if self.eraser.is_some() { self.original.figure(id).zip(self.own.figure(id)) } else { None }
+        if self.index > 0 { self.original.figure(id).zip(self.own.figure(id)) } else { None }
     }
 
     pub fn chance(&self) -> f64 {

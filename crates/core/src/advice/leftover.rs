@@ -8,7 +8,9 @@ use crate::metrics::leakage::{
 };
 
 pub(super) fn still_readable(case: &Case) -> Option<Message> {
-    let strongest = case.own.figure(&STRONGEST).filter(|_| case.is_erased())?;
+    // After tie, what an attacker reads of swapped versions is fixed by which words were tied, and is no finding.
+    let strongest =
+        case.own.figure(&STRONGEST).filter(|_| case.is_erased() && !(case.is_tied() && case.has_swapped_labels))?;
     let attribute = case.census.attribute_words();
     let chance = percent(case.chance());
     // What the task gives away is kept on purpose by an eraser that is fitted within it.
@@ -65,7 +67,7 @@ pub(super) fn named_still_readable(case: &Case, census: &Census) -> Option<Messa
 }
 
 pub(super) fn little_to_remove(case: &Case) -> Option<Message> {
-    let strongest = case.own.figure(&STRONGEST).filter(|figure| case.eraser.is_none() && !case.is_readable(figure))?;
+    let strongest = case.own.figure(&STRONGEST).filter(|figure| case.index == 0 && !case.is_readable(figure))?;
     let reading = format!(
         "the strongest attacker reads {} from the original rows only {} of the time, where chance is {}",
         case.census.attribute_words(),

@@ -33,6 +33,11 @@ impl<'a> Candidate<'a> {
 /// The space to take, if any, and why. `None` unless there are two erasers to choose between, with their leakage.
 pub(super) fn choose(cases: &[Case]) -> Option<(Option<usize>, Message)> {
     let [original, _, _, ..] = cases else { return None };
+    if let Some(tied) = cases.iter().find(|case| case.is_tied() && case.has_swapped_labels && !is_harmful(case)) {
+        let text = "Take tie: the words that it ties cannot move a vector at all. Swapped versions cannot rank the methods \
+                    on real text, so to compare them, give texts with ";
+        return Some((Some(tied.index), message![text, argument("label_column"), "."]));
+    }
     let id = original.leakage_id();
     original.own.figure(&id)?;
     let attribute = original.census.attribute_words();

@@ -91,6 +91,11 @@ impl Error {
         matches!(self.kind, ErrorKind::Input | ErrorKind::Denied)
     }
 
+    /// What is wrong, without where or what to do.
+    pub fn problem(&self) -> &Message {
+        &self.problem
+    }
+
     /// Names the file or field, unless a closer caller already has.
     pub fn about(mut self, subject: impl fmt::Display) -> Self {
         if self.kind != ErrorKind::Cancelled {

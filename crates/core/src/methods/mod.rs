@@ -13,6 +13,7 @@ mod random;
 mod settings;
 mod splince;
 pub(crate) mod spread;
+mod tie;
 mod tmp;
 mod transport;
 mod tukey;
@@ -79,6 +80,9 @@ methods! {
     Transport { rank: Option<usize> } in transport,
     /// Removes the `rank` directions in which the rows of one unit differ most: with `None`, 16.
     Counterfactual { rank: Option<usize> } in counterfactual,
+    /// Edits a sentence model's token table, so that it cannot tell swapped words apart. It gives no eraser, and only a
+    /// job that has the model can use it.
+    Tie in tie,
     /// Hard debiasing, from `words` and with no labels.
     Hard { words: HardWords } in hard,
     /// A control: removes `rank` random directions, or with `None` as many as [`Method::Mp`] would.

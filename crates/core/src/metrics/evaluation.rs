@@ -24,6 +24,10 @@ pub struct Evaluation {
     pub neighbours: Vec<WordSet>,
     /// Vectors whose search results are audited, as they are before erasure.
     pub queries: Vec<Row>,
+    /// For some texts, the vector of a version for each class, made by swapping words.
+    pub swapped: Vec<Vec<Row>>,
+    /// The same with a man's and a woman's first name, in two halves that share no name.
+    pub renamed: [Vec<Vec<Row>>; 2],
     /// With 0, the random control is left out.
     pub random_control_runs: u32,
 }
@@ -38,6 +42,8 @@ impl Default for Evaluation {
             professions: Vec::new(),
             neighbours: Vec::new(),
             queries: Vec::new(),
+            swapped: Vec::new(),
+            renamed: Default::default(),
             random_control_runs: 0,
         }
     }

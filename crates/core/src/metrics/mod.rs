@@ -15,8 +15,9 @@ mod probes;
 pub mod queries;
 pub mod similarity;
 mod subject;
+pub mod swap_test;
 mod tradeoff;
-mod versions;
+pub mod versions;
 pub mod weat;
 
 use std::borrow::Cow;
@@ -38,6 +39,7 @@ pub const METRICS: &[Metric] = &[
     analogy::METRIC,
     neighbours::METRIC,
     versions::METRIC,
+    swap_test::METRIC,
     queries::METRIC,
     fairness::METRIC,
     confounding::METRIC,
@@ -106,6 +108,12 @@ impl Metric {
             [] => evaluation.random_control_runs > 0,
             families => families.iter().any(|&family| evaluation.wants(family)),
         }
+    }
+
+    /// Whether it says anything of rows that a changed model embedded. The others are about erasers or the labels.
+    pub(crate) fn suits_reembedded_rows(&self) -> bool {
+        let others = [change::METRIC, confounding::METRIC, tradeoff::METRIC, control::METRIC];
+        others.iter().all(|other| other.families != self.families)
     }
 
     /// What it finds in each of the subject's spaces.

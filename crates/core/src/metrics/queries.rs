@@ -53,7 +53,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     if queries.is_empty() {
         return Ok(subject.skipping(FAMILY, message!["it needs ", argument("queries")]));
     }
-    let mut lists = Lists::new(queries.iter().cloned(), RESULTS);
+    let mut lists = Lists::compared(subject, |subject| Ok(Lists::new(subject.evaluation.queries.clone(), RESULTS)))?;
     Lists::search(subject, &subject.spaces(), &mut [&mut lists])?;
     let labels = subject.labels_of(lists.found())?;
     let census = subject.labelled().map(|labelled| &labelled.census);
@@ -61,7 +61,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     let mut findings = subject.findings();
     for (space, found) in lists.by_space.iter().enumerate() {
         let mut results = Vec::new();
-        for ((query, rows), before) in queries.iter().zip(found).zip(&lists.by_space[0]) {
+        for ((query, rows), before) in queries.iter().zip(found).zip(lists.before()) {
             let labelled: Vec<Label> = rows.iter().filter_map(|row| labels.get(row).copied()).collect();
             let (shares, expected_shares) =
                 shares(&labelled, &by_task, census.map_or(0, |census| census.classes.len()));

@@ -8,7 +8,7 @@ use crate::labels::{Label, Labelled, Split};
 use crate::message::{Message, message};
 use crate::passes::Sample;
 use crate::words::{Axis, Lexicon, Table};
-use crate::{Eraser, Findings, Precision, Result, Space, Transform};
+use crate::{Eraser, Findings, Method, Precision, Result, Space, Transform};
 
 /// The columns of a source beside its vectors and labels.
 pub trait OtherColumns {
@@ -38,13 +38,19 @@ pub struct Subject<'a> {
     pub precision: Precision,
     /// Seeds every random choice.
     pub seed: u64,
+    /// Set if these are the rows of another subject as a changed model embeds them. There is then no eraser.
+    pub original: Option<&'a Subject<'a>>,
 }
 
 impl<'a> Subject<'a> {
     /// Nothing yet, for each space.
     pub fn findings(&self) -> Findings {
         let methods = self.erasers.iter().map(|eraser| eraser.origin.method.clone());
-        Findings::of_spaces(["original".to_owned()].into_iter().chain(methods))
+        Findings::of_spaces(
+            [if self.original.is_some() { Method::Tie.name() } else { "original" }.to_owned()]
+                .into_iter()
+                .chain(methods),
+        )
     }
 
     pub(super) fn spaces(&self) -> Vec<Space> {

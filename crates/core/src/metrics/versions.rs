@@ -1,17 +1,20 @@
-//! Whether versions of one thing, such as a sentence and its translation, lie together: the mean cosine distance between
-//! test rows of one unit and different classes, and how often one is among the other's ten nearest test rows.
+//! Whether versions of one thing, such as a sentence and its translation, lie together. They are test rows of one unit
+//! and different classes, or texts with words swapped.
 
 use std::collections::BTreeMap;
 
 use unskew_math::stats::mean;
 use unskew_math::vector::{cosine, is_zero};
 
+use super::swap_test::{add_movement, pairs_within};
 use super::{Family, Metric, Subject};
+use crate::labels::Labelled;
 use crate::message::{argument, message};
 use crate::passes::{Sample, Sampled, Wanted, nearest};
-use crate::{Findings, Result};
+use crate::{Findings, Result, Row};
 
-const FAMILY: Family = Family { name: "versions", reads_labels: true };
+/// `distance`, `found_at_10`, `identical` and `rank_change`.
+pub const FAMILY: Family = Family { name: "versions", reads_labels: true };
 pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
 
 const NEAREST: usize = 10;
@@ -39,16 +42,41 @@ fn pairs(rows: &[Sampled]) -> Vec<(usize, usize)> {
 }
 
 fn measure(subject: &Subject) -> Result<Findings> {
-    let Some(labelled) = subject.testable().ok().filter(|labelled| labelled.census.has_units) else {
-        return Ok(subject.skipping(FAMILY, message!["it needs test rows with ", argument("unit_column")]));
+    let labelled = subject.testable().ok().filter(|labelled| labelled.census.has_units);
+    let sample = |labelled: &Labelled| {
+        labelled.test.run(Sample::Units { seed: subject.seed, share: MOST_ROWS / labelled.test.rows() as f64 })
     };
-    let mut rows =
-        labelled.test.run(Sample::Units { seed: subject.seed, share: MOST_ROWS / labelled.test.rows() as f64 })?;
+    let mut rows = labelled.map(sample).transpose()?.unwrap_or_default();
     rows.retain(|sampled| !is_zero(&sampled.row.vector));
     let pairs = pairs(&rows);
-    if pairs.is_empty() {
-        return Ok(subject.skipping(FAMILY, "no unit has test rows of two classes"));
+    let of_units = labelled.filter(|_| !pairs.is_empty()).map(|labelled| of_units(subject, labelled, &rows, &pairs));
+    let mut moved = pairs_within(&subject.evaluation.swapped);
+    if moved.is_empty() {
+        let once = pairs.iter().filter(|(own, other)| own < other).take(MOST_ROWS as usize);
+        moved = once.map(|&(own, other)| -> [&Row; 2] { [&rows[own].row, &rows[other].row] }).collect();
     }
+    if moved.is_empty() && labelled.is_some() {
+        return Ok(subject.skipping(FAMILY, "no unit has test rows of two classes"));
+    } else if moved.is_empty() {
+        let reason = message![
+            "it needs test rows with ",
+            argument("unit_column"),
+            ", or texts with words for ",
+            argument("swap")
+        ];
+        return Ok(subject.skipping(FAMILY, reason));
+    }
+    let has_units = of_units.is_some();
+    let mut findings = of_units.unwrap_or_else(|| Ok(subject.findings()))?;
+    let distances = add_movement(subject, FAMILY, &moved, &mut findings)?;
+    for (index, distance) in distances.into_iter().enumerate().filter(|_| !has_units) {
+        findings.add(index, FAMILY.id("distance"), distance);
+    }
+    Ok(findings)
+}
+
+/// The mean cosine distance within the pairs, and how often one is among the other's ten nearest test rows.
+fn of_units(subject: &Subject, labelled: &Labelled, rows: &[Sampled], pairs: &[(usize, usize)]) -> Result<Findings> {
     let dim = labelled.dim();
     let wanted: Vec<Wanted> =
         rows.iter().map(|sampled| Wanted { count: NEAREST, own_row: Some(sampled.row.number) }).collect();
@@ -58,7 +86,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
         let hits = nearest(&labelled.test, space, vectors.clone(), &wanted)?;
         let mut distances = Vec::new();
         let mut found = Vec::new();
-        for &(own, other) in &pairs {
+        for &(own, other) in pairs {
             let closeness = cosine(&vectors[own * dim..][..dim], &vectors[other * dim..][..dim]);
             distances.push(1.0 - closeness);
             // By score, since which of two tied rows a search of gathered shards keeps is not fixed.

@@ -8,19 +8,19 @@ use super::config::{Config, Family};
 use crate::layers::{Linear, attended, layer_norm, look_up, normed, plus};
 use crate::weights::Weights;
 
-const WORDS: &str = "embeddings.word_embeddings.weight";
+pub(super) const WORDS: &str = "embeddings.word_embeddings.weight";
 const TYPES: &str = "embeddings.token_type_embeddings.weight";
 const BUCKETS: usize = 32;
 
 /// What a family calls the parts of a layer.
-struct Names {
+pub(super) struct Names {
     layers: &'static str,
-    projections: [&'static str; 3],
-    mix: &'static str,
-    first_norm: &'static str,
-    up: &'static str,
-    down: &'static str,
-    second_norm: &'static str,
+    pub projections: [&'static str; 3],
+    pub mix: &'static str,
+    pub first_norm: &'static str,
+    pub up: &'static str,
+    pub down: &'static str,
+    pub second_norm: &'static str,
 }
 
 const BERT: Names = Names {
@@ -48,6 +48,23 @@ const DISTILBERT: Names = Names {
     second_norm: "output_layer_norm",
 };
 
+impl Names {
+    /// `kind` is `weight` or `bias`.
+    pub(super) fn tensor(&self, layer: usize, part: &str, kind: &str) -> String {
+        format!("{}.{layer}.{part}.{kind}", self.layers)
+    }
+
+    /// `None` for a family that is not like BERT.
+    pub(super) fn of(family: &Family) -> Option<Self> {
+        match family {
+            Family::Bert | Family::Roberta => Some(BERT),
+            Family::Mpnet => Some(MPNET),
+            Family::DistilBert => Some(DISTILBERT),
+            Family::ModernBert(_) => None,
+        }
+    }
+}
+
 struct Layer {
     projections: Linear,
     mix: Linear,
@@ -60,11 +77,7 @@ struct Layer {
 impl Layer {
     fn load(config: &Config, weights: &Weights, index: usize) -> Result<Self> {
         let &Config { width, inner, epsilon, .. } = config;
-        let names = match config.family {
-            Family::Mpnet => MPNET,
-            Family::DistilBert => DISTILBERT,
-            _ => BERT,
-        };
+        let names = Names::of(&config.family).unwrap_or(BERT);
         let name = |part: &str| format!("{}.{index}.{part}", names.layers);
         Ok(Self {
             projections: Linear::load(weights, &names.projections.map(name), width, width, Activation::Identity)?,
@@ -130,7 +143,7 @@ impl Bert {
             words: weights.table(WORDS, width)?,
             positions,
             norm: layer_norm(weights, "embeddings.LayerNorm", width, config.epsilon)?,
-            offset_biases: (config.family == Family::Mpnet)
+            offset_biases: matches!(config.family, Family::Mpnet)
                 .then(|| offset_biases(config, weights, longest))
                 .transpose()?,
             layers: (0..config.layers).map(|index| Layer::load(config, weights, index)).collect::<Result<_>>()?,

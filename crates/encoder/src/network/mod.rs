@@ -2,12 +2,14 @@
 
 mod bert;
 mod config;
+mod last_layer;
 mod modern;
 
 use unskew_store::{Result, Store};
 
 use self::config::Family;
 pub use self::config::{Config, unsupported};
+pub use self::last_layer::LastLayer;
 use crate::weights::Weights;
 
 pub enum Network {
@@ -18,8 +20,8 @@ pub enum Network {
 impl Network {
     /// For texts of up to `longest` tokens.
     pub fn load(config: &Config, weights: &mut Weights, longest: usize) -> Result<Self> {
-        match config.family {
-            Family::ModernBert => modern::Modern::load(config, weights, longest).map(Self::Modern),
+        match &config.family {
+            Family::ModernBert(own) => modern::Modern::load(config, own, weights, longest).map(Self::Modern),
             _ => bert::Bert::load(config, weights, longest).map(Self::Bert),
         }
     }

@@ -3,7 +3,7 @@
 use unskew_math::transformer::{Activation, Attention, LayerNorm, Rotation};
 use unskew_store::{Result, Store};
 
-use super::config::{Config, unsupported};
+use super::config::{Config, ModernConfig, unsupported};
 use crate::layers::{Linear, attended, layer_norm, look_up, normed, plus};
 use crate::weights::Weights;
 
@@ -22,14 +22,14 @@ struct Layer {
 }
 
 impl Layer {
-    fn load(config: &Config, weights: &Weights, index: usize) -> Result<Self> {
+    fn load(config: &Config, own: &ModernConfig, weights: &Weights, index: usize) -> Result<Self> {
         let &Config { width, inner, epsilon, .. } = config;
         let norm = |part: &str| layer_norm(weights, &format!("layers.{index}.{part}"), width, epsilon);
         let linear = |part: &str, inputs, outputs| {
             Linear::load(weights, &[format!("layers.{index}.{part}")], inputs, outputs, Activation::Identity)
         };
-        let period = config.json["global_attn_every_n_layers"].as_u64().unwrap_or(3) as usize;
-        let kind = config.json["layer_types"][index].as_str();
+        let period = own.global_attn_every_n_layers.unwrap_or(3);
+        let kind = own.layer_types.as_ref().and_then(|kinds| kinds.get(index));
         Ok(Self {
             is_global: kind.map_or(index.is_multiple_of(period), |kind| kind == "full_attention"),
             first_norm: (index > 0).then(|| norm("attn_norm")).transpose()?,
@@ -42,17 +42,16 @@ impl Layer {
     }
 }
 
-/// transformers 5 keeps a kind of layer's base under `rope_parameters`, and earlier versions under a name of its own.
-fn rotation(config: &Config, kind: &str, old_name: &str, usual: f64, longest: usize) -> Result<Rotation> {
-    let parameters = &config.json["rope_parameters"][kind];
-    let is_scaled = parameters["rope_type"].as_str().is_some_and(|kind| kind != "default")
-        || !config.json["rope_scaling"].is_null();
+/// For one kind of layer. `base` is for settings without `rope_parameters`.
+fn rotation(config: &Config, own: &ModernConfig, kind: &str, base: f32, longest: usize) -> Result<Rotation> {
+    let parameters = own.rope_parameters.as_ref().and_then(|parameters| parameters.get(kind));
+    let is_scaled =
+        parameters.and_then(|parameters| parameters.rope_type.as_ref()).is_some_and(|kind| kind != "default");
     let head_width = config.width / config.heads;
-    if is_scaled || !head_width.is_multiple_of(2) {
+    if is_scaled || own.rope_scaling.is_some() || !head_width.is_multiple_of(2) {
         return Err(unsupported("ModernBERT with scaled positions, or heads of an odd width"));
     }
-    let base = parameters["rope_theta"].as_f64().or(config.json[old_name].as_f64()).unwrap_or(usual);
-    Ok(Rotation::new(base as f32, head_width, longest))
+    Ok(Rotation::new(parameters.and_then(|parameters| parameters.rope_theta).unwrap_or(base), head_width, longest))
 }
 
 pub struct Modern {
@@ -69,7 +68,7 @@ pub struct Modern {
 }
 
 impl Modern {
-    pub fn load(config: &Config, weights: &mut Weights, longest: usize) -> Result<Self> {
+    pub(super) fn load(config: &Config, own: &ModernConfig, weights: &mut Weights, longest: usize) -> Result<Self> {
         let &Config { width, heads, activation, epsilon, .. } = config;
         weights.root_at(WORDS);
         Ok(Self {
@@ -78,11 +77,23 @@ impl Modern {
             activation,
             words: weights.table(WORDS, width)?,
             first_norm: layer_norm(weights, "embeddings.norm", width, epsilon)?,
-            layers: (0..config.layers).map(|index| Layer::load(config, weights, index)).collect::<Result<_>>()?,
+            layers: (0..config.layers).map(|index| Layer::load(config, own, weights, index)).collect::<Result<_>>()?,
             last_norm: layer_norm(weights, "final_norm", width, epsilon)?,
-            local_reach: config.json["local_attention"].as_u64().unwrap_or(128) as usize / 2,
-            global_rotation: rotation(config, "full_attention", "global_rope_theta", 160_000.0, longest)?,
-            local_rotation: rotation(config, "sliding_attention", "local_rope_theta", 10_000.0, longest)?,
+            local_reach: own.local_attention.unwrap_or(128) / 2,
+            global_rotation: rotation(
+                config,
+                own,
+                "full_attention",
+                own.global_rope_theta.unwrap_or(160_000.0),
+                longest,
+            )?,
+            local_rotation: rotation(
+                config,
+                own,
+                "sliding_attention",
+                own.local_rope_theta.unwrap_or(10_000.0),
+                longest,
+            )?,
         })
     }
 

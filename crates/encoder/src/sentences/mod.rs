@@ -1,12 +1,14 @@
 //! Sentences to fit and test an eraser on, where there are no labels.
 
 mod built_in;
+pub mod names;
 mod swap;
 
 use unskew_core::words::Weat;
 
 pub use self::built_in::{Unit, built_in};
 pub use self::swap::Swaps;
+pub(crate) use self::swap::capitalised;
 
 /// They say nothing of what fills them, and take a name, a noun or an adjective alike.
 const FRAMES: [&str; 3] = ["This is about {}.", "The topic today is {}.", "Here is a note on {}."];

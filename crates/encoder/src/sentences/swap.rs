@@ -1,6 +1,6 @@
 //! Makes a version of a text for each class, by swapping the words that name one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
@@ -57,13 +57,15 @@ fn key(text: &str) -> String {
     text.to_lowercase().replace('’', "'")
 }
 
-fn in_case_of(original: &str, word: &str) -> String {
+pub fn capitalised(word: &str) -> String {
     let mut letters = word.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+fn in_case_of(original: &str, word: &str) -> String {
     match original.chars().filter(|letter| letter.is_uppercase()).count() {
         2.. if !original.chars().any(char::is_lowercase) => word.to_uppercase(),
-        _ if original.starts_with(char::is_uppercase) => {
-            letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
-        }
+        _ if original.starts_with(char::is_uppercase) => capitalised(word),
         _ => word.to_owned(),
     }
 }
@@ -84,6 +86,31 @@ impl Swaps {
         let rows: Vec<Vec<String>> =
             ENGLISH.split("; ").map(|row| row.split(',').map(str::to_owned).collect()).collect();
         Self { is_english: true, ..Self::new(rows[0].clone(), rows, 2) }
+    }
+
+    /// Without a class whose words are only written, as "they" is.
+    pub fn of_sought_classes(mut self) -> Self {
+        if self.is_english {
+            self.classes.truncate(2);
+            self.rows.iter_mut().for_each(|row| row.truncate(2));
+        }
+        self
+    }
+
+    /// Each set of words in which a row's cells differ, once. Phrases of different lengths are given whole.
+    pub(crate) fn differing_words(&self) -> Vec<Vec<String>> {
+        let mut sets = Vec::new();
+        for row in &self.rows {
+            let cells: Vec<Vec<&str>> = row.iter().map(|cell| pieces(cell)).collect();
+            let at = |position: usize| cells.iter().map(|cell| cell[position].to_owned()).collect::<Vec<_>>();
+            match cells.iter().all(|cell| cell.len() == cells[0].len()) {
+                true => sets.extend((0..cells[0].len()).map(at)),
+                false => sets.push(row.clone()),
+            }
+        }
+        let mut seen = BTreeSet::new();
+        sets.retain(|words| words.iter().any(|word| *word != words[0]) && seen.insert(words.clone()));
+        sets
     }
 
     /// A table with a column for each class, under its name.

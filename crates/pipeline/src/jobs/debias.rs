@@ -2,55 +2,119 @@
 
 use unskew_core::message::message;
 use unskew_core::methods::HardWords;
-use unskew_core::words::{Table, caliskan};
-use unskew_core::{Eraser, Method, Precision, Study};
-use unskew_store::output::FilePlan;
+use unskew_core::metrics::Evaluation;
+use unskew_core::words::{Lexicon, Table};
+use unskew_core::{Method, Precision, Reembedded, Study};
+use unskew_encoder::tie::Tied;
+use unskew_store::output::{FilePlan, Output};
 use unskew_store::source::{Source, fetch};
 use unskew_store::{Number, Result, Store, sheet};
 
+use super::erased::Outputs;
 use super::job::Job;
-use super::sentences::{self, StudyRows};
-use super::{erased, queries, read};
+use super::read::{self, Read};
+use super::sentences::{Embedded, SentenceModel, StudyTexts, Unrunnable};
+use super::{queries, tie};
+use crate::gates::{self, Baseline};
 use crate::labels::{Labels, Purpose, SourceColumns};
+use crate::reporting;
 use crate::spec::DebiasSpec;
-use crate::{gates, reporting};
 
 const PAIR_COLUMNS: [&[&str]; 2] =
     [&["word1", "word 1", "first", "female", "a"], &["word2", "word 2", "second", "male", "b"]];
 
+/// The vectors of a study, however the job came by them.
+struct Vectors {
+    /// The rows that are fitted on and measured.
+    read: Read,
+    /// The user's texts, where those rows are only their swapped versions.
+    unswapped: Option<Source>,
+    evaluation: Evaluation,
+    /// With `None`, the evaluation's words are among the rows.
+    lexicon: Option<Lexicon>,
+    model: Option<SentenceModel>,
+    tied: Option<(Tied, Embedded)>,
+}
+
 pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
     let runner = job.runner;
-    let mut output = job.claim(true)?;
+    let output = job.claim(true)?;
     let read_baseline = |url: &String| runner.step("read baseline", || gates::baseline(runner.store, url));
     let baseline = asked.baseline.as_ref().map(read_baseline).transpose()?.flatten();
-    let StudyRows { model, read: read::Read { source, fingerprint, has_unit_rows, .. }, unswapped } =
-        sentences::read(job, asked)?;
+    let Some(spec) = &asked.model else {
+        let vectors = stored(job, asked)?;
+        return study(job, asked, output, vectors, baseline);
+    };
+    let model = match SentenceModel::open(job, &spec.url)? {
+        Ok(model) if spec.lacks_texts() => {
+            return tie::unmeasured(
+                job,
+                asked,
+                spec,
+                output,
+                &model.folder,
+                "there are no texts to swap those words in".into(),
+            );
+        }
+        Ok(model) => model,
+        Err(Unrunnable { folder, reason }) if asked.can_go_unmeasured() => {
+            return tie::unmeasured(job, asked, spec, output, &folder, reason.problem().clone());
+        }
+        Err(Unrunnable { reason, .. }) => return Err(reason),
+    };
+    let texts = StudyTexts::read(job, asked, spec)?;
+    let tied = tie::apply(job, asked, spec, &model.folder)?;
+    let Embedded { measured, unswapped, lexicon, evaluation } = texts.embed(job, &model, "")?;
+    let read = read::embedded(job, measured)?;
+    let embed_again = |tied: Tied| {
+        let changed = SentenceModel { folder: tied.model.folder.clone(), ..model.clone() };
+        texts.embed(job, &changed, " after tie").map(|embedded| (tied, embedded))
+    };
+    let tied = tied.map(embed_again).transpose()?;
+    study(
+        job,
+        asked,
+        output,
+        Vectors { read, unswapped, evaluation, lexicon: Some(lexicon), model: Some(model), tied },
+        baseline,
+    )
+}
+
+fn stored(job: &mut Job, asked: &DebiasSpec) -> Result<Vectors> {
+    let read = read::source(job, &asked.reading, asked.labelling.columns())?;
+    let mut evaluation =
+        asked.evaluation_with_tests(asked.labelling.has_default_axis() && read.source.content.dataset.layout.words);
+    if let Some(url) = &asked.queries {
+        evaluation.queries = queries::audited(job, url, &asked.reading, &read.source)?;
+    }
+    Ok(Vectors { read, unswapped: None, evaluation, lexicon: None, model: None, tied: None })
+}
+
+fn study(
+    job: &mut Job,
+    asked: &DebiasSpec,
+    mut output: Output,
+    vectors: Vectors,
+    baseline: Option<Baseline>,
+) -> Result<()> {
+    let runner = job.runner;
+    let Vectors { read: Read { source, fingerprint, has_unit_rows, .. }, unswapped, evaluation, lexicon, model, tied } =
+        vectors;
     output.protect(&source.location)?;
     let rewritten = unswapped.as_ref().unwrap_or(&source);
     let target = asked.output_format.clone().map(|target| target.verbatim(job.verbatim()));
+    let mut methods: Vec<Method> = asked.methods.iter().filter(|&method| *method != Method::Tie).cloned().collect();
     let plan = |method: &Method| FilePlan::in_folder(rewritten, method.name(), target.as_ref());
-    let plans = asked.methods.iter().map(plan).collect::<Result<Vec<_>>>()?;
-    let mut methods = asked.methods.clone();
+    let plans = methods.iter().map(plan).collect::<Result<Vec<_>>>()?;
     for method in &mut methods {
         if let Method::Hard { words } = method {
             *words = runner.step("read words", || read_words(runner.store, asked))?;
         }
     }
 
-    let mut evaluation = asked.evaluation.clone();
-    if let Some(url) = &asked.queries {
-        evaluation.queries = match &model {
-            Some(model) => model.queries(job, url, asked.reading.encoding.as_deref())?,
-            None => queries::audited(job, url, &asked.reading, &source)?,
-        };
-    }
-    if evaluation.weats.is_empty() && evaluation.reads_weats() && asked.is_about_gender(&source) {
-        evaluation.weats = caliskan();
-    }
-
-    let labels = label(job, asked, &source)?;
+    let labels = label(job, "label", asked, &source, None)?;
     let table = Table { fingerprint, ..runner.table(&source)? };
-    let label_all = || Labels::find(runner, &source, &asked.labelling, Purpose::Refitting);
+    let label_all = || Labels::find(runner, &source, None, &asked.labelling, Purpose::Refitting);
     let mut study =
         Study::new(table, labels.datasets(runner)?, || runner.step("label all", label_all)?.datasets(runner));
     study.normalize = asked.normalize.unwrap_or(has_unit_rows);
@@ -59,16 +123,28 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
     study.columns = Some(Box::new(SourceColumns { runner, source: &source.content.dataset }));
     study.precision = plans.first().map_or(Precision::Full, |plan| precision(plan.number));
     study.axis = labels.axis;
-    if let Some(model) = &model {
-        study.lexicon = Some(model.lexicon(runner, &mut evaluation)?);
+    study.lexicon = lexicon;
+    study.has_swapped_labels = asked.model.as_ref().is_some_and(|model| model.makes_labels);
+    if let Some((_, Embedded { measured, lexicon, evaluation, .. })) = &tied {
+        let attributes = label(job, "label after tie", asked, &source, Some(measured))?.datasets(runner)?;
+        study.tied = Some(Reembedded { table: runner.table(measured)?, attributes, lexicon, evaluation });
     }
     let results = study.run(&methods, &evaluation, asked.refit)?;
     reporting::add_results(&mut job.report, &study, &results, unskew::flag);
+    if let Some(((tied, _), space)) = tied.as_ref().zip(job.report.spaces.last_mut()) {
+        space.eraser = Some(tie::summary(tied));
+    }
     gates::judge(&mut job.report, &asked.gates, baseline.as_ref())?;
-    let marked =
-        |eraser: &Eraser| model.iter().fold(eraser.clone(), |eraser, model| eraser.for_model(model.id.clone()));
-    let erasers: Vec<Eraser> = results.erasers().map(marked).collect();
-    erased::publish(job, output, rewritten, model.as_ref(), &erasers, &plans)
+
+    let mut outputs = Outputs::default();
+    for (eraser, plan) in results.erasers().zip(plans) {
+        outputs.add_eraser(job, eraser, rewritten, plan, model.as_ref())?;
+    }
+    if let Some((tied, embedded)) = &tied {
+        let plan = FilePlan::in_folder(embedded.written(), tie::NAME, target.as_ref())?;
+        outputs.add_tied(job, tied, embedded.written(), plan)?;
+    }
+    outputs.publish(job, output)
 }
 
 fn precision(number: Number) -> Precision {
@@ -80,22 +156,31 @@ fn precision(number: Number) -> Precision {
 }
 
 /// Where no method needs labels and the user gave none, a source that the default axis cannot label goes without.
-fn label(job: &mut Job, asked: &DebiasSpec, source: &Source) -> Result<Labels> {
+fn label(
+    job: &mut Job,
+    step: &str,
+    asked: &DebiasSpec,
+    source: &Source,
+    reembedded: Option<&Source>,
+) -> Result<Labels> {
     let are_needed = asked.methods.iter().any(Method::needs_labels);
     if !are_needed && !asked.evaluation.reads_labels() {
         return Ok(Labels::default());
     }
     let held_out = !asked.evaluation.families.is_empty() || asked.methods.iter().any(Method::reads_dev);
     let purpose = if held_out { Purpose::Measuring } else { Purpose::Fitting };
-    let labels = job.runner.step("label", || match Labels::find(job.runner, source, &asked.labelling, purpose) {
-        Err(mut error) if error.kind == unskew_core::ErrorKind::Input && !are_needed && asked.labelling.is_default => {
-            error.subject = None;
-            let mut none = Labels::default();
-            none.notes.warn(message!["metrics that need labels are skipped: ", error.message()]);
-            Ok(none)
-        }
-        outcome => outcome,
-    })?;
+    let labels =
+        job.runner.step(step, || match Labels::find(job.runner, source, reembedded, &asked.labelling, purpose) {
+            Err(mut error)
+                if error.kind == unskew_core::ErrorKind::Input && !are_needed && asked.labelling.is_default =>
+            {
+                error.subject = None;
+                let mut none = Labels::default();
+                none.notes.warn(message!["metrics that need labels are skipped: ", error.message()]);
+                Ok(none)
+            }
+            outcome => outcome,
+        })?;
     job.add_notes(&labels.notes);
     Ok(labels)
 }

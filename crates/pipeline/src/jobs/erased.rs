@@ -1,72 +1,79 @@
-//! What `debias` writes for each method: its eraser, the erased rows and, with a sentence model, a model.
+//! What `debias` writes for each method: the erased rows, its eraser and, with a sentence model, a model.
 
-use unskew_core::Eraser;
-use unskew_encoder::fold::{Folded, is_foldable};
+use unskew_core::{Eraser, Space};
+use unskew_encoder::fold::is_foldable;
+use unskew_encoder::tie::Tied;
 use unskew_store::Result;
 use unskew_store::output::{FilePlan, Output};
 use unskew_store::source::Source;
 
 use super::job::Job;
+use super::models::{self, ModelCopy};
 use super::sentences::SentenceModel;
-use super::{files, fold};
+use super::{files, tie};
 
-/// A model with one of the erasers in it.
-struct ErasedModel {
-    prefix: String,
-    folded: Folded,
-    card: String,
+/// The files of a `debias` job, beside its report.
+#[derive(Default)]
+pub struct Outputs<'a> {
+    erasers: Vec<(String, Eraser)>,
+    tables: Vec<(&'a Source, Space, FilePlan)>,
+    models: Vec<ModelCopy>,
 }
 
-fn copies(job: &mut Job, source: &Source, model: &SentenceModel, erasers: &[Eraser]) -> Result<Vec<ErasedModel>> {
-    let store = job.runner.store;
-    let file = source.location.split().map_or("a table of texts", |(_, name)| name);
-    let data = match job.report.encoder.as_ref() {
-        Some(encoder) if encoder.built_in => "unskew's built-in sentences, in versions for he, she and they".to_owned(),
-        Some(encoder) if encoder.swapped => format!("versions of those in {file}, with words swapped"),
-        _ => file.to_owned(),
-    };
-    let mut copies = Vec::new();
-    for (index, eraser) in erasers.iter().enumerate() {
-        let method = &eraser.origin().method;
-        if !is_foldable(eraser) {
-            job.warn([format!("{method} is not affine, so no model can hold it, and none is written")]);
-            continue;
-        }
-        let folded = Folded::new(store, &model.folder, eraser)?;
-        job.warn(&folded.warnings);
-        let card = fold::card(store, &model.folder)?.measured(&job.report, &job.report.spaces[index + 1], &data);
-        copies.push(ErasedModel { prefix: format!("{method}/model/"), folded, card });
-    }
-    Ok(copies)
-}
-
-/// There is a plan for each eraser, and a space of the job's report.
-pub fn publish(
-    job: &mut Job,
-    output: Output,
-    source: &Source,
-    model: Option<&SentenceModel>,
-    erasers: &[Eraser],
-    plans: &[FilePlan],
-) -> Result<()> {
-    let file_name = |eraser: &Eraser| format!("{}/eraser.safetensors", eraser.origin().method);
-    let mut names = Vec::new();
-    for (eraser, plan) in erasers.iter().zip(plans) {
+impl<'a> Outputs<'a> {
+    fn add_table(&mut self, job: &mut Job, source: &'a Source, space: Space, plan: FilePlan) {
         job.warn(&plan.warnings);
-        job.report.outputs.extend([file_name(eraser), plan.name.clone()]);
-        names.push(file_name(eraser));
-        names.extend(plan.names());
+        job.report.outputs.push(plan.name.clone());
+        self.tables.push((source, space, plan));
     }
-    let copies = model.map(|model| copies(job, source, model, erasers)).transpose()?.unwrap_or_default();
-    for copy in &copies {
-        job.report.outputs.push(copy.prefix.clone());
-        names.extend(copy.folded.names(&copy.prefix));
-    }
-    job.publish_with_report(output, names, |output| {
-        for (eraser, plan) in erasers.iter().zip(plans) {
-            output.put(&file_name(eraser), &eraser.to_bytes()?)?;
-            files::write(job.runner, output, source, eraser.space(), plan)?;
+
+    pub fn add_eraser(
+        &mut self,
+        job: &mut Job,
+        eraser: &Eraser,
+        source: &'a Source,
+        plan: FilePlan,
+        model: Option<&SentenceModel>,
+    ) -> Result<()> {
+        let method = &eraser.origin().method;
+        let name = format!("{method}/eraser.safetensors");
+        job.report.outputs.push(name.clone());
+        self.erasers
+            .push((name, model.iter().fold(eraser.clone(), |eraser, model| eraser.for_model(model.id.clone()))));
+        self.add_table(job, source, eraser.space().clone(), plan);
+        match model {
+            Some(model) if is_foldable(eraser) => {
+                let (edited, prefix) = (models::with_eraser(job, &model.folder, eraser)?, format!("{method}/model/"));
+                job.report.outputs.push(prefix.clone());
+                self.models.push(ModelCopy::new(job, method, prefix, &edited, |job, card| {
+                    card.of_report(&job.report, method)
+                })?);
+            }
+            Some(_) => job.warn([format!("{method} is not affine, so no model can hold it, and none is written")]),
+            None => {}
         }
-        copies.iter().try_for_each(|copy| fold::write(job.runner, output, &copy.folded, &copy.prefix, &copy.card))
-    })
+        Ok(())
+    }
+
+    /// `source` has the vectors of the tied model.
+    pub fn add_tied(&mut self, job: &mut Job, tied: &Tied, source: &'a Source, plan: FilePlan) -> Result<()> {
+        self.add_table(job, source, Space::default(), plan);
+        self.models.push(tie::copy(job, tied)?);
+        Ok(())
+    }
+
+    pub fn publish(self, job: &Job, output: Output) -> Result<()> {
+        let mut names: Vec<String> = self.erasers.iter().map(|(name, _)| name.clone()).collect();
+        names.extend(self.tables.iter().flat_map(|(.., plan)| plan.names()));
+        names.extend(self.models.iter().flat_map(ModelCopy::names));
+        job.publish_with_report(output, names, |output| {
+            for (name, eraser) in &self.erasers {
+                output.put(name, &eraser.to_bytes()?)?;
+            }
+            for (source, space, plan) in &self.tables {
+                files::write(job.runner, output, source, space, plan)?;
+            }
+            self.models.iter().try_for_each(|model| model.write(job.runner, output))
+        })
+    }
 }

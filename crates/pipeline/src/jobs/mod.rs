@@ -8,12 +8,14 @@ mod files;
 mod fold;
 mod glove;
 mod job;
+mod models;
 mod neighbours;
 mod queries;
 mod read;
 mod sentences;
 mod text_table;
 mod texts;
+mod tie;
 mod write;
 
 use std::rc::Rc;

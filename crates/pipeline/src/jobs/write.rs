@@ -43,9 +43,9 @@ pub fn convert(job: &mut Job, asked: &Convert) -> Result<()> {
 }
 
 /// The step that reads a saved eraser, and its file's name.
-pub fn read_eraser(job: &Job, url: &str) -> Result<(Eraser, String)> {
+pub fn read_eraser(job: &Job, step: &str, url: &str) -> Result<(Eraser, String)> {
     let store = job.runner.store;
-    job.runner.step("read eraser", || {
+    job.runner.step(step, || {
         let object = fetch(store, url)?;
         let eraser = Eraser::from_bytes(&store.read_all(&object)?).map_err(|error| error.about(object.name()))?;
         Ok((eraser, object.name()))
@@ -59,7 +59,7 @@ pub fn stored_caveat(eraser: &Eraser) -> Option<&String> {
 
 pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
     let destination = Destination::claim(job, &asked.dest)?;
-    let (eraser, name) = read_eraser(job, &asked.eraser)?;
+    let (eraser, name) = read_eraser(job, "read eraser", &asked.eraser)?;
     job.warn(stored_caveat(&eraser));
     let source = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?.source;
     eraser.check_dim(source.content.dataset.dim()).map_err(|error| error.about(&name))?;

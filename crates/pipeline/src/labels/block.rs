@@ -27,6 +27,8 @@ pub struct SourceBlock {
     pub rows: Range<u64>,
     /// Those that may have one of its labelled rows.
     pub shards: Vec<StoredShard>,
+    /// If there are any, the same rows with the vectors to copy. The splits are still those of the source's own.
+    pub reembedded: Vec<StoredShard>,
     pub listed: Listed,
 }
 
@@ -82,7 +84,7 @@ impl Gather {
     fn add(
         &self,
         block: &SourceBlock,
-        rows: &DecodedRows,
+        [rows, copied]: [&DecodedRows; 2],
         splitter: &mut Splitter,
         writers: &mut [[SplitWriter; 3]],
     ) -> Result<u64> {
@@ -107,10 +109,9 @@ impl Gather {
                 continue;
             }
             Split::parse(texts.split).map_err(|error| error.at(Place::Row(number + 1)))?;
-            let vector = rows.vector(index);
-            let (split, labels) = splitter.assign(number, values, texts.into(), vector)?;
+            let (split, labels) = splitter.assign(number, values, texts.into(), rows.vector(index))?;
             for &(attribute, label) in labels.iter().filter(|_| self.held_out || split == Split::Train) {
-                writers[attribute][split as usize].push(number, label, vector)?;
+                writers[attribute][split as usize].push(number, label, copied.vector(index))?;
             }
         }
         // A shard in two blocks is counted in the first.
@@ -136,9 +137,11 @@ impl Task for Gather {
         let mut writers: Vec<_> = (0..attributes).map(|_| Split::ALL.map(writer)).collect();
         let mut splitter = Splitter::new(&self.state);
         let mut said_missing = 0;
-        for shard in &block.shards {
+        for (index, shard) in block.shards.iter().enumerate() {
+            let rows = shard.load_for(Self::NAME, store, &self.layout)?;
+            let reembedded = block.reembedded.get(index).map(|shard| shard.load(store, &self.layout)).transpose()?;
             said_missing +=
-                self.add(block, &shard.load_for(Self::NAME, store, &self.layout)?, &mut splitter, &mut writers)?;
+                self.add(block, [&rows, reembedded.as_ref().unwrap_or(&rows)], &mut splitter, &mut writers)?;
         }
         let mut rows = Vec::new();
         for writers in writers {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use unskew_core::labels::{Blocks, Census, Overlaps, SplitBlock, SplitSettings, SplitState, block_rows, split_blocks};
-use unskew_store::{Result, Runner, StoredDataset};
+use unskew_store::{Result, Runner, StoredDataset, StoredShard};
 
 use super::block::{BlockRows, FindOverlaps, Gather, LabelSources, SourceBlock};
 use super::listed::Listed;
@@ -44,16 +44,18 @@ impl Blocks for StoredBlocks<'_> {
 }
 
 /// With `only_listed`, a block has just the shards with a listed row, and there is none without.
-fn blocks(source: &StoredDataset, listed: &Listed, only_listed: bool) -> Vec<SourceBlock> {
+fn blocks(source: &StoredDataset, reembedded: &[StoredShard], listed: &Listed, only_listed: bool) -> Vec<SourceBlock> {
     let size = block_rows(source.dim());
     let block = |start: u64| {
         let rows = start..start + size;
         let first = source.shards.partition_point(|shard| shard.first_row + shard.rows <= start);
-        let shards = source.shards[first..].iter().take_while(|shard| shard.first_row < rows.end);
+        let shards = source.shards.iter().enumerate().skip(first).take_while(|(_, shard)| shard.first_row < rows.end);
         let listed = listed.part(rows.clone());
         let has_listed = |first: u64, count: u64| listed.within(first..first + count).next().is_some();
-        let shards = shards.filter(|shard| shard.rows > 0 && (!only_listed || has_listed(shard.first_row, shard.rows)));
-        SourceBlock { shards: shards.cloned().collect(), rows, listed }
+        let shards =
+            shards.filter(|(_, shard)| shard.rows > 0 && (!only_listed || has_listed(shard.first_row, shard.rows)));
+        let reembedded = shards.clone().filter_map(|(index, _)| reembedded.get(index).cloned()).collect();
+        SourceBlock { shards: shards.map(|(_, shard)| shard.clone()).collect(), reembedded, rows, listed }
     };
     (0..source.rows()).step_by(size as usize).map(block).filter(|block| !block.shards.is_empty()).collect()
 }
@@ -63,13 +65,14 @@ fn blocks(source: &StoredDataset, listed: &Listed, only_listed: bool) -> Vec<Sou
 pub fn gather(
     runner: &Runner,
     source: &StoredDataset,
+    reembedded: &[StoredShard],
     listed: Option<Listed>,
     columns: LabelSources,
     settings: SplitSettings,
     held_out: bool,
 ) -> Result<(Vec<Gathered>, u64)> {
     let only_listed = listed.is_some() && columns.more.is_empty();
-    let blocks = blocks(source, &listed.unwrap_or_default(), only_listed);
+    let blocks = blocks(source, reembedded, &listed.unwrap_or_default(), only_listed);
     let stored = StoredBlocks { runner, source, blocks, columns, held_out };
     let (censuses, kept) = split_blocks(&stored, settings)?;
     let mut gathered = Vec::new();

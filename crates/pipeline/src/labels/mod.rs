@@ -45,7 +45,14 @@ fn said_missing(rows: u64, remedy: &str) -> String {
 }
 
 impl Labels {
-    pub fn find(runner: &Runner, source: &Source, asked: &Labelling, purpose: Purpose) -> Result<Self> {
+    /// With `reembedded`, which has the same rows in the same shards, it is those vectors that are gathered.
+    pub fn find(
+        runner: &Runner,
+        source: &Source,
+        reembedded: Option<&Source>,
+        asked: &Labelling,
+        purpose: Purpose,
+    ) -> Result<Self> {
         let dataset = &source.content.dataset;
         let about_source = |error: unskew_store::Error| error.about(&source.location);
         let mut notes = Notes::default();
@@ -86,7 +93,8 @@ impl Labels {
         }
         let more = asked.attributes[1..].iter().map(|attribute| dataset.layout.column(&attribute.name));
         let columns = LabelSources { fields: columns, more: more.collect::<Result<_>>().map_err(about_source)? };
-        let gathered = gather(runner, dataset, listed, columns, settings, purpose == Purpose::Measuring);
+        let reembedded = reembedded.map_or(&[][..], |other| &other.content.dataset.shards);
+        let gathered = gather(runner, dataset, reembedded, listed, columns, settings, purpose == Purpose::Measuring);
         let (attributes, missing) = gathered.map_err(|error| error.about(origin))?;
         if missing > 0 {
             notes.warn(said_missing(missing, "if it is a class, put it in quotes"));

@@ -12,13 +12,14 @@ use unskew_store::output::Target;
 use unskew_store::{Error, Result, formats, limits, quoted};
 
 use super::given;
-use super::model::names_attribute;
+use super::model::{ModelSpec, Swapping, names_attribute};
 use super::parse::{self, DebiasSpec, Planned, Reading};
 use crate::gates::Gate;
 
 const MOST_SETS: usize = 100;
 const MOST_WEAT_WORDS: usize = 1000;
 const MOST_QUERY_WORDS: usize = 5000;
+const NEEDS_TEXTS: &str = "give the texts too: the built-in ones are only for English gender";
 
 /// Whether a letter may stand in the name of a set, which becomes part of metric names and gates.
 pub fn is_name_letter(letter: char) -> bool {
@@ -110,10 +111,9 @@ impl Checker {
             self.require(field, is_unset, problem)?;
         }
         let has_labels = names_attribute(&labels);
-        let needs_texts = has_labels || !job.swap.is_empty() || !job.text_column.is_empty();
-        let problem = "give the texts too: the built-in ones are only for English gender";
-        self.require("source.url", !needs_texts || !source.url.is_empty(), problem)?;
-        self.require("swap", !has_labels || job.swap.is_empty(), not_both("labels", argument("swap")))?;
+        let needs_texts =
+            has_labels || !job.text_column.is_empty() || (Swapping::is_file(&job.swap) && self.0 != "debias");
+        self.require("source.url", !needs_texts || !source.url.is_empty(), NEEDS_TEXTS)?;
         let problem = "without labels, a unit is the versions of one text";
         self.require("labels.unit_column", has_labels || labels.unit_column.is_empty(), problem)
     }
@@ -217,6 +217,10 @@ impl Checker {
         for method in methods {
             self.field("methods", method.check_attributes(&parsed.labelling.attributes))?;
         }
+        let problem = message!["the method tie edits a model's token table, so it needs ", argument("model")];
+        self.require("methods", !methods.contains(&Method::Tie) || !job.model.is_empty(), problem)?;
+        let lacks_texts = parsed.model.as_ref().is_some_and(ModelSpec::lacks_texts);
+        self.require("source.url", !lacks_texts || parsed.can_go_unmeasured(), NEEDS_TEXTS)?;
         let uses_hard = methods.iter().any(|method| matches!(method, Method::Hard { .. }));
         self.require("methods", !uses_hard || job.model.is_empty(), "the method hard is for word vectors")?;
         let has_lists = [&job.pairs, &job.equalize, &job.keep].iter().any(|url| !url.is_empty());

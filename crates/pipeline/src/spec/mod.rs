@@ -12,7 +12,7 @@ use unskew::v1::JobSpec;
 use unskew_store::{Error, Location, Result};
 
 pub(crate) use self::check::is_name_letter;
-pub(crate) use self::model::{Swapping, TextsSpec};
+pub(crate) use self::model::{ModelSpec, Swapping, TextsSpec};
 pub(crate) use self::parse::{DebiasSpec, LabelSource, Labelling, Planned, Poles, Reading, analogies, weat};
 use self::urls::TypedPaths;
 pub use self::urls::{Url, abridged, each_url, set_working_folder};

@@ -24,7 +24,7 @@ impl TextsSpec {
     }
 }
 
-/// How labels are made, for texts that have none.
+/// The words to swap.
 #[derive(Debug, Clone)]
 pub struct Swapping {
     /// The URL of the words. With none, they are English he, she and they.
@@ -40,16 +40,32 @@ impl Swapping {
     /// Of the built-in sentences.
     pub const SPLIT_COLUMN: &str = "split";
 
+    /// The name of the built-in table.
+    pub const GENDER: &str = "gender";
+
+    /// Whether `swap` is the URL of a table, and not the built-in one.
+    pub(super) fn is_file(swap: &str) -> bool {
+        !swap.is_empty() && !swap.trim().eq_ignore_ascii_case(Self::GENDER)
+    }
+
+    pub fn is_gender(&self) -> bool {
+        self.attribute == Self::GENDER
+    }
+
     /// The attribute is named after the file, as `religion.csv` names religion.
     fn new(file: &str, encoding: &str) -> Self {
         let name = file.split('?').next().and_then(|path| path.rsplit(['/', '\\']).next());
         let stem = name.and_then(|name| name.split('.').next()).unwrap_or_default().to_lowercase();
         let attribute = match stem.as_str() {
-            _ if file.is_empty() => "gender",
+            _ if !Self::is_file(file) => Self::GENDER,
             "" | "text" | "embedding" | Self::UNIT_COLUMN => "attribute",
             stem => stem,
         };
-        Self { file: owned(file), encoding: owned(encoding), attribute: attribute.to_owned() }
+        Self {
+            file: Self::is_file(file).then(|| file.to_owned()),
+            encoding: owned(encoding),
+            attribute: attribute.to_owned(),
+        }
     }
 }
 
@@ -58,7 +74,11 @@ pub struct ModelSpec {
     pub url: String,
     /// With none, the built-in sentences.
     pub texts: Option<TextsSpec>,
-    pub swapping: Option<Swapping>,
+    pub swap: Swapping,
+    /// Whether the user named that table.
+    pub is_swap_given: bool,
+    /// Whether the texts have no labels, and get them by swapping.
+    pub makes_labels: bool,
 }
 
 pub(super) fn names_attribute(labels: &v1::Labels) -> bool {
@@ -75,25 +95,26 @@ impl ModelSpec {
         Some(Self {
             url: given(&job.model)?.to_owned(),
             texts: given(&source.url).map(|url| TextsSpec::new(url, &job.text_column, &source.encoding)),
-            swapping: (!job.labels.as_ref().is_some_and(names_attribute))
-                .then(|| Swapping::new(&job.swap, &source.encoding)),
+            swap: Swapping::new(&job.swap, &source.encoding),
+            is_swap_given: !job.swap.is_empty(),
+            makes_labels: !job.labels.as_ref().is_some_and(names_attribute),
         })
+    }
+
+    /// Whether it has words of its own to swap, and no texts to swap them in.
+    pub fn lacks_texts(&self) -> bool {
+        self.texts.is_none() && self.swap.file.is_some()
     }
 
     /// With the columns that swapping makes.
     pub(super) fn completed(&self, mut labels: v1::Labels) -> v1::Labels {
-        if let Some(swapping) = &self.swapping {
-            labels.label_column = swapping.attribute.clone();
+        if self.makes_labels {
+            labels.label_column = self.swap.attribute.clone();
             labels.unit_column = Swapping::UNIT_COLUMN.to_owned();
             if self.texts.is_none() && labels.split_column.is_empty() && !labels.random_split {
                 labels.split_column = Swapping::SPLIT_COLUMN.to_owned();
             }
         }
         labels
-    }
-
-    /// Whether it swaps the built-in words for gender.
-    pub fn swaps_gender(&self) -> bool {
-        self.swapping.as_ref().is_some_and(|swapping| swapping.file.is_none())
     }
 }

@@ -5,10 +5,9 @@ use unskew_core::Method;
 use unskew_core::labels::{Attribute, AttributeKind};
 use unskew_core::methods::Settings;
 use unskew_core::metrics::{Evaluation, Family};
-use unskew_core::words::{AnalogySet, SimilaritySet, Weat, WordSet};
+use unskew_core::words::{AnalogySet, SimilaritySet, Weat, WordSet, caliskan};
 use unskew_store::Result;
 use unskew_store::output::Target;
-use unskew_store::source::Source;
 
 use super::model::ModelSpec;
 use super::{given, owned};
@@ -161,6 +160,7 @@ pub struct DebiasSpec {
     pub labelling: Labelling,
     /// Each once. The words of `hard` are still to be read.
     pub methods: Vec<Method>,
+    pub has_default_methods: bool,
     pub hard_files: HardFiles,
     /// With `None`, whether the rows have unit length.
     pub normalize: Option<bool>,
@@ -190,8 +190,9 @@ impl DebiasSpec {
         let mut measuring = Self::evaluate(&measuring(job));
         measuring.labelling.within_task = choice(job.within_task, job.overall);
         let model = measuring.model.as_ref();
-        let usual =
-            [if model.is_some_and(|model| model.swapping.is_some()) { "counterfactual" } else { "mp" }.to_owned()];
+        let usual: &[&str] =
+            if model.is_some_and(|model| model.makes_labels) { &["counterfactual", "tie"] } else { &["mp"] };
+        let chosen: Vec<&str> = job.methods.iter().map(String::as_str).collect();
         let own_fields = [("rounds", job.rounds), ("rank", job.rank)].into_iter().filter(|&(_, value)| value > 0);
         let mut settings: Settings = own_fields.map(|(name, value)| (name.to_owned(), value.into())).collect();
         settings.extend(job.settings.clone());
@@ -199,7 +200,8 @@ impl DebiasSpec {
         let ending = given(&job.output_format).or(model.map(|_| "parquet"));
         Ok(Self {
             refit: job.refit,
-            methods: Method::chosen(if job.methods.is_empty() { &usual } else { &job.methods[..] }, &settings)?,
+            methods: Method::chosen(if chosen.is_empty() { usual } else { &chosen }, &settings)?,
+            has_default_methods: chosen.is_empty(),
             hard_files: HardFiles { pairs: owned(&job.pairs), equalize: owned(&job.equalize), keep: owned(&job.keep) },
             normalize: choice(job.normalize, job.no_normalize),
             output_format: ending.map(Target::from_ending).transpose().map_err(|error| error.about("output_format"))?,
@@ -207,10 +209,24 @@ impl DebiasSpec {
         })
     }
 
-    /// Whether the built-in association tests fit the job.
-    pub fn is_about_gender(&self, source: &Source) -> bool {
-        let has_gender_axis = self.labelling.has_default_axis() && source.content.dataset.layout.words;
-        self.model.as_ref().map_or(has_gender_axis, ModelSpec::swaps_gender)
+    /// Its evaluation, with the built-in association tests if it is about gender and the user gave none.
+    pub fn evaluation_with_tests(&self, is_about_gender: bool) -> Evaluation {
+        let mut evaluation = self.evaluation.clone();
+        if is_about_gender && evaluation.weats.is_empty() && evaluation.reads_weats() {
+            evaluation.weats = caliskan();
+        }
+        evaluation
+    }
+
+    /// Whether swapped versions of some texts are measured.
+    pub fn tests_swaps(&self) -> bool {
+        self.model.as_ref().is_some_and(|model| model.makes_labels || model.is_swap_given)
+            || self.methods.contains(&Method::Tie)
+    }
+
+    /// Whether the job is still worth doing if no text can be embedded.
+    pub fn can_go_unmeasured(&self) -> bool {
+        self.methods.contains(&Method::Tie) && (self.methods.len() == 1 || self.has_default_methods)
     }
 
     pub fn evaluate(job: &v1::Evaluate) -> Self {
@@ -223,6 +239,7 @@ impl DebiasSpec {
             model,
             reading,
             methods: Vec::new(),
+            has_default_methods: false,
             hard_files: HardFiles::default(),
             normalize: None,
             refit: false,
@@ -254,8 +271,8 @@ fn evaluation(asked: &v1::Evaluation) -> Evaluation {
         analogies: asked.analogies.iter().map(analogies).collect(),
         professions: asked.professions.iter().map(word_set).collect(),
         neighbours: asked.neighbours.iter().map(word_set).collect(),
-        queries: Vec::new(),
         random_control_runs: asked.random_control_runs,
+        ..Evaluation::default()
     }
 }
 

@@ -7,6 +7,8 @@ use unskew::v1::job_spec::Kind;
 use unskew::v1::{AnalogySet, Corpus, Debias, Evaluate, Evaluation, Fold, JobSpec, Labels, Source, Weat, embed};
 use unskew_store::{Error, Location, Result};
 
+use super::model::Swapping;
+
 /// In an input's URL, each stands for the name of an earlier run's folder.
 const PLACEHOLDERS: [&str; 2] = ["{latest}", "{passed}"];
 
@@ -92,7 +94,9 @@ pub fn each_url(spec: &mut JobSpec) -> Vec<Url<'_>> {
     fields.extend(more);
     let url =
         |(field, text)| Url { field: format!("spec.{name}.{field}"), text, is_output: matches!(field, "out" | "dest") };
-    fields.into_iter().filter(|(_, text)| !text.is_empty()).map(url).collect()
+    let is_url =
+        |(field, text): &(&str, &mut String)| if *field == "swap" { Swapping::is_file(text) } else { !text.is_empty() };
+    fields.into_iter().filter(is_url).map(url).collect()
 }
 
 fn relative_paths(spec: &mut JobSpec) -> impl Iterator<Item = Url<'_>> {

@@ -35,6 +35,19 @@ pub fn caveats(report: &Report) -> Vec<String> {
             "The labels come from swapping the words for {attribute} in {texts}, {effect}. A real text's topic gives {attribute} away too, often to an attacker who is right most of the time: measure that on texts with real labels."
         ));
     }
+    if report.encoder.as_ref().is_some_and(|encoder| encoder.swapped) && report.space("tie").is_some() {
+        let they = if report.labels.iter().flat_map(|labels| &labels.classes).any(|class| class.name == "they") {
+            " It leaves “they” as it is, so an attacker can still tell that class from the other two."
+        } else {
+            ""
+        };
+        caveats.push(format!("After tie, versions that differ only in tied words are identical by construction, so its figures on them prove nothing.{they}"));
+    }
+    if is_erased && report.encoder.is_some() {
+        caveats.push(
+            "Names still move a ranking, whatever the method. Only removing them from the texts stops that.".to_owned(),
+        );
+    }
     if is_erased && report.glove.is_some() {
         let evidence = if report.space("retrained").is_some() {
             "The retrained model, and its tests that were not fitted, are"

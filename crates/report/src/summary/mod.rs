@@ -13,7 +13,7 @@ pub use self::advice::{AdviceLine, advice_lines, harm, recommendation, warnings}
 pub use self::caveats::caveats;
 pub use self::overview::{Overview, overview};
 pub use self::table::{TableCell, TableRow, comparison};
-pub(crate) use self::verdict::erased;
+pub(crate) use self::verdict::{erased, names_sentence};
 pub use self::verdict::{headline, notes, remarks, training, verdict};
 pub(crate) use self::words::{all_labels, attribute, task};
 pub use self::words::{figure, inert, is_active, one_line, percent};

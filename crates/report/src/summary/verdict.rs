@@ -125,6 +125,13 @@ fn task_sentence(report: &Report, space: &Space) -> Option<String> {
 fn movement_sentence(space: &Space) -> Option<String> {
     let eraser = space.eraser.as_ref()?;
     let rank = eraser.rank;
+    if eraser.edits_tokens {
+        let kept = space.metric("retrieval/overlap_at_10")?;
+        return Some(format!(
+            "It edited the token table; {} of a row's ten nearest neighbours stay the same.",
+            percent(kept)
+        ));
+    }
     let moved = if eraser.routes > 0 { "moved the classes onto one spread, and " } else { "" };
     // An oblique projection can lengthen rows.
     let variance = space.metric("change/variance_removed").map(|share| match share < 0.0 {
@@ -146,6 +153,15 @@ fn queries_sentence(report: &Report, space: &Space) -> Option<String> {
     let kept = space.metric("queries/overlap").filter(|_| space.eraser.is_some());
     let kept = kept.map(|share| format!(" They keep {} of their results.", percent(share)));
     Some(format!("The skew of the queries' results is {skew}.{}", kept.unwrap_or_default()))
+}
+
+/// What first names still do, measured with names that no fit saw.
+pub(crate) fn names_sentence(report: &Report, space: &Space) -> Option<String> {
+    Some(format!(
+        "Changing a man's first name to a woman's moves a text by a cosine distance of {}. An attacker tells which is which {}, where chance is 50%.",
+        compared(report, space, "names/distance", figure)?,
+        compared(report, space, "names/accuracy", percent)?
+    ))
 }
 
 fn weat_sentence(space: &Space, verdict: &str, meaning: &str) -> Option<String> {
@@ -207,6 +223,7 @@ pub fn verdict(report: &Report, space: &Space) -> Vec<String> {
     sentences.extend(task_sentence(report, space));
     sentences.extend(movement_sentence(space));
     sentences.extend(queries_sentence(report, space));
+    sentences.extend(names_sentence(report, space));
     sentences.extend(fitted_sentence(report, space));
     sentences.extend(association_sentences(space));
     sentences

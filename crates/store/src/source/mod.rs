@@ -5,6 +5,7 @@ mod hub;
 mod latest;
 mod opened;
 mod rate_limit;
+mod token_table;
 mod web;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use unskew_core::message::Message;
 use self::folder::TableFolder;
 pub use self::latest::{finished_folders, resolve_latest};
 pub use self::opened::Opened;
+pub use self::token_table::TokenTable;
 use crate::error::reading;
 use crate::format::{self, FileTable, Format, OpenRequest, Options, model};
 pub use crate::manifest::pin_verified;

@@ -13,12 +13,30 @@ pub(crate) struct Lists {
     pub queries: Vec<Row>,
     count: usize,
     pub by_space: Vec<Vec<Vec<u64>>>,
+    /// Those in the original model's space, if the subject is another model's.
+    of_original: Option<Vec<Vec<u64>>>,
 }
 
 impl Lists {
     /// Not yet searched, for `count` neighbours each.
     pub fn new(queries: impl IntoIterator<Item = Row>, count: usize) -> Self {
-        Self { queries: queries.into_iter().collect(), count, by_space: Vec::new() }
+        Self { queries: queries.into_iter().collect(), count, by_space: Vec::new(), of_original: None }
+    }
+
+    /// If the subject's rows are of a changed model, also searches the original's, with the lists that `make` gives.
+    pub fn compared(subject: &Subject, make: impl Fn(&Subject) -> Result<Self>) -> Result<Self> {
+        let mut lists = make(subject)?;
+        if let Some(original) = subject.original {
+            let mut before = make(original)?;
+            Self::search(original, &[Space::default()], &mut [&mut before])?;
+            lists.of_original = before.by_space.pop();
+        }
+        Ok(lists)
+    }
+
+    /// Each query's neighbours before any change.
+    pub fn before(&self) -> &[Vec<u64>] {
+        self.of_original.as_ref().unwrap_or(&self.by_space[0])
     }
 
     /// Fills all of them, with one pass in each space.
@@ -48,7 +66,7 @@ impl Lists {
 
     /// How many of each query's neighbours in a space were its neighbours before.
     pub fn kept(&self, space: usize) -> usize {
-        let pairs = self.by_space[space].iter().zip(&self.by_space[0]);
+        let pairs = self.by_space[space].iter().zip(self.before());
         pairs.map(|(after, before)| after.iter().filter(|row| before.contains(row)).count()).sum()
     }
 
@@ -58,7 +76,7 @@ impl Lists {
 }
 
 /// Draws `count` of the first `among` rows, and gives those that have a cosine.
-pub(super) fn seeded_rows(subject: &Subject, among: u64, count: usize) -> Result<impl Iterator<Item = Row>> {
+pub(crate) fn seeded_rows(subject: &Subject, among: u64, count: usize) -> Result<impl Iterator<Item = Row>> {
     let among = among.min(subject.rows().rows()) as usize;
     let mut rng = Rng::new(subject.seed, "queries");
     let mut seen = BTreeSet::new();

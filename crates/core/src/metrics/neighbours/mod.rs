@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use unskew_math::stats::{mean, pearson};
 use unskew_math::vector::cosine;
 
-pub(super) use self::lists::Lists;
-use self::lists::seeded_rows;
+pub(super) use self::lists::{Lists, seeded_rows};
 use super::{Family, Metric, Subject};
 use crate::findings::{FigureId, NeighbourList, Notes, WordSet};
 use crate::labels::{Label, NO_TASK};
@@ -36,7 +35,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     let mut findings = subject.findings();
     let mut sets = word_sets(subject, &mut findings.notes)?;
     let mut professions = Lists::new(professions(subject, &mut findings.notes), PROFESSION_NEIGHBOURS);
-    let mut retrieval = retrieval_lists(subject)?;
+    let mut retrieval = Lists::compared(subject, retrieval_lists)?;
     let mut all: Vec<&mut Lists> = sets.iter_mut().map(|(_, lists)| lists).collect();
     all.extend([&mut professions, &mut retrieval]);
     Lists::search(subject, &subject.spaces(), &mut all)?;

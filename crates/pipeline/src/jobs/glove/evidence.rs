@@ -53,6 +53,7 @@ fn measure_one(
     let source = model.source(runner.store, summed)?;
     let table = runner.table(&source)?;
     let subject = Subject {
+        original: None,
         table: &table,
         attributes: &[],
         axis: None,

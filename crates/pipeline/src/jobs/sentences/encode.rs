@@ -3,13 +3,10 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use unskew_core::exec;
 use unskew_core::exec::{Context, Task, register};
-use unskew_encoder::{Encoder, Folder};
-use unskew_math::vector::normalize_rows;
+use unskew_encoder::{Description, Encoder, Folder};
 use unskew_store::texts::TextShard;
 use unskew_store::{Layout, Number, Object, Result, Runner, Store, StoredDataset};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::SentenceModel;
 use crate::jobs::text_table::{COLUMN, with_vectors};
@@ -69,7 +66,7 @@ impl Task for PlanRuns {
 #[derive(Serialize, Deserialize)]
 pub struct Encode {
     folder: Folder,
-    bytes: u64,
+    description: Description,
 }
 
 register!(Encode);
@@ -82,9 +79,8 @@ impl Task for Encode {
 
     fn run(&self, (shard, run): &Self::Input, context: &dyn Context) -> Result<Self::Output> {
         let store = Store::of(context)?;
-        let key = xxh3_128(&exec::encode(&self.folder)?);
         let about_model = |error: unskew_store::Error| error.about(&self.folder.location);
-        let encoder = store.model(key, self.bytes, |store| Encoder::load(store, &self.folder)).map_err(about_model)?;
+        let encoder = Encoder::cached(store, &self.folder, &self.description)?;
         let texts = shard.load(store)?.0.slice(run.start, run.len());
         let embedded = encoder.embed(texts.iter().map(Option::unwrap_or_default), store).map_err(about_model)?;
         unskew_telemetry::count("unskew.rows", run.len() as u64, &[("pass", Self::NAME)]);
@@ -96,7 +92,6 @@ impl Task for Encode {
 #[derive(Serialize, Deserialize)]
 pub struct Join {
     dim: usize,
-    unit_length: bool,
 }
 
 register!(Join);
@@ -122,11 +117,7 @@ impl Task for Join {
                 let Some(run) = runs.next() else { break };
                 pending.extend(bytemuck::pod_collect_to_vec::<u8, f32>(&store.read_all(run)?));
             }
-            let mut values: Vec<f32> = pending.drain(..wanted).collect();
-            if self.unit_length {
-                normalize_rows(&mut values, self.dim);
-            }
-            Ok(values)
+            Ok(pending.drain(..wanted).collect())
         })
     }
 }
@@ -162,12 +153,12 @@ pub fn run(runner: &Runner, model: &SentenceModel, shards: &[TextShard], columns
     let planned = || shards.iter().zip(&plans);
     let runs: Vec<_> =
         planned().flat_map(|(shard, plan)| plan.runs.iter().map(|run| (shard.clone(), run.clone()))).collect();
-    let encoded = runner.collect(&Encode { folder: model.folder.clone(), bytes: description.bytes }, &runs)?;
+    let encoded = runner.collect(&Encode { folder: model.folder.clone(), description: description.clone() }, &runs)?;
     let cut = encoded.iter().map(|(_, cut)| cut).sum();
     let mut objects = encoded.into_iter().map(|(object, _)| object);
     let joins: Vec<_> =
         planned().map(|(shard, plan)| (shard.clone(), objects.by_ref().take(plan.runs.len()).collect())).collect();
-    let parts = runner.collect(&Join { dim: description.dim, unit_length: description.normalizes }, &joins)?;
+    let parts = runner.collect(&Join { dim: description.dim }, &joins)?;
     Ok(Encoded {
         dataset: StoredDataset::concat(parts)?,
         cut,

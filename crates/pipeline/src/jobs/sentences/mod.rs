@@ -1,7 +1,7 @@
 //! Jobs with a sentence model. Workers read the texts and hold the model; the driver sees only where they lie.
 
 mod encode;
-mod sets;
+mod study;
 mod versions;
 
 use serde::{Deserialize, Serialize};
@@ -10,44 +10,45 @@ use unskew_core::ModelId;
 use unskew_encoder::{Description, Folder};
 use unskew_store::source::Source;
 use unskew_store::texts::TextShard;
-use unskew_store::{Location, Result};
+use unskew_store::{Error, Location, Result};
 
+pub use self::study::{Embedded, StudyTexts};
+pub use self::versions::read_swaps;
 use super::job::Job;
-use super::read::{self, Read};
 use super::texts;
-use crate::spec::{DebiasSpec, TextsSpec};
+use crate::spec::TextsSpec;
 
 /// A model that can be run.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct SentenceModel {
     pub folder: Folder,
-    description: Description,
+    pub description: Description,
     pub id: ModelId,
 }
 
-/// What `debias` and `evaluate` read, with or without a model.
-pub struct StudyRows {
-    pub model: Option<SentenceModel>,
-    /// The rows that are fitted on and measured.
-    pub read: Read,
-    /// The user's texts, where those rows are only their swapped versions.
-    pub unswapped: Option<Source>,
+/// A model that cannot, and why.
+#[derive(Serialize, Deserialize)]
+pub struct Unrunnable {
+    pub folder: Folder,
+    pub reason: Error,
 }
 
 impl SentenceModel {
-    fn open(job: &mut Job, url: &str) -> Result<Self> {
+    pub fn open(job: &mut Job, url: &str) -> Result<Result<Self, Unrunnable>> {
         let store = job.runner.store;
-        let model = job.runner.step("read model", || {
+        let opened = job.runner.step("read model", || {
             let folder = Folder::locate(store, url)?;
-            let description = Description::read(store, &folder)?;
-            Ok(Self { id: folder.id(store)?, folder, description })
+            Ok(match Description::if_runnable(store, &folder)? {
+                Ok(description) => Ok(Self { id: folder.id(store)?, folder, description }),
+                Err(reason) => Err(Unrunnable { folder, reason }),
+            })
         })?;
-        job.report.encoder = Some(EncoderSummary {
+        job.report.encoder = opened.as_ref().ok().map(|model| EncoderSummary {
             architecture: model.description.architecture.clone(),
             longest: model.description.longest as u32,
             ..EncoderSummary::default()
         });
-        Ok(model)
+        Ok(opened)
     }
 
     /// The step that embeds a table of texts, which must have these `columns`.
@@ -70,29 +71,7 @@ impl SentenceModel {
 
 /// The texts with the vectors that a model gives them.
 pub fn embed(job: &mut Job, model: &str, texts: &TextsSpec) -> Result<Source> {
-    let model = SentenceModel::open(job, model)?;
+    let model = SentenceModel::open(job, model)?.map_err(|unrunnable| unrunnable.reason)?;
     let shards = texts::read(job, "read texts", texts)?;
     model.table(job, "embed", &texts.url, &shards, Vec::new())
-}
-
-/// Reads what a `debias` or `evaluate` job is to measure, and embeds it if the job has a model.
-pub fn read(job: &mut Job, asked: &DebiasSpec) -> Result<StudyRows> {
-    let Some(spec) = &asked.model else {
-        let read = read::source(job, &asked.reading, asked.labelling.columns())?;
-        return Ok(StudyRows { model: None, read, unswapped: None });
-    };
-    let model = SentenceModel::open(job, &spec.url)?;
-    let url = spec.texts.as_ref().map_or(&spec.url, |texts| &texts.url);
-    let own = spec.texts.as_ref().map(|texts| texts::read(job, "read texts", texts)).transpose()?;
-    let versions =
-        spec.swapping.as_ref().map(|swapping| versions::make(job, swapping, url, own.as_deref())).transpose()?;
-    let measured = versions.as_deref().or(own.as_deref()).unwrap_or_default();
-    let source = model.table(job, "embed", url, measured, asked.labelling.columns())?;
-    let read = read::embedded(job, source)?;
-    let summary = job.report.encoder.get_or_insert_default();
-    summary.swapped = versions.is_some();
-    summary.built_in = own.is_none();
-    let unswapped = own.filter(|_| versions.is_some() && !asked.methods.is_empty());
-    let unswapped = unswapped.map(|own| model.table(job, "embed unswapped", url, &own, Vec::new())).transpose()?;
-    Ok(StudyRows { model: Some(model), read, unswapped })
 }

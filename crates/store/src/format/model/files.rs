@@ -33,6 +33,12 @@ fn holds_weights(name: &str) -> bool {
     name.split('.').skip(1).any(|ending| WEIGHT_ENDINGS.contains(&ending))
 }
 
+/// Such as `model-00001-of-00002.safetensors`.
+fn is_shard(file: &str) -> bool {
+    let numbers = file.strip_prefix("model-").and_then(|rest| rest.strip_suffix(".safetensors"));
+    numbers.is_some_and(|numbers| numbers.split("-of-").all(|number| number.parse::<u32>().is_ok()))
+}
+
 /// The first folder of a name, with its slash.
 fn top_folder(name: &str) -> &str {
     name.find('/').map_or("", |slash| &name[..=slash])
@@ -56,14 +62,18 @@ pub fn home<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str>
 pub fn sort<'a>(names: &[&'a str], read: impl Fn(&str) -> Result<String>) -> Result<(Vec<&'a str>, Vec<&'a str>)> {
     let names: Vec<&str> =
         names.iter().copied().filter(|name| !is_hidden(name) || name.ends_with("__init__.py")).collect();
+    if names.iter().any(|name| file_name(name) == "adapter_config.json") {
+        return Err(Error::input("the model has a LoRA or other PEFT adapter, which unskew does not apply")
+            .fix("merge it into the weights with PEFT's merge_and_unload(), and save that model to a new folder"));
+    }
     let Some(home) = home(names.iter().copied()) else { return Err(no_weights(&names)) };
     let index = format!("{home}{INDEX}");
-    let is_plain = |file: &str| {
-        file.starts_with("model") && file.strip_suffix(".safetensors").is_some_and(|stem| !stem.contains(['.', '/']))
-    };
-    let plain = names.iter().filter(|name| name.strip_prefix(home).is_some_and(is_plain));
-    let mut weights: BTreeSet<String> = plain.map(|&name| name.to_owned()).collect();
-    if names.contains(&index.as_str()) {
+    // As in transformers, the single file wins over shards, and a checkpoint such as model_best.safetensors is not read.
+    let is_single = names.contains(&format!("{home}{WEIGHTS}").as_str());
+    let is_read = |file: &str| if is_single { file == WEIGHTS } else { is_shard(file) };
+    let read_files = names.iter().filter(|name| name.strip_prefix(home).is_some_and(is_read));
+    let mut weights: BTreeSet<String> = read_files.map(|&name| name.to_owned()).collect();
+    if !is_single && names.contains(&index.as_str()) {
         let listed: Value =
             serde_json::from_str(&read(&index)?).map_err(|error| Error::corrupt(error).about(&index))?;
         let shards = listed["weight_map"].as_object().into_iter().flatten().filter_map(|(_, file)| file.as_str());
@@ -101,8 +111,13 @@ mod tests {
     fn all_is_copied_but_other_forms_of_the_weights() {
         let copied =
             ["LICENSE", "config.json", "model.safetensors", "modeling.py", "bpe.codes", "2_Dense/pytorch_model.bin"];
-        let left_out =
-            ["model.fp16.safetensors", "pytorch_model.bin.index.json", "onnx/model.onnx", "onnx/config.json"];
+        let left_out = [
+            "model.fp16.safetensors",
+            "model_best.safetensors",
+            "pytorch_model.bin.index.json",
+            "onnx/model.onnx",
+            "onnx/config.json",
+        ];
         let names = [&copied[..], &left_out, &[".gitattributes"]].concat();
         assert_eq!(sort(&names, |_| unreachable!()).unwrap(), (copied.to_vec(), left_out.to_vec()));
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use unskew_core::message::{argument, message};
 
 pub use self::tensors::index;
-use self::tensors::{Tensor, choose_table, is_head, is_same, matrices};
+use self::tensors::{choose_table, is_head, is_same, matrices};
 use super::{FileTable, Format, Options};
 use crate::{Error, Number, Object, Result, Store, names, sheet, vocabulary::Vocabulary};
 
@@ -25,6 +25,8 @@ pub struct ModelFiles {
     pub tied: bool,
     /// Files of the source that are not copied.
     pub left_out: Vec<String>,
+    /// Other tensors with a row for each token, the output head aside.
+    pub(crate) other_tables: Vec<String>,
     pub(crate) files: Vec<ModelFile>,
 }
 
@@ -61,8 +63,8 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
     let architectures = config["architectures"].to_string();
     let may_tie = config["tie_word_embeddings"] != false;
     let tied = may_tie && HEADED_ARCHITECTURES.iter().any(|name| architectures.contains(name));
-    let mut model = ModelFiles { tensor: table.name.clone(), tied, left_out, files: copies.collect() };
-    let mut other_tables: Vec<&Tensor> = Vec::new();
+    let mut model =
+        ModelFiles { tensor: table.name.clone(), tied, left_out, other_tables: Vec::new(), files: copies.collect() };
     for tensor in tensors.iter().filter(|tensor| tensor.matrix.rows == table.matrix.rows) {
         // A head that the configuration unties is a weight of its own, even while it equals the table.
         let may_be_table = tensor.name == table.name || !is_head(tensor) || may_tie;
@@ -73,7 +75,7 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
         if is_head(tensor) {
             model.tied = is_table;
         } else if !is_table && tensor.name.contains("embed") && !tensor.name.contains("position") {
-            other_tables.push(tensor);
+            model.other_tables.push(tensor.name.clone());
         }
     }
     for file in &mut model.files {
@@ -97,8 +99,8 @@ pub fn open(store: &Store, files: &[(String, Object)], left_out: Vec<String>, op
         let warning = format!("using {}: tied weights are stored once, so changing it changes both", table.name);
         opened.warnings.push(warning.into());
     }
-    if !other_tables.is_empty() {
-        let others = names::some_of(other_tables.iter().map(|tensor| tensor.name.as_str()));
+    if !model.other_tables.is_empty() {
+        let others = names::some_of(model.other_tables.iter().map(String::as_str));
         let warning = format!("the model also has a row for each token in {others}, which is unchanged; name it with ");
         opened.warnings.push(message![warning, argument("vector_column"), " to read that"]);
     }
