@@ -64,7 +64,7 @@ def cells(data: Set, folder: Path, threads: int) -> dict[str, str]:
         methods = [method for method in all_methods if method not in data.lacks_input_for]
         output.progress(f"{data.title}: {', '.join(methods)}")
         pairs = ["--pairs", shared(PAIRS)] if "hard" in methods else []
-        measured = ["--metrics", "leakage,retrieval", "--out", folder / "out", "--overwrite"]
+        measured = ["--metrics", "leakage,retrieval,versions", "--out", folder / "out", "--overwrite"]
         job = unskew(
             "debias", *data.arguments, "--method", ",".join(methods), *flags, *pairs, *measured, threads=threads
         )
@@ -72,7 +72,9 @@ def cells(data: Set, folder: Path, threads: int) -> dict[str, str]:
             figures = {metric["name"]: metric.get("value", 0.0) for metric in space["metrics"]}
             line = "Original" if space["name"] == "original" else f"`{' '.join([space['name'], *flags])}`"
             found["Chance"] = f"{figures['leakage/chance']:.2f}"
-            found[line] = f"{figures['leakage/strongest']:.2f} / {figures['retrieval/overlap_at_10']:.2f}"
+            # Where rows have versions, bringing those together is the aim, and must change the neighbours.
+            kept = figures.get("versions/found_at_10", figures["retrieval/overlap_at_10"])
+            found[line] = f"{figures['leakage/strongest']:.2f} / {kept:.2f}"
     return found
 
 

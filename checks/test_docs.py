@@ -141,6 +141,8 @@ def test_word_vectors(unskew, tmp_path):
 
 def test_sentence_embeddings(unskew, tmp_path):
     documents = table(2000, offset=0.3, gender=["female", "male"], topic=["law", "health", "sport"])
+    # Rows without labels are never fitted on.
+    documents[1500:].to_parquet(tmp_path / "new.parquet", index=False)
     documents.loc[1500:, "gender"] = None
     documents.to_parquet(tmp_path / "documents.parquet", index=False)
     documents[["id", "embedding"]].head(20).to_parquet(tmp_path / "queries.parquet", index=False)
@@ -150,6 +152,9 @@ def test_sentence_embeddings(unskew, tmp_path):
     before, after = metrics(tmp_path / "index").values()
     assert after["retrieval/same_label_at_10"] < before["retrieval/same_label_at_10"] - 0.1
     assert after["retrieval/same_task_at_10"] > before["retrieval/same_task_at_10"] - 0.05
+    assert metrics(tmp_path / "audit")["original"]["leakage/linear"] == pytest.approx(
+        metrics(tmp_path / "check")["mp"]["leakage/linear"], abs=0.01
+    )
     # The queries are documents, so the same eraser puts each exactly on its own row.
     best = pd.read_parquet(tmp_path / "results.parquet").query("rank == 1")
     assert list(best["query"]) == list(best["token"])

@@ -13,7 +13,7 @@ ROWS, DIM = 900, 32
 MARKUP = "<script>window.injected=true</script>"
 LONG_WORD = "donaudampfschifffahrts" * 5
 WORDS = [MARKUP, LONG_WORD, *(f"word{number}" for number in range(2, ROWS))]
-WIDTHS = {"desktop": 1280, "phone": 360}
+WIDTHS = {"desktop": 1200, "phone": 360}
 CHARTED = ["classes", "inlp", "control", "weat", "tpr"]
 
 
@@ -97,6 +97,19 @@ def test_each_chart_is_drawn_within_the_screen(visit, section):
 @pytest.mark.parametrize("section", ["verdict", "methods", "neighbours", "missing", "provenance"])
 def test_each_other_section_is_shown(visit, section):
     assert visit.page.locator(f"#{section}").is_visible()
+
+
+def test_the_first_screen_fits_and_the_rest_is_folded_but_printed(browser, report):
+    for width, height in [(1200, 700), (390, 844)]:
+        page = browser.new_page(viewport={"width": width, "height": height}, offline=True)
+        page.goto(report)
+        box = page.locator("#verdict").bounding_box()
+        assert box["y"] + box["height"] <= height
+        assert page.locator("#verdict svg").count() == 1 and 3 <= page.locator("#findings tr").count() <= 5
+        assert not page.locator("#methods table").first.is_visible()
+        page.emulate_media(media="print")
+        assert page.locator("#methods").bounding_box()["height"] > 300
+        page.close()
 
 
 def test_a_token_of_markup_stays_text(visit):

@@ -79,6 +79,14 @@ impl Debias {
     }
 }
 
+impl Evaluate {
+    /// Adds a saved eraser to measure.
+    pub fn eraser(mut self, url: &str) -> Self {
+        self.erasers.push(url.to_owned());
+        self
+    }
+}
+
 impl Apply {
     pub fn new(eraser: &str, source: impl Into<Source>, dest: &str) -> Self {
         Self { eraser: eraser.to_owned(), source: Some(source.into()), dest: dest.to_owned() }

@@ -9,7 +9,9 @@ pub fn flag(argument: &str, value: Option<&str>) -> String {
         "evaluate" => "`unskew evaluate`",
         "file" => "--labels",
         "similarities" => "--similarity",
-        "methods" | "weats" | "numeric_columns" => &format!("--{}", argument[..argument.len() - 1].replace('_', "-")),
+        "methods" | "erasers" | "weats" | "numeric_columns" => {
+            &format!("--{}", argument[..argument.len() - 1].replace('_', "-"))
+        }
         _ => &format!("--{}", argument.replace('_', "-")),
     };
     value.map_or_else(|| flag.to_owned(), |value| format!("{flag} {value}"))

@@ -7,7 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from processes import Process, binary
+from processes import Process, binary, run
 from release import (
     NAMESPACE,
     Release,
@@ -39,11 +39,11 @@ def erase(release):
     return Dataset.create(release.bucket, "fixed").debias()
 
 
-def publish(release, day, bias):
-    """A day's embeddings, whose two classes are `bias` apart."""
+def publish(release, day, bias, column=0):
+    """A day's embeddings, whose two classes are `bias` apart in one column."""
     random = np.random.default_rng(day)
     labels = random.integers(2, size=3000)
-    vectors = random.standard_normal((3000, 8)) + bias * np.outer(labels, np.eye(8)[0])
+    vectors = random.standard_normal((3000, 8)) + bias * np.outer(labels, np.eye(8)[column])
     rows = [
         json.dumps({"token": f"w{row}", "label": f"class{labels[row]}", "embedding": vector.tolist()})
         for row, vector in enumerate(vectors)
@@ -122,6 +122,27 @@ def test_the_next_run_is_compared_with_the_last_that_passed(release):
     assert "day-3" in third["provenance"]["sourceUrl"]
     assert metric(third)["baseline"] == metric(first)["value"] != metric(second)["value"]
     assert len(third["gates"]) == 1
+
+
+def test_a_shipped_eraser_passes_on_new_rows_and_trips_when_the_attribute_has_moved(release, tmp_path):
+    publish(release, day=4, bias=4)
+    (tmp_path / "day.jsonl").write_bytes(release.bucket.get("data/days/day-4/part-0.jsonl"))
+    flags = ["--label-column", "label", "--metrics", "leakage", "--out", tmp_path / "release"]
+    run([binary("unskew"), "debias", tmp_path / "day.jsonl", *flags], {})
+    for file in ["mp/eraser.safetensors", "report.json"]:
+        release.bucket.put(f"data/release/{file}", (tmp_path / "release" / file).read_bytes())
+
+    publish(release, day=5, bias=4)
+    assert ending(release.start("shipped", "holds"))["type"] == "Complete"
+    publish(release, day=6, bias=4, column=1)
+    assert ending(release.start("shipped", "moved"))["reason"] == "PodFailurePolicy"
+
+    holds, moved = map(release.report, release.runs("shipped"))
+    assert [(gate["space"], gate["tripped"]) for gate in holds["gates"] + moved["gates"]] == [
+        ("mp", False),
+        ("mp", True),
+    ]
+    assert [report["verdict"]["outcome"] for report in (holds, moved)] == ["good", "partial"]
 
 
 def test_the_notes_lead_to_an_api_that_needs_its_token_and_authority(release, tmp_path):

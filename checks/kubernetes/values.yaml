@@ -30,3 +30,12 @@ schedules:
     out: s3://checks/out/erase
     baseline: none
     args: [--label-column, label, --method, mp, --metrics, change]
+  - name: shipped
+    cron: "@daily"
+    suspend: true
+    source: s3://checks/data/days/{latest}/
+    out: s3://checks/out/shipped
+    eraser: s3://checks/data/release/mp/eraser.safetensors
+    baseline: s3://checks/data/release/report.json#mp
+    args: [--label-column, label, --metrics, leakage]
+    failIf: ["delta(leakage/strongest)>0.1"]

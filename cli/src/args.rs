@@ -49,8 +49,14 @@ pub enum JobCommand {
         #[command(flatten)]
         erasing: Box<Erasing>,
     },
-    /// Report on embeddings without changing them
-    Evaluate(Measured),
+    /// Report on embeddings without changing them, or check a saved eraser on them
+    Evaluate {
+        #[command(flatten)]
+        measured: Measured,
+        /// An eraser.safetensors to measure on these rows, without fitting. Repeat it to compare several
+        #[arg(long, value_name = "FILE", help_heading = "Evaluation")]
+        eraser: Vec<String>,
+    },
     /// Apply a saved eraser to other vectors, such as queries or new rows
     Apply {
         /// An eraser.safetensors from `unskew debias`
@@ -339,14 +345,17 @@ pub struct EvaluationFlags {
     /// Embeddings in any format, a word on each line or, with --model, texts, whose hundred nearest rows are audited
     #[arg(long, value_name = "FILE")]
     pub queries: Option<String>,
+    /// Which rows are relevant to which of --queries, by their ids: BEIR's or TREC's qrels
+    #[arg(long, value_name = "FILE")]
+    pub relevance: Option<String>,
     /// Compare INLP with removing random directions, over this many runs
     #[arg(long, value_name = "RUNS")]
     pub random_control: Option<u32>,
     /// Exit with 3 if this holds in an erased space, such as 'leakage/strongest>0.6'
     #[arg(long, value_name = "METRIC>VALUE")]
     pub fail_if: Vec<String>,
-    /// An earlier report, whose changes gates read as delta(METRIC). {passed} in it is the last run whose gates passed
-    #[arg(long, value_name = "REPORT.json")]
+    /// An earlier report, whose changes gates read as delta(METRIC). {passed} in it is the last run whose gates passed, and #SPACE names the space to compare with
+    #[arg(long, value_name = "REPORT.json[#SPACE]")]
     pub baseline: Option<String>,
 }
 

@@ -1,12 +1,13 @@
 //! Results on standard output; warnings and errors on standard error.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::OnceLock;
 
 use comfy_table::{CellAlignment, ContentArrangement, Table};
 use unskew::v1::job_spec::Kind;
-use unskew::v1::{Job, Report, SourceSummary};
+use unskew::v1::{Evaluation, Job, Report, SourceSummary};
 use unskew_pipeline::{Error, Result};
+use unskew_report::screen::{Bars, Screen, Tone, whole_percent};
 use unskew_report::summary::{self, AdviceLine, TableCell, one_line};
 
 use crate::failure::GATE_TRIPPED;
@@ -73,8 +74,48 @@ fn cell(cell: &TableCell) -> String {
     format!("{doubt}{}{}{}", verdict.unwrap_or_default(), cell.value, delta.unwrap_or_default())
 }
 
+/// Text in a colour, if standard output is a terminal that wants one.
+fn coloured(text: &str, tone: Tone) -> String {
+    let code = match tone {
+        _ if !std::io::stdout().is_terminal() || std::env::var_os("NO_COLOR").is_some() => return text.to_owned(),
+        Tone::Neutral => 1,
+        Tone::Gain => 32,
+        Tone::Loss => 31,
+    };
+    format!("\x1b[{code}m{text}\x1b[0m")
+}
+
+fn chart(chart: &Bars) {
+    const WIDTH: usize = 40;
+    let bars = chart.bars.iter().map(|bar| (bar.share, &bar.name, "█"));
+    paragraph(&format!("{}:", chart.title));
+    for (share, name, block) in bars.chain(chart.marks.iter().map(|(share, name)| (*share, name, "░"))) {
+        let bar = block.repeat((share * WIDTH as f64).round() as usize);
+        out(&format!("  {bar:WIDTH$} {:>4}  {name}", whole_percent(share)));
+    }
+}
+
+fn first_screen(report: &Report, screen: &Screen) {
+    print(&coloured(&one_line(&screen.headline), Tone::Neutral));
+    screen.chart.iter().for_each(chart);
+    out("");
+    screen.shown_method(report).iter().for_each(|method| out(&format!("Before and after {method}:")));
+    for finding in &screen.findings {
+        let topic = format!("{:13} {:6}", finding.topic, finding.tone.name());
+        print(&format!("  {} {}", coloured(&topic, finding.tone), one_line(&finding.text)));
+    }
+    for gate in &report.gates {
+        let outcome = if gate.tripped { "TRIPPED" } else { "passed" };
+        let doubt = if gate.doubt.is_empty() { String::new() } else { format!(": {}", gate.doubt) };
+        out(&format!("Gate {} on {}: {outcome} ({}){doubt}", gate.condition, gate.space, summary::figure(gate.value)));
+    }
+    paragraph(&format!("Not measured: {}", screen.unmeasured));
+    out(&format!("Next step: {}", screen.next_step));
+    out(&screen.facts.iter().map(|(name, value)| format!("{name}: {value}.")).collect::<Vec<_>>().join(" "));
+}
+
 fn comparison(report: &Report) {
-    summary::headline(report).iter().for_each(|sentence| out(sentence));
+    summary::headline(report).iter().for_each(|sentence| paragraph(sentence));
     let rows: Vec<_> = summary::comparison(report).into_iter().filter(|row| row.is_headline).collect();
     if !rows.is_empty() {
         let header = [String::new()].into_iter().chain(report.spaces.iter().map(|space| space.name.clone()));
@@ -95,34 +136,18 @@ fn advise(line: &AdviceLine) {
     paragraph(&format!("{}{about}: {}", if line.is_harm { "HARM" } else { "Advice" }, line.text));
 }
 
-/// Harm, what each space shows, the other advice, and last what to do, where the eye ends.
-fn verdict(report: &Report) {
-    summary::training(report).iter().for_each(|sentence| out(sentence));
+/// What a first screen has no room for, and a user must still be told. The page has the rest.
+fn cautions(report: &Report) {
     let mut advice_lines = summary::advice_lines(report);
-    advice_lines.retain(|line| report.warnings.iter().all(|warning| *warning != line.text));
-    let (harms, others): (Vec<_>, Vec<_>) = advice_lines.into_iter().partition(|line| line.is_harm);
-    harms.iter().for_each(advise);
-    for space in summary::judged(report) {
-        let lines: Vec<String> = match summary::is_choice(report) {
-            true => summary::remarks(space),
-            false => summary::verdict(report, space).into_iter().chain(summary::notes(space)).collect(),
-        };
-        if !lines.is_empty() {
-            paragraph(&format!("{}:", space.name));
-            lines.iter().for_each(|line| out(&format!("  {line}")));
-        }
-    }
-    others.iter().for_each(advise);
-    let caveats = summary::caveats(report);
-    if !caveats.is_empty() {
+    advice_lines.retain(|line| !line.is_on_first_screen && report.warnings.iter().all(|warning| *warning != line.text));
+    advice_lines.iter().for_each(advise);
+    let notes = summary::judged(report)
+        .iter()
+        .flat_map(|space| summary::notes(space).map(|note| format!("{}: {note}", space.name)));
+    let lines: Vec<String> = notes.chain(summary::caveats(report)).collect();
+    if !lines.is_empty() {
         out("");
-        caveats.iter().for_each(|caveat| out(caveat));
-    }
-    summary::recommendation(report).iter().for_each(|text| paragraph(&format!("What to do: {text}")));
-    for gate in &report.gates {
-        let outcome = if gate.tripped { "TRIPPED" } else { "passed" };
-        let doubt = if gate.doubt.is_empty() { String::new() } else { format!(": {}", gate.doubt) };
-        out(&format!("Gate {} on {}: {outcome} ({}){doubt}", gate.condition, gate.space, summary::figure(gate.value)));
+        lines.iter().for_each(|line| out(line));
     }
 }
 
@@ -170,8 +195,19 @@ pub fn report(report: &Report, as_json: bool) -> Result<u8> {
         Some(source) if is_inspection => inspection(source),
         _ if report.spaces.is_empty() && report.glove.is_none() => out(&format!("Wrote {output}")),
         _ => {
-            comparison(report);
-            verdict(report);
+            summary::training(report).iter().for_each(|sentence| out(sentence));
+            Screen::of(report).iter().for_each(|screen| first_screen(report, screen));
+            // A user who named a metric, a set or a baseline wants the figures themselves.
+            let usual = Evaluation {
+                fail_if: asked.fail_if.clone(),
+                queries: asked.queries.clone(),
+                relevance: asked.relevance.clone(),
+                ..Evaluation::default()
+            };
+            if asked != usual || report.glove.is_some() {
+                comparison(report);
+            }
+            cautions(report);
             let files = report.outputs.iter().map(String::as_str).chain(["report.html", "report.json"]);
             paragraph("Wrote");
             files.for_each(|file| out(&format!("  {}/{file}", output.trim_end_matches('/'))));

@@ -59,6 +59,7 @@ fn evaluation(flags: EvaluationFlags, encoding: Option<&str>) -> Result<v1::Eval
         fail_if: flags.fail_if,
         baseline: or_empty(flags.baseline),
         queries: or_empty(flags.queries),
+        relevance: or_empty(flags.relevance),
     })
 }
 
@@ -71,11 +72,12 @@ fn evaluate(flags: Measured) -> Result<v1::Evaluate> {
         model: or_empty(flags.sentences.model),
         text_column: or_empty(flags.sentences.text_column),
         swap: or_empty(flags.sentences.swap),
+        erasers: Vec::new(),
     })
 }
 
 fn debias(measured: Measured, flags: Erasing) -> Result<v1::Debias> {
-    let v1::Evaluate { source, out, labels, evaluation, model, text_column, swap } = evaluate(measured)?;
+    let v1::Evaluate { source, out, labels, evaluation, model, text_column, swap, .. } = evaluate(measured)?;
     Ok(v1::Debias {
         source,
         out,
@@ -130,7 +132,9 @@ pub fn request(command: JobCommand, running: &Running) -> Result<SubmitJobReques
     let mut request = match command {
         JobCommand::Run { job } => from_file(&job)?,
         JobCommand::Debias { measured, erasing } => request_for(debias(measured, *erasing)?.into()),
-        JobCommand::Evaluate(measured) => request_for(evaluate(measured)?.into()),
+        JobCommand::Evaluate { measured, eraser } => {
+            request_for(v1::Evaluate { erasers: eraser, ..evaluate(measured)? }.into())
+        }
         JobCommand::Apply { eraser, source, dest } => {
             request_for(v1::Apply { eraser, source: source.into(), dest }.into())
         }

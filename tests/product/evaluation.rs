@@ -13,7 +13,7 @@ fn every_family_is_measured_in_every_space() {
     ));
     assert_eq!(
         report.skipped.iter().map(|skipped| skipped.name.as_str()).collect::<Vec<_>>(),
-        ["versions", "names", "confounding"]
+        ["versions", "names", "search", "confounding"]
     );
     let names =
         |space: usize| report.spaces[space].metrics.iter().map(|metric| metric.name.as_str()).collect::<Vec<_>>();

@@ -98,6 +98,25 @@ pub struct SpaceFindings {
     pub queries: Vec<QueryResult>,
     /// What the same method gives with other ranks.
     pub other_ranks: Vec<RankTrial>,
+    /// How well the task's classifier serves each class in each task value.
+    pub groups: Vec<GroupAccuracy>,
+    /// The nDCG of each judged query.
+    pub ndcgs: Vec<f64>,
+    /// The class that queries put in their top tenth least often. Empty without queries.
+    pub least_selected: String,
+}
+
+/// One class in one task value.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GroupAccuracy {
+    /// The task value.
+    pub task: String,
+    /// The class. Empty if the attribute is a number.
+    pub class: String,
+    /// The share of its scored rows whose task value is recognised.
+    pub accuracy: f64,
+    /// The ends of its 95% interval.
+    pub interval: (f64, f64),
 }
 
 /// A method at one rank.
@@ -140,6 +159,9 @@ impl Findings {
             own.tpr_gaps.extend(more.tpr_gaps);
             own.queries.extend(more.queries);
             own.other_ranks.extend(more.other_ranks);
+            own.groups.extend(more.groups);
+            own.ndcgs.extend(more.ndcgs);
+            own.least_selected += &more.least_selected;
         }
         self.confounding = self.confounding.take().or(more.confounding);
         self.control.extend(more.control);

@@ -1,7 +1,7 @@
 //! The one sequence of every front end: label the rows, fit, measure, advise and refit.
 
 use crate::advice::{Advice, advise, confounding_advice};
-use crate::exec::Driver;
+use crate::exec::{Dataset, Driver};
 use crate::findings::Notes;
 use crate::labels::{Census, Labelled, Split};
 use crate::methods::{Fit, Fitting};
@@ -33,6 +33,11 @@ pub struct Study<'a> {
     /// The rows after [`Method::Tie`]. They are measured as the last space.
     #[doc(hidden)]
     pub tied: Option<Reembedded<'a>>,
+    /// The rows that judged queries search, if the study's own are only swapped versions of them.
+    #[doc(hidden)]
+    pub collection: Option<Dataset<'a>>,
+    /// Erasers that [`Self::run`] measures after those that it fits.
+    pub saved: Vec<Eraser>,
     /// Whether the labels were made by swapping words.
     #[doc(hidden)]
     pub has_swapped_labels: bool,
@@ -42,6 +47,8 @@ pub struct Study<'a> {
 pub struct Reembedded<'a> {
     /// Every row.
     pub table: Table<'a>,
+    /// As [`Study::collection`].
+    pub collection: Option<Dataset<'a>>,
     /// The labelled rows of each attribute.
     pub attributes: Vec<Labelled<'a>>,
     /// The vectors of the evaluation's words.
@@ -89,6 +96,8 @@ impl<'a> Study<'a> {
             lexicon: None,
             columns: None,
             tied: None,
+            collection: None,
+            saved: Vec::new(),
             has_swapped_labels: false,
         }
     }
@@ -137,7 +146,8 @@ impl<'a> Study<'a> {
             && let Ok(comparison) = Comparison::of(labelled, self.driver().seed)?
             && let Some(found) = comparison.confounding(None)?
         {
-            fit.summary.notes.warn(confounding_advice(&found, &labelled.census));
+            let (finding, step) = confounding_advice(&found, &labelled.census);
+            fit.summary.notes.warn(crate::message::message![finding, " ", step]);
         }
         Ok(fit)
     }
@@ -157,6 +167,7 @@ impl<'a> Study<'a> {
         };
         let subject = Subject {
             table: &self.table,
+            collection: self.collection.as_ref(),
             attributes: &self.attributes,
             axis: self.axis.as_ref(),
             lexicon,
@@ -183,9 +194,17 @@ impl<'a> Study<'a> {
         for metric in METRICS.iter().filter(|metric| metric.is_wanted(evaluation)) {
             findings.extend(self.driver().step(&metric.step_name(), || metric.measure(&subject))?);
         }
-        if let Some(Reembedded { table, attributes, lexicon, evaluation }) = &self.tied {
-            let tied =
-                Subject { table, attributes, lexicon, evaluation, erasers: &[], original: Some(&subject), ..subject };
+        if let Some(Reembedded { table, collection, attributes, lexicon, evaluation }) = &self.tied {
+            let tied = Subject {
+                table,
+                collection: collection.as_ref(),
+                attributes,
+                lexicon,
+                evaluation,
+                erasers: &[],
+                original: Some(&subject),
+                ..subject
+            };
             let mut found = tied.findings();
             for metric in METRICS.iter().filter(|metric| metric.is_wanted(evaluation) && metric.suits_reembedded_rows())
             {
@@ -204,7 +223,12 @@ impl<'a> Study<'a> {
         let with_diagnostics = !evaluation.families.is_empty();
         let fits = methods.iter().map(|method| self.fit_step("fit", method, &self.attributes, with_diagnostics));
         let fits = fits.collect::<Result<Vec<Fit>>>()?;
-        let erasers: Vec<Eraser> = fits.iter().map(|fit| fit.eraser.clone()).collect();
+        let mut erasers: Vec<Eraser> = fits.iter().map(|fit| fit.eraser.clone()).collect();
+        for mut saved in self.saved.iter().cloned() {
+            // It is not to be fitted again at other ranks, and it promised nothing of these rows' means.
+            (saved.origin.properties.extra_rank, saved.origin.properties.equalises_means) = (None, false);
+            erasers.push(saved);
+        }
         let mut findings = self.measure(&erasers, evaluation)?;
         let mut notes = self.warnings(&Split::ALL);
         fits.iter().for_each(|fit| notes.extend(fit.summary.notes.clone()));

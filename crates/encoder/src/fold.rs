@@ -121,7 +121,7 @@ pub fn fold(store: &Store, folder: &Folder, eraser: &Eraser) -> Result<Edited> {
     if stack.normalizes() && has_bias {
         warnings.push(message![
             "this eraser has a bias, so it goes after Normalize. text-embeddings-inference ignores that order, and would \
-             not erase: for it, fit the eraser again without ",
+             not erase: for it, use mp, or fit the eraser on unit vectors without ",
             argument("no_normalize")
         ]);
     }

@@ -1,10 +1,9 @@
-//! Comparison with an earlier report, and the conditions that fail a run.
+//! The conditions that fail a run.
 
 use unskew::v1::{self, Metric, Report};
-use unskew_store::source::{fetch, finished_folders};
-use unskew_store::{Error, Location, Result, Store, quoted, sheet};
+use unskew_store::{Error, Result, quoted};
 
-use crate::reporting::REPORT_VERSION;
+use crate::baseline::Baseline;
 
 /// A gate passes on an accuracy only if its interval is either this narrow or wholly on the passing side.
 const WIDEST_INTERVAL: f64 = 0.1;
@@ -101,14 +100,15 @@ impl Gate {
         format!("its family has [{}]", alike.join(", "))
     }
 
-    fn judge(&self, space: &v1::Space, report: &Report) -> Result<v1::Gate> {
+    fn judge(&self, space: &v1::Space, report: &Report, baseline: Option<&Baseline>) -> Result<v1::Gate> {
         let blame = |problem: String| Error::input(problem).about(format!("the gate {}", quoted(&self.text)));
         let Some(metric) = space.find(&self.metric) else {
             return Err(blame(format!("{} was not computed", self.metric)).fix(self.why_missing(space, report)));
         };
-        let value = self
-            .value(metric)
-            .ok_or_else(|| blame(format!("the baseline has no {} for the space {}", self.metric, space.name)))?;
+        let value = self.value(metric).ok_or_else(|| {
+            let problem = format!("the baseline has no {} for the space {}", self.metric, space.name);
+            baseline.map_or_else(|| blame(problem.clone()), |baseline| baseline.unclear(&problem).about(&self.text))
+        })?;
         let holds = self.holds_at(value);
         let doubt = if holds { None } else { self.doubt(metric, report) };
         let tripped = holds || doubt.is_some();
@@ -117,53 +117,9 @@ impl Gate {
     }
 }
 
-fn read_report(store: &Store, url: &str) -> Result<Report> {
-    let object = fetch(store, url)?;
-    let report = unskew::json::from_stored_json::<Report>(&sheet::read_text(store, &object, None)?);
-    match report.ok().filter(|report| report.format_version > 0) {
-        Some(report) if report.format_version <= REPORT_VERSION => Ok(report),
-        Some(_) => {
-            Err(Error::input("the report is of a later format").about(object.name()).fix("upgrade unskew to read it"))
-        }
-        None => Err(Error::input("this is not a report.json of unskew").about(object.name())),
-    }
-}
-
-/// Each metric of an earlier report: its space, name and value.
-pub type Baseline = Vec<(String, String, f64)>;
-
-/// Reads the baseline. `{latest}` is the last run with a report, and `{passed}` the last in which no gate tripped.
-/// With either, there may be none yet.
-pub fn baseline(store: &Store, url: &str) -> Result<Option<Baseline>> {
-    let figures = |report: Report| {
-        let metrics = report.spaces.iter().flat_map(|space| {
-            space.metrics.iter().filter_map(|metric| Some((space.name.clone(), metric.name.clone(), metric.value?)))
-        });
-        Ok(Some(metrics.collect()))
-    };
-    let Some(placeholder) = ["{latest}", "{passed}"].into_iter().find(|placeholder| url.contains(placeholder)) else {
-        return figures(read_report(store, url)?);
-    };
-    for candidate in finished_folders(store, url, placeholder)? {
-        if store.pin(&Location::parse(&candidate)?)?.is_some() {
-            let report = read_report(store, &candidate)?;
-            if placeholder == "{latest}" || !report.gate_tripped() {
-                return figures(report);
-            }
-        }
-    }
-    Ok(None)
-}
-
 /// Adds the changes since the baseline, and judges each gate on every erased space, or on the only one.
 pub fn judge(report: &mut Report, conditions: &[String], baseline: Option<&Baseline>) -> Result<()> {
-    for (space, name, before) in baseline.into_iter().flatten() {
-        let metrics = report.spaces.iter_mut().filter(|own| own.name == *space).flat_map(|own| &mut own.metrics);
-        for metric in metrics.filter(|metric| metric.name == *name) {
-            metric.baseline = Some(*before);
-            metric.delta = metric.value.map(|now| now - before);
-        }
-    }
+    baseline.iter().for_each(|baseline| baseline.compare(report));
     for condition in conditions {
         let gate = Gate::parse(condition)?;
         let judged = unskew_report::summary::judged(report);
@@ -174,7 +130,7 @@ pub fn judge(report: &mut Report, conditions: &[String], baseline: Option<&Basel
                 .push(format!("there is no earlier run to compare with, so the gate {} is skipped", quoted(condition)));
             continue;
         }
-        let verdicts = judged.iter().map(|space| gate.judge(space, report)).collect::<Result<Vec<_>>>()?;
+        let verdicts = judged.iter().map(|space| gate.judge(space, report, baseline)).collect::<Result<Vec<_>>>()?;
         report.gates.extend(verdicts);
     }
     Ok(())

@@ -2,6 +2,7 @@
 //!
 //! A job runs through an [`unskew_core::exec::Executor`], without knowing whether that is this process or a cluster.
 
+mod baseline;
 mod gates;
 mod jobs;
 mod labels;

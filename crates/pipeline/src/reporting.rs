@@ -1,7 +1,9 @@
 //! Findings, turned into a `Report`.
 
 use unskew::v1::{self, Report};
-use unskew_core::findings::{ControlCurve, Figure, Notes, QueryResult, RankTrial, SpaceFindings, WeatResult, WordSet};
+use unskew_core::findings::{
+    ControlCurve, Figure, GroupAccuracy, Notes, QueryResult, RankTrial, SpaceFindings, WeatResult, WordSet,
+};
 use unskew_core::labels::{AttributeKind, Census, Split};
 use unskew_core::message::{Message, Part, Wording};
 use unskew_core::methods::Fit;
@@ -85,10 +87,16 @@ pub fn add_results(report: &mut Report, study: &Study, results: &Results, wordin
     for ((space, fit), refit) in report.spaces.iter_mut().skip(1).zip(&results.fits).zip(&results.refits) {
         space.eraser = Some(eraser_summary(fit, refit.is_some()));
     }
+    for (space, eraser) in report.spaces.iter_mut().skip(1 + results.fits.len()).zip(&study.saved) {
+        let model = eraser.origin().model.as_ref().map(|model| model.name.clone()).unwrap_or_default();
+        let fit = Fit { eraser: eraser.clone(), summary: Default::default() };
+        space.eraser = Some(v1::EraserSummary { model, ..eraser_summary(&fit, false) });
+    }
     for advice in &results.advice {
         let space = advice.space.map(|space| results.findings.spaces[space].name.clone()).unwrap_or_default();
         let text = worded(report, &advice.text, wording);
-        report.advice.push(v1::Advice { code: advice.code.name().to_owned(), space, text });
+        let step = advice.step.as_ref().map(|step| step.worded(wording)).unwrap_or_default();
+        report.advice.push(v1::Advice { code: advice.code.name().to_owned(), space, text, step });
     }
 }
 
@@ -131,6 +139,8 @@ fn space(found: &SpaceFindings, original: Option<&SpaceFindings>) -> v1::Space {
         name: found.name.clone(),
         metrics: found.figures.iter().map(metric).collect(),
         eraser: None,
+        groups: found.groups.iter().cloned().map(group).collect(),
+        least_selected: found.least_selected.clone(),
         other_ranks: ranks.map(|&RankTrial { rank, leakage, kept }| v1::RankTrial { rank, leakage, kept }).collect(),
         queries: found.queries.iter().cloned().map(query).collect(),
         weats: found.weats.iter().map(weat).collect(),
@@ -140,6 +150,10 @@ fn space(found: &SpaceFindings, original: Option<&SpaceFindings>) -> v1::Space {
             .collect(),
         tpr_gaps: gaps.map(|gap| v1::TprGap { task: gap.task, gap: gap.gap, share: gap.share }).collect(),
     }
+}
+
+fn group(GroupAccuracy { task, class, accuracy, interval: (low, high) }: GroupAccuracy) -> v1::GroupAccuracy {
+    v1::GroupAccuracy { task, class, accuracy, low, high }
 }
 
 fn query(QueryResult { query, shares, expected_shares, skew, kept }: QueryResult) -> v1::QueryResult {

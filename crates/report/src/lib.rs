@@ -7,6 +7,7 @@ mod chart;
 mod figures;
 mod markdown;
 mod queries;
+pub mod screen;
 pub mod summary;
 mod tradeoff;
 
@@ -21,6 +22,7 @@ use crate::figures::{Association, NeighbourRow};
 struct Page<'a> {
     report: &'a Report,
     source_name: String,
+    screen: Option<screen::Screen>,
     verdicts: Vec<(&'a Space, Vec<String>)>,
     overview: Option<summary::Overview<'a>>,
     advice_lines: Vec<summary::AdviceLine<'a>>,
@@ -43,12 +45,11 @@ struct Page<'a> {
 
 pub fn html(report: &Report) -> askama::Result<String> {
     let provenance = report.provenance.clone().unwrap_or_default();
-    let url = provenance.source_url.trim_end_matches('/');
-    let name = url.strip_prefix("hf://").or_else(|| url.rsplit('/').next()).filter(|name| !name.is_empty());
     let curves = tradeoff::curves(report);
     let page = Page {
         report,
-        source_name: name.unwrap_or("Embeddings in memory").to_owned(),
+        source_name: screen::source_name(report),
+        screen: screen::Screen::of(report),
         overview: summary::overview(report),
         advice_lines: summary::advice_lines(report),
         warnings: summary::warnings(report),

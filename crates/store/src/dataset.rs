@@ -46,6 +46,11 @@ impl StoredDataset {
         self.shards.last().map_or(0, |last| last.first_row + last.rows)
     }
 
+    /// The same rows, with their ids as their tokens. Without a `column`, that is one such as `id`, if they have it.
+    pub fn named_by(&self, column: Option<&str>) -> Result<Self> {
+        Ok(Self { layout: self.layout.named_by(column)?.into(), shards: self.shards.clone() })
+    }
+
     pub fn dim(&self) -> usize {
         self.layout.dim
     }

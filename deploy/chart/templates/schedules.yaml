@@ -47,6 +47,9 @@ spec:
                 {{- else if ne $baseline "none" }}
                 - {{ printf "--baseline=%s" $baseline | quote }}
                 {{- end }}
+                {{- with .eraser }}
+                - {{ printf "--eraser=%s" . | quote }}
+                {{- end }}
                 {{- range .failIf }}
                 - {{ printf "--fail-if=%s" . | quote }}
                 {{- end }}

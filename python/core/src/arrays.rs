@@ -68,6 +68,7 @@ pub fn measure<'py>(
     metrics: Vec<String>,
     on_progress: Option<Bound<'py, PyAny>>,
     queries: Option<PyReadonlyArray2<'py, f32>>,
+    erasers: Vec<Vec<u8>>,
 ) -> PyResult<(Vec<u8>, Vec<Vec<u8>>)> {
     let (values, dim) = values(&rows)?;
     let attributes = labels.parse(&settings);
@@ -77,7 +78,12 @@ pub fn measure<'py>(
     let session = settings.session()?;
     watched(py, &session, on_progress, || {
         let rows = Rows::new(values, dim)?;
-        let study = session.study(&rows, &attributes)?;
+        let mut study = session.study(&rows, &attributes)?;
+        for content in &erasers {
+            let eraser = Eraser::from_bytes(content)?;
+            eraser.check_dim(dim).and_then(|()| eraser.check_rows(values))?;
+            study.saved.push(eraser);
+        }
         let results = study.run(&methods, &evaluation, settings.refit)?;
         let mut report = reporting::empty_report();
         report.source = Some(SourceSummary {
@@ -88,6 +94,8 @@ pub fn measure<'py>(
             ..SourceSummary::default()
         });
         reporting::add_results(&mut report, &study, &results, wording);
+        report.provenance.get_or_insert_default().end_time = Some(std::time::SystemTime::now().into());
+        report.verdict = unskew_report::screen::verdict(&report);
         Ok((report.encode_to_vec(), results.erasers().map(Eraser::to_bytes).collect::<Result<_, _>>()?))
     })
 }

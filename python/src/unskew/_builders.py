@@ -38,6 +38,7 @@ def debias(
     output_format: str = "",
     metrics: Names = (),
     queries: Url | None = None,
+    relevance: Url | None = None,
     fail_if: Names = (),
     baseline: Url | None = None,
     seed: int = 0,
@@ -65,10 +66,10 @@ def debias(
         normalize=normalize,
         no_normalize=no_normalize or normalize is False,
         output_format=output_format,
-        evaluation=_evaluation(metrics, queries, fail_if, baseline),
+        evaluation=_evaluation(metrics, queries, relevance, fail_if, baseline),
     )
     spec = JobSpec(debias=job, seed=seed, overwrite=overwrite, verbatim=verbatim)
-    return _anchored(spec, source, out, model, swap, queries, baseline)
+    return _anchored(spec, source, out, model, swap, queries, relevance, baseline)
 
 
 def evaluate(
@@ -78,27 +79,31 @@ def evaluate(
     model: Url | None = None,
     text_column: str = "",
     swap: Url | None = None,
+    erasers: Url | Iterable[Url] = (),
     labels: Labels | None = None,
     metrics: Names = (),
     queries: Url | None = None,
+    relevance: Url | None = None,
     fail_if: Names = (),
     baseline: Url | None = None,
     seed: int = 0,
     overwrite: bool = False,
     verbatim: bool = False,
 ) -> JobSpec:
-    """Measures embeddings as they are, or those that a sentence `model` gives some texts."""
+    """Measures embeddings as they are, or those that a sentence `model` gives some texts, and after saved `erasers`."""
+    saved = [erasers] if isinstance(erasers, str | os.PathLike) else list(erasers)
     job = Evaluate(
+        erasers=map(os.fspath, saved),
         source=_source(source or ""),
         model=os.fspath(model or ""),
         text_column=text_column,
         swap=os.fspath(swap or ""),
         out=os.fspath(out),
         labels=labels,
-        evaluation=_evaluation(metrics, queries, fail_if, baseline),
+        evaluation=_evaluation(metrics, queries, relevance, fail_if, baseline),
     )
     spec = JobSpec(evaluate=job, seed=seed, overwrite=overwrite, verbatim=verbatim)
-    return _anchored(spec, source, out, model, swap, queries, baseline)
+    return _anchored(spec, source, out, model, swap, queries, relevance, baseline, *saved)
 
 
 def apply(eraser: Url, source: Url | Source, dest: Url, *, overwrite: bool = False, verbatim: bool = False) -> JobSpec:
@@ -163,10 +168,13 @@ def _names(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _evaluation(metrics: Names, queries: Url | None, fail_if: Names, baseline: Url | None) -> Evaluation:
+def _evaluation(
+    metrics: Names, queries: Url | None, relevance: Url | None, fail_if: Names, baseline: Url | None
+) -> Evaluation:
     return Evaluation(
         metrics=_names(metrics),
         queries=os.fspath(queries or ""),
+        relevance=os.fspath(relevance or ""),
         fail_if=_names(fail_if),
         baseline=os.fspath(baseline or ""),
     )

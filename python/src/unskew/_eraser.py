@@ -90,7 +90,11 @@ class Eraser:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes an `eraser.safetensors`, whole or not at all, in place of any file at `path`."""
-        write_whole(path, self._content or self._encoded())
+        write_whole(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """The content of its `eraser.safetensors`, which `load` takes too."""
+        return self._content or self._encoded()
 
     def apply(self, vectors: Any, *, threads: int | None = None) -> NDArray[np.floating[Any]]:
         """A new array of the same shape, whose last axis is the vectors'. Floats keep their type; integers become f64.

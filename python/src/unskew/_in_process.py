@@ -1,6 +1,8 @@
 """Fitting, measuring and jobs in this process, by the compiled part."""
 
+import os
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from unskew import _arguments, _core
@@ -13,6 +15,8 @@ from unskew._vectors import as_rows
 from unskew.v1.jobs_pb2 import JobError
 from unskew.v1.report_pb2 import Report as ReportMessage
 from unskew.v1.spec_pb2 import JobSpec
+
+SavedEraser = Eraser | str | os.PathLike[str]
 
 
 def fit(
@@ -76,8 +80,9 @@ def fit(
 def measure(
     X: Any,
     labels: Any = None,
-    methods: Names = "mp",
+    methods: Names | None = None,
     *,
+    erasers: SavedEraser | Iterable[SavedEraser] = (),
     numbers: Any = None,
     task: Any = None,
     group: Any = None,
@@ -97,7 +102,8 @@ def measure(
 ) -> Report:
     """Splits the labelled rows, fits each method on the train rows, and measures `X` before and after.
 
-    With `methods=[]`, only `X` as it is. `metrics` names families of metrics, and by default is all that the inputs
+    The default method is `mp`. `erasers` are saved ones, or their files, which are measured without fitting, beside any
+    `methods` that are named. With `methods=[]`, only `X` as it is. `metrics` names families of metrics, and by default is all that the inputs
     allow; `task` adds those of what should survive. Without `split`, the rows are split 49%, 21% and 30% by `seed`.
     Rows with the same `unit`, such as one person's, stay in one split. `queries` are vectors whose nearest rows are
     audited. The rest is as for `fit`.
@@ -108,7 +114,9 @@ def measure(
     _core.require("unskew.measure")
     from unskew_core import _native
 
-    methods = _arguments.names("methods", methods)
+    given = [erasers] if isinstance(erasers, Eraser | str | os.PathLike) else erasers
+    saved = [each if isinstance(each, Eraser) else Eraser.load(each) for each in given]
+    methods = ([] if saved else ["mp"]) if methods is None else _arguments.names("methods", methods)
     metrics = _arguments.names("metrics", metrics)
     settings = _arguments.settings(
         method_settings,
@@ -124,9 +132,12 @@ def measure(
     rows = as_rows("X", X)
     query_rows = None if queries is None else as_rows("queries", queries)
     with shown(progress) as on_progress:
-        encoded, contents = _native.measure(rows, columns, methods, settings, metrics, on_progress, query_rows)
-    erasers = {eraser.method: eraser for eraser in map(Eraser.load, contents)}
-    return Report(ReportMessage.FromString(encoded), erasers)
+        encoded, contents = _native.measure(
+            rows, columns, methods, settings, metrics, on_progress, query_rows, [each.to_bytes() for each in saved]
+        )
+    message = ReportMessage.FromString(encoded)
+    names = [space.name for space in message.spaces[1:]]
+    return Report(message, dict(zip(names, [*map(Eraser.load, contents), *saved], strict=True)))
 
 
 def run(spec: JobSpec, *, threads: int | None = None, memory: int | None = None, progress: Progress = True) -> Report:

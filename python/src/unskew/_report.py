@@ -12,7 +12,7 @@ from google.protobuf import json_format
 from unskew import _core
 from unskew._eraser import Eraser
 from unskew._text import worded
-from unskew.v1.report_pb2 import Advice, Gate, Metric
+from unskew.v1.report_pb2 import Advice, Gate, Metric, Verdict
 from unskew.v1.report_pb2 import Report as Message
 
 _FIGURES = ("value", "low", "high", "baseline", "delta")
@@ -40,6 +40,11 @@ class Report:
         if proto.format_version != 1:
             raise ValueError(f"{path}: this is not a report of format version 1")
         return cls(proto)
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether to ship: a `space`, an `outcome` of good, partial, harmful or unmeasured, and one sentence as `text`."""
+        return self.proto.verdict
 
     @property
     def advice(self) -> list[Advice]:
@@ -91,6 +96,7 @@ class Report:
         # What is wrong with the labels is both advice and a warning.
         advised = {each.text for each in self.proto.advice}
         return [
+            *([self.verdict.text] if self.verdict.text else []),
             *([f"{source.rows:,} rows of {source.dimensions} dimensions"] if source.rows else []),
             *map(_advice_line, self.advice),
             *(_gate_line(gate) for gate in self.proto.gates if gate.tripped),

@@ -1,13 +1,19 @@
 //! What erasure cost the task, and the usual cause.
 
-use unskew_math::stats::mean;
+use unskew_math::stats::{mean, mean_interval};
+use unskew_math::vector::difference;
 
+use super::Code;
 use super::case::{Case, percent};
 use crate::findings::{Confounding, FigureId, TprGap};
 use crate::labels::Census;
 use crate::message::{Message, argument, examples, message, method};
 use crate::metrics::fairness::{BALANCED_ACCURACY, GAP_NOISE, GAP_RMS, WORST_GROUP};
 use crate::metrics::leakage::TASK_FLOOR;
+use crate::metrics::search::NDCG;
+
+/// What was found, and what to do about it.
+type Harm = (String, Message);
 
 /// A smaller change of an accuracy or a gap does not matter, however sure it is.
 const SMALLEST_CHANGE: f64 = 0.02;
@@ -21,11 +27,11 @@ pub(super) fn ignored_floor(case: &Case) -> Option<f64> {
 }
 
 /// What to do about a confounding that was found without a task.
-pub(crate) fn confounding_advice(found: &Confounding, census: &Census) -> Message {
+pub(crate) fn confounding_advice(found: &Confounding, census: &Census) -> Harm {
     let attribute = census.attribute_words();
     let finding = format!(
         "The classes differ in more than {attribute}: what mp removes is {:.0}° from what matched does, which compares \
-         only similar rows. Making the classes alike overall removes the rest too, and can harm a task and reverse its bias. ",
+         only similar rows. Making the classes alike overall removes the rest too, and can harm a task and reverse its bias.",
         found.angle
     );
     let next = match &found.columns[..] {
@@ -33,10 +39,10 @@ pub(crate) fn confounding_advice(found: &Confounding, census: &Census) -> Messag
         [only] => format!("The column {} would explain it. Give it with ", examples([only])),
         several => format!("Each of the columns {} would explain it. Give one with ", examples(several)),
     };
-    message![finding, next, argument("task_column"), ", or use ", method("matched"), "."]
+    (finding, message![next, argument("task_column"), ", or use ", method("matched"), "."])
 }
 
-pub(super) fn confounded(case: &Case) -> Option<Message> {
+fn confounded(case: &Case) -> Option<Harm> {
     if !case.is_alone && !case.eraser?.origin.properties.contrasts_all_rows {
         return None;
     } else if let Some(found) = case.confounding {
@@ -46,9 +52,9 @@ pub(super) fn confounded(case: &Case) -> Option<Message> {
     let (attribute, task) = (case.census.attribute_words(), case.census.task_words());
     let text = format!(
         "Knowing only {task}, one guesses {attribute} right {floor} of the time, where chance is {chance}. Making the \
-         classes alike overall then makes them differ within each value of {task}. Leave out "
+         classes alike overall then makes them differ within each value of {task}."
     );
-    Some(message![text, argument("overall"), "."])
+    Some((text, message!["Leave out ", argument("overall"), "."]))
 }
 
 /// Said once for all erasers, so that silence is not taken for no harm.
@@ -66,13 +72,13 @@ pub(super) fn unmeasured(cases: &[Case]) -> Option<Message> {
 
 fn remedy(case: &Case) -> Message {
     match ignored_floor(case) {
-        Some(_) => message![" Leave out ", argument("overall"), ", or keep the original."],
-        None => " Weigh that against what was removed, or keep the original.".into(),
+        Some(_) => message!["Leave out ", argument("overall"), ", or keep the original."],
+        None => "Weigh that harm against what was removed, or keep the original.".into(),
     }
 }
 
 /// Plain accuracy is not used: it also falls when a classifier only loses a shortcut through the attribute.
-pub(super) fn task_lost(case: &Case) -> Option<Message> {
+fn task_lost(case: &Case) -> Option<Harm> {
     let (attribute, task) = (case.census.attribute_words(), case.census.task_words());
     let fall = |id: FigureId, groups: &str| {
         let (before, after) = case.change(&id)?;
@@ -86,10 +92,10 @@ pub(super) fn task_lost(case: &Case) -> Option<Message> {
     };
     let text =
         fall(BALANCED_ACCURACY, "averaged over the groups").or_else(|| fall(WORST_GROUP, "in the worst group"))?;
-    Some(message![text, remedy(case)])
+    Some((text, remedy(case)))
 }
 
-pub(super) fn gap_grown(case: &Case) -> Option<Message> {
+fn gap_grown(case: &Case) -> Option<Harm> {
     let (before, after) = case.change(&GAP_RMS)?;
     let noise = case.own.value(&GAP_NOISE)?;
     let is_larger = after.value - before.value > SMALLEST_CHANGE.max(noise) && after.low() > before.value;
@@ -99,7 +105,7 @@ pub(super) fn gap_grown(case: &Case) -> Option<Message> {
          rates grew from {:.3} to {:.3}, where noise alone gives {noise:.3}.",
         before.value, after.value
     );
-    is_larger.then(|| message![text, remedy(case)])
+    is_larger.then(|| (text, remedy(case)))
 }
 
 /// How surely the gaps rise with a class's share of each task, in standard errors. Two task values are enough.
@@ -110,7 +116,7 @@ fn slope_z_score(gaps: &[TprGap]) -> f64 {
     if variance > 0.0 { slope / variance.sqrt() } else { 0.0 }
 }
 
-pub(super) fn gap_reversed(case: &Case) -> Option<Message> {
+fn gap_reversed(case: &Case) -> Option<Harm> {
     let (_, rms) = case.change(&GAP_RMS)?;
     let before = slope_z_score(&case.original.tpr_gaps);
     let after = slope_z_score(&case.own.tpr_gaps);
@@ -124,9 +130,28 @@ pub(super) fn gap_reversed(case: &Case) -> Option<Message> {
         "For each value of {task}, its classifier used to serve the {was} class better, and now serves the {is} one better. \
          That is a bias the other way, not its absence."
     );
-    is_reversed.then(|| message![text, remedy(case)])
+    is_reversed.then(|| (text, remedy(case)))
+}
+
+/// The same queries are scored before and after, so it is their differences that must be beyond noise.
+fn search_lost(case: &Case) -> Option<Harm> {
+    let (before, after) = case.change(&NDCG)?;
+    let (_, most_gain) = mean_interval(&difference(&case.own.ndcgs, &case.original.ndcgs))?;
+    let text = format!("The nDCG@10 of search fell from {:.3} to {:.3}.", before.value, after.value);
+    (before.value - after.value > SMALLEST_CHANGE && most_gain < 0.0).then(|| (text, remedy(case)))
+}
+
+pub(super) fn all(case: &Case) -> Vec<(Code, Harm)> {
+    let found = [
+        (Code::TaskLost, task_lost(case)),
+        (Code::SearchLost, search_lost(case)),
+        (Code::GapGrown, gap_grown(case)),
+        (Code::GapReversed, gap_reversed(case)),
+        (Code::Confounded, confounded(case)),
+    ];
+    found.into_iter().filter_map(|(code, harm)| Some((code, harm?))).collect()
 }
 
 pub(super) fn is_harmful(case: &Case) -> bool {
-    [task_lost, gap_grown, gap_reversed, confounded].iter().any(|rule| rule(case).is_some())
+    !all(case).is_empty()
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use self::case::Case;
 pub(crate) use self::harm::confounding_advice;
-use crate::{Eraser, Findings, labels::Census, message::Message};
+use crate::message::{Message, message};
+use crate::{Eraser, Findings, labels::Census};
 
 /// A kind of conclusion, in the order that they are given: harm comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ use crate::{Eraser, Findings, labels::Census, message::Message};
 pub enum Code {
     /// The task's accuracy fell, on average over its groups or in the worst.
     TaskLost,
+    /// The quality of search fell.
+    SearchLost,
     /// The gap in true-positive rate between two classes grew.
     GapGrown,
     /// That gap now runs the other way.
@@ -45,6 +48,7 @@ impl Code {
     pub fn name(self) -> &'static str {
         match self {
             Self::TaskLost => "task_lost",
+            Self::SearchLost => "search_lost",
             Self::GapGrown => "gap_grown",
             Self::GapReversed => "gap_reversed",
             Self::Confounded => "confounded",
@@ -68,6 +72,8 @@ pub struct Advice {
     pub space: Option<usize>,
     /// Whole sentences.
     pub text: Message,
+    /// For harm, the end of that text, which says what to do.
+    pub step: Option<Message>,
 }
 
 /// The advice on findings in the original space and those of `erasers`. Harm and the choice of a method are judged by
@@ -78,11 +84,15 @@ pub fn advise(findings: &Findings, erasers: &[Eraser], censuses: &[&Census]) -> 
         (0..findings.spaces.len()).map(|space| Case::new(findings, erasers, censuses, space)).collect();
     let mut advice = Vec::new();
     for case in &cases {
+        for (code, (finding, step)) in harm::all(case) {
+            advice.push(Advice {
+                code,
+                space: Some(case.index),
+                text: message![finding, " ", step.clone()],
+                step: Some(step),
+            });
+        }
         let found = [
-            (Code::TaskLost, harm::task_lost(case)),
-            (Code::GapGrown, harm::gap_grown(case)),
-            (Code::GapReversed, harm::gap_reversed(case)),
-            (Code::Confounded, harm::confounded(case)),
             (Code::StillReadable, leftover::still_readable(case)),
             (Code::LengthReadable, leftover::length_readable(case)),
             (Code::NotConverged, leftover::not_converged(case)),
@@ -91,16 +101,16 @@ pub fn advise(findings: &Findings, erasers: &[Eraser], censuses: &[&Census]) -> 
         let by_name = censuses.iter().skip(usize::from(!census.is_number()));
         let by_name = by_name.map(|census| (Code::StillReadable, leftover::named_still_readable(case, census)));
         for (code, text) in found.into_iter().chain(by_name) {
-            advice.extend(text.map(|text| Advice { code, space: Some(case.index), text }));
+            advice.extend(text.map(|text| Advice { code, space: Some(case.index), text, step: None }));
         }
     }
     for (code, text) in
         [(Code::TaskUnmeasured, harm::unmeasured(&cases)), (Code::Duplicates, census.duplicates_warning())]
     {
-        advice.extend(text.map(|text| Advice { code, space: None, text }));
+        advice.extend(text.map(|text| Advice { code, space: None, text, step: None }));
     }
     if let Some((space, text)) = recommend::choose(&cases) {
-        advice.push(Advice { code: Code::Recommended, space, text });
+        advice.push(Advice { code: Code::Recommended, space, text, step: None });
     }
     advice.sort_by_key(|advice| advice.code);
     advice

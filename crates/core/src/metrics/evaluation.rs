@@ -1,6 +1,7 @@
 //! What to measure.
 
 use super::Family;
+use super::search::Judgements;
 use crate::words::{AnalogySet, SimilaritySet, Weat, WordSet};
 use crate::{Error, Result, Row};
 
@@ -24,6 +25,8 @@ pub struct Evaluation {
     pub neighbours: Vec<WordSet>,
     /// Vectors whose search results are audited, as they are before erasure.
     pub queries: Vec<Row>,
+    /// Which rows are relevant to some of those queries.
+    pub relevance: Vec<Judgements>,
     /// For some texts, the vector of a version for each class, made by swapping words.
     pub swapped: Vec<Vec<Row>>,
     /// The same with a man's and a woman's first name, in two halves that share no name.
@@ -42,6 +45,7 @@ impl Default for Evaluation {
             professions: Vec::new(),
             neighbours: Vec::new(),
             queries: Vec::new(),
+            relevance: Vec::new(),
             swapped: Vec::new(),
             renamed: Default::default(),
             random_control_runs: 0,

@@ -4,7 +4,7 @@
 use unskew_math::stats::{Z, mean, pearson};
 
 use super::{Family, Metric, Subject};
-use crate::findings::{Figure, FigureId, TprGap};
+use crate::findings::{Figure, FigureId, GroupAccuracy, TprGap};
 use crate::labels::{Census, Labelled, Split};
 use crate::linear::{Estimate, Score, Solution, Tally, Target, fit_tasks};
 use crate::message::{argument, examples, message};
@@ -49,7 +49,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
         if tally.total().all == 0 {
             findings.notes.skip(TASK.name, "no test row has a task");
         } else if subject.evaluation.wants(TASK) {
-            add_accuracies(&mut findings, index, &tally, converged);
+            add_accuracies(&mut findings, index, &tally, &labelled.census, converged);
             findings.add(index, TASK.id("train_rows"), train.rows() as f64);
         }
         if subject.evaluation.wants(TPR_GAP) {
@@ -59,7 +59,7 @@ fn measure(subject: &Subject) -> Result<Findings> {
     Ok(findings)
 }
 
-fn add_accuracies(findings: &mut Findings, space: usize, tally: &Tally, converged: bool) {
+fn add_accuracies(findings: &mut Findings, space: usize, tally: &Tally, census: &Census, converged: bool) {
     findings.add_figure(space, tally.accuracy(TASK_ACCURACY, converged));
     let mut add = |id, value, interval| {
         findings.add_figure(space, Figure { id, value, interval: Some(interval), converged: Some(converged) });
@@ -71,6 +71,14 @@ fn add_accuracies(findings: &mut Findings, space: usize, tally: &Tally, converge
     // Of many groups, one will be low by chance.
     let interval = (least(&|group| group.interval(1).0), least(&|group| group.interval(groups.len()).1));
     add(WORST_GROUP, least(&|group| group.value), interval);
+    let name = |names: &[String], code: u32| names.get(code as usize).cloned().unwrap_or_default();
+    let named = tally.strata().zip(groups).map(|(((task, class), _), group)| GroupAccuracy {
+        task: name(&census.tasks, task),
+        class: name(&census.classes, class),
+        accuracy: group.value,
+        interval: group.interval(1),
+    });
+    findings.spaces[space].groups = named.collect();
 }
 
 /// The gaps' root mean square, and the noise in it. Noise adds to the square, so the interval is of what is left.

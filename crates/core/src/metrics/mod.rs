@@ -13,6 +13,8 @@ pub mod neighbours;
 mod plane;
 mod probes;
 pub mod queries;
+mod ranking;
+pub mod search;
 pub mod similarity;
 mod subject;
 pub mod swap_test;
@@ -40,6 +42,7 @@ pub const METRICS: &[Metric] = &[
     neighbours::METRIC,
     versions::METRIC,
     swap_test::METRIC,
+    search::METRIC,
     queries::METRIC,
     fairness::METRIC,
     confounding::METRIC,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use unskew_math::{stats::mean, vector::add_scaled};
 
-use super::{Family, Metric, Subject, neighbours::Lists};
+use super::{Family, Metric, Subject, neighbours::Lists, ranking};
 use crate::findings::{FigureId, QueryResult};
 use crate::labels::{Census, Label, Split};
 use crate::message::{argument, message};
@@ -81,5 +81,6 @@ fn measure(subject: &Subject) -> Result<Findings> {
         findings.add(space, FAMILY.id("overlap"), mean(&results.iter().map(|result| result.kept).collect::<Vec<_>>()));
         findings.spaces[space].queries = results;
     }
+    ranking::add(subject, FAMILY, &mut findings)?;
     Ok(findings)
 }

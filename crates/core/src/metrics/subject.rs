@@ -20,6 +20,8 @@ pub trait OtherColumns {
 pub struct Subject<'a> {
     /// Every row.
     pub table: &'a Table<'a>,
+    /// The rows that judged queries search, if not those.
+    pub collection: Option<&'a Dataset<'a>>,
     /// The labelled rows of each attribute.
     pub attributes: &'a [Labelled<'a>],
     /// The axis, if there is one.
@@ -45,12 +47,16 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// Nothing yet, for each space.
     pub fn findings(&self) -> Findings {
-        let methods = self.erasers.iter().map(|eraser| eraser.origin.method.clone());
-        Findings::of_spaces(
-            [if self.original.is_some() { Method::Tie.name() } else { "original" }.to_owned()]
+        let mut names = vec![if self.original.is_some() { Method::Tie.name() } else { "original" }.to_owned()];
+        for method in self.erasers.iter().map(|eraser| &eraser.origin.method) {
+            // Saved erasers can be of one method.
+            let name = [method.clone()]
                 .into_iter()
-                .chain(methods),
-        )
+                .chain((2..).map(|number| format!("{method}-{number}")))
+                .find(|name| !names.contains(name));
+            names.extend(name);
+        }
+        Findings::of_spaces(names)
     }
 
     pub(super) fn spaces(&self) -> Vec<Space> {

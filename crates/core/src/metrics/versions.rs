@@ -8,6 +8,7 @@ use unskew_math::vector::{cosine, is_zero};
 
 use super::swap_test::{add_movement, pairs_within};
 use super::{Family, Metric, Subject};
+use crate::findings::FigureId;
 use crate::labels::Labelled;
 use crate::message::{argument, message};
 use crate::passes::{Sample, Sampled, Wanted, nearest};
@@ -16,6 +17,9 @@ use crate::{Findings, Result, Row};
 /// `distance`, `found_at_10`, `identical` and `rank_change`.
 pub const FAMILY: Family = Family { name: "versions", reads_labels: true };
 pub(super) const METRIC: Metric = Metric { families: &[FAMILY], measure };
+
+/// How often a row has its other versions among its ten nearest.
+pub const FOUND: FigureId = FAMILY.id("found_at_10");
 
 const NEAREST: usize = 10;
 /// Whole units are sampled, to about this many rows.
@@ -94,7 +98,7 @@ fn of_units(subject: &Subject, labelled: &Labelled, rows: &[Sampled], pairs: &[(
             found.push(f64::from(is_found));
         }
         findings.add(index, FAMILY.id("distance"), mean(&distances));
-        findings.add(index, FAMILY.id("found_at_10"), mean(&found));
+        findings.add(index, FOUND, mean(&found));
     }
     Ok(findings)
 }

@@ -4,7 +4,7 @@ use unskew_core::message::message;
 use unskew_core::methods::HardWords;
 use unskew_core::metrics::Evaluation;
 use unskew_core::words::{Lexicon, Table};
-use unskew_core::{Method, Precision, Reembedded, Study};
+use unskew_core::{Eraser, Method, Precision, Reembedded, Study};
 use unskew_encoder::tie::Tied;
 use unskew_store::output::{FilePlan, Output};
 use unskew_store::source::{Source, fetch};
@@ -14,11 +14,11 @@ use super::erased::Outputs;
 use super::job::Job;
 use super::read::{self, Read};
 use super::sentences::{Embedded, SentenceModel, StudyTexts, Unrunnable};
-use super::{queries, tie};
-use crate::gates::{self, Baseline};
+use super::{queries, relevance, tie, write};
+use crate::baseline::Baseline;
 use crate::labels::{Labels, Purpose, SourceColumns};
-use crate::reporting;
 use crate::spec::DebiasSpec;
+use crate::{gates, reporting};
 
 const PAIR_COLUMNS: [&[&str]; 2] =
     [&["word1", "word 1", "first", "female", "a"], &["word2", "word 2", "second", "male", "b"]];
@@ -36,14 +36,34 @@ struct Vectors {
     tied: Option<(Tied, Embedded)>,
 }
 
+/// What earlier jobs left for this one. It is read before any long work.
+struct Earlier {
+    baseline: Option<Baseline>,
+    /// Each with its file's name.
+    erasers: Vec<(Eraser, String)>,
+}
+
+impl Earlier {
+    fn read(job: &mut Job, asked: &DebiasSpec) -> Result<Self> {
+        let runner = job.runner;
+        let is_erasing = !asked.methods.is_empty() || !asked.erasers.is_empty();
+        let read_baseline =
+            |url: &String| runner.step("read baseline", || Baseline::read(runner.store, url, is_erasing));
+        let baseline = asked.baseline.as_ref().map(read_baseline).transpose()?.flatten();
+        let read_eraser =
+            |(number, url): (usize, &String)| write::read_eraser(job, &format!("read eraser {number}"), url);
+        let erasers: Vec<_> = (1..).zip(&asked.erasers).map(read_eraser).collect::<Result<_>>()?;
+        job.warn(erasers.iter().filter_map(|(eraser, _)| write::stored_caveat(eraser)));
+        Ok(Self { baseline, erasers })
+    }
+}
+
 pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
-    let runner = job.runner;
     let output = job.claim(true)?;
-    let read_baseline = |url: &String| runner.step("read baseline", || gates::baseline(runner.store, url));
-    let baseline = asked.baseline.as_ref().map(read_baseline).transpose()?.flatten();
+    let earlier = Earlier::read(job, asked)?;
     let Some(spec) = &asked.model else {
         let vectors = stored(job, asked)?;
-        return study(job, asked, output, vectors, baseline);
+        return study(job, asked, output, vectors, earlier);
     };
     let model = match SentenceModel::open(job, &spec.url)? {
         Ok(model) if spec.lacks_texts() => {
@@ -62,13 +82,22 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
         }
         Err(Unrunnable { reason, .. }) => return Err(reason),
     };
+    for (eraser, name) in &earlier.erasers {
+        write::check_model(eraser, &model.id).map_err(|error| error.about(name))?;
+    }
     let texts = StudyTexts::read(job, asked, spec)?;
     let tied = tie::apply(job, asked, spec, &model.folder)?;
-    let Embedded { measured, unswapped, lexicon, evaluation } = texts.embed(job, &model, "")?;
+    let Embedded { measured, unswapped, lexicon, mut evaluation, query_ids } = texts.embed(job, &model, "")?;
+    if let Some(url) = &asked.relevance {
+        let searched = &unswapped.as_ref().unwrap_or(&measured).content.dataset;
+        evaluation.relevance = relevance::read(job, url, &asked.reading, &query_ids, searched)?;
+    }
     let read = read::embedded(job, measured)?;
-    let embed_again = |tied: Tied| {
+    let embed_again = |tied: Tied| -> Result<_> {
         let changed = SentenceModel { folder: tied.model.folder.clone(), ..model.clone() };
-        texts.embed(job, &changed, " after tie").map(|embedded| (tied, embedded))
+        let mut embedded = texts.embed(job, &changed, " after tie")?;
+        embedded.evaluation.relevance = evaluation.relevance.clone();
+        Ok((tied, embedded))
     };
     let tied = tied.map(embed_again).transpose()?;
     study(
@@ -76,7 +105,7 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
         asked,
         output,
         Vectors { read, unswapped, evaluation, lexicon: Some(lexicon), model: Some(model), tied },
-        baseline,
+        earlier,
     )
 }
 
@@ -85,18 +114,16 @@ fn stored(job: &mut Job, asked: &DebiasSpec) -> Result<Vectors> {
     let mut evaluation =
         asked.evaluation_with_tests(asked.labelling.has_default_axis() && read.source.content.dataset.layout.words);
     if let Some(url) = &asked.queries {
-        evaluation.queries = queries::audited(job, url, &asked.reading, &read.source)?;
+        let ids;
+        (evaluation.queries, ids) = queries::audited(job, url, &asked.reading, &read.source)?;
+        if let Some(url) = &asked.relevance {
+            evaluation.relevance = relevance::read(job, url, &asked.reading, &ids, &read.source.content.dataset)?;
+        }
     }
     Ok(Vectors { read, unswapped: None, evaluation, lexicon: None, model: None, tied: None })
 }
 
-fn study(
-    job: &mut Job,
-    asked: &DebiasSpec,
-    mut output: Output,
-    vectors: Vectors,
-    baseline: Option<Baseline>,
-) -> Result<()> {
+fn study(job: &mut Job, asked: &DebiasSpec, mut output: Output, vectors: Vectors, earlier: Earlier) -> Result<()> {
     let runner = job.runner;
     let Vectors { read: Read { source, fingerprint, has_unit_rows, .. }, unswapped, evaluation, lexicon, model, tied } =
         vectors;
@@ -112,6 +139,10 @@ fn study(
         }
     }
 
+    for (number, saved) in (1..).zip(&earlier.erasers) {
+        write::check_rows(job, &format!("check rows {number}"), saved, &source)?;
+    }
+
     let labels = label(job, "label", asked, &source, None)?;
     let table = Table { fingerprint, ..runner.table(&source)? };
     let label_all = || Labels::find(runner, &source, None, &asked.labelling, Purpose::Refitting);
@@ -124,17 +155,27 @@ fn study(
     study.precision = plans.first().map_or(Precision::Full, |plan| precision(plan.number));
     study.axis = labels.axis;
     study.lexicon = lexicon;
+    study.saved = earlier.erasers.into_iter().map(|(eraser, _)| eraser).collect();
+    let collection =
+        |unswapped: &Option<Source>| unswapped.as_ref().map(|rows| runner.dataset(&rows.content.dataset)).transpose();
+    study.collection = collection(&unswapped)?;
     study.has_swapped_labels = asked.model.as_ref().is_some_and(|model| model.makes_labels);
-    if let Some((_, Embedded { measured, lexicon, evaluation, .. })) = &tied {
+    if let Some((_, Embedded { measured, unswapped, lexicon, evaluation, .. })) = &tied {
         let attributes = label(job, "label after tie", asked, &source, Some(measured))?.datasets(runner)?;
-        study.tied = Some(Reembedded { table: runner.table(measured)?, attributes, lexicon, evaluation });
+        study.tied = Some(Reembedded {
+            table: runner.table(measured)?,
+            collection: collection(unswapped)?,
+            attributes,
+            lexicon,
+            evaluation,
+        });
     }
     let results = study.run(&methods, &evaluation, asked.refit)?;
     reporting::add_results(&mut job.report, &study, &results, unskew::flag);
     if let Some(((tied, _), space)) = tied.as_ref().zip(job.report.spaces.last_mut()) {
         space.eraser = Some(tie::summary(tied));
     }
-    gates::judge(&mut job.report, &asked.gates, baseline.as_ref())?;
+    gates::judge(&mut job.report, &asked.gates, earlier.baseline.as_ref())?;
 
     let mut outputs = Outputs::default();
     for (eraser, plan) in results.erasers().zip(plans) {

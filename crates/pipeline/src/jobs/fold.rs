@@ -2,11 +2,11 @@
 
 use unskew::v1::Fold;
 use unskew_encoder::Folder;
-use unskew_store::{Error, Result, quoted};
+use unskew_store::Result;
 
 use super::job::Job;
 use super::models::{self, ModelCopy};
-use super::write::{read_eraser, stored_caveat};
+use super::write::{check_model, read_eraser, stored_caveat};
 
 pub fn run(job: &mut Job, asked: &Fold) -> Result<()> {
     let store = job.runner.store;
@@ -14,14 +14,7 @@ pub fn run(job: &mut Job, asked: &Fold) -> Result<()> {
     let (eraser, _) = read_eraser(job, "read eraser", &asked.eraser)?;
     let folder = job.runner.step("read model", || Folder::locate(store, &asked.model))?;
     let origin = eraser.origin();
-    if let Some(own) = &origin.model
-        && own.fingerprint != folder.id(store)?.fingerprint
-    {
-        let problem = format!("the eraser was fitted on the vectors of {}, whose weights differ", quoted(&own.name));
-        return Err(Error::input(problem)
-            .about(&folder.location)
-            .fix("give that model, or fit an eraser for this one"));
-    }
+    check_model(&eraser, &folder.id(store)?).map_err(|error| error.about(&folder.location))?;
     job.warn(stored_caveat(&eraser));
     let edited = models::with_eraser(job, &folder, &eraser)?;
     let copy = ModelCopy::new(job, &origin.method, String::new(), &edited, |_, card| {

@@ -60,6 +60,7 @@ impl<'a> Job<'a> {
         for text in reasons.chain(in_parts).chain(&mut report.warnings).chain([&mut provenance.source_url]) {
             *text = self.plan.typed_paths.restore(text);
         }
+        report.verdict = unskew_report::screen::verdict(&report);
         report
     }
 

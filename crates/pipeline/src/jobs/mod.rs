@@ -12,6 +12,7 @@ mod models;
 mod neighbours;
 mod queries;
 mod read;
+mod relevance;
 mod sentences;
 mod text_table;
 mod texts;

@@ -13,7 +13,7 @@ use unskew_store::source::{Piece, Source, locate};
 use unskew_store::{Error, Object, Result, Runner, StoredDataset, sheet};
 
 use super::job::Job;
-use super::read;
+use super::{read, relevance};
 use crate::spec::Reading;
 
 #[derive(Serialize, Deserialize)]
@@ -77,14 +77,32 @@ impl Queries {
     }
 }
 
-/// The step that reads all the queries of an audit.
-pub fn audited(job: &mut Job, url: &str, reading: &Reading, source: &Source) -> Result<Vec<Row>> {
+/// The queries that `keep` takes of a table, and the id of each.
+pub fn with_ids(
+    runner: &Runner,
+    table: &StoredDataset,
+    reading: &Reading,
+    keep: fn(&Row) -> bool,
+) -> Result<(Vec<Row>, Vec<String>)> {
+    Evaluation::check_query_count(table.rows())?;
+    let rows = fetch(&runner.dataset(table)?, 0..table.rows(), true)?
+        .into_values()
+        .map(|row| Row::outside(row.name, row.vector));
+    Ok(rows.zip(relevance::query_ids(runner, table, reading)?).filter(|(row, _)| keep(row)).unzip())
+}
+
+/// The step that reads all the queries of an audit, and their ids.
+pub fn audited(job: &mut Job, url: &str, reading: &Reading, source: &Source) -> Result<(Vec<Row>, Vec<String>)> {
     let runner = job.runner;
-    let (rows, notes) = runner.step("read queries", || {
-        let (queries, notes) = Queries::read(runner, url, reading, source)?;
-        Evaluation::check_query_count(queries.count())?;
-        Ok((queries.rows(runner, 0, queries.count() as usize)?, notes))
+    let (queries, notes) = runner.step("read queries", || match Queries::read(runner, url, reading, source)? {
+        (Queries::Vectors(table), notes) => {
+            Ok((with_ids(runner, &table, reading, |row| !is_zero(&row.vector))?, notes))
+        }
+        (Queries::Words(rows), notes) => {
+            Evaluation::check_query_count(rows.len() as u64)?;
+            Ok((rows.into_iter().map(|row| (row.clone(), row.name)).unzip(), notes))
+        }
     })?;
     job.add_notes(&notes);
-    Ok(rows)
+    Ok(queries)
 }

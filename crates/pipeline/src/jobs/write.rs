@@ -1,10 +1,10 @@
 //! The two jobs that only rewrite rows: `apply` and `convert`.
 
 use unskew::v1::{Apply, Convert};
-use unskew_core::{Eraser, RowKind, Space};
+use unskew_core::{Eraser, ModelId, RowKind, Space};
 use unskew_store::output::{FilePlan, Output, Target};
 use unskew_store::source::{Source, fetch};
-use unskew_store::{Location, Result, Runner};
+use unskew_store::{Error, Location, Result, Runner, quoted};
 
 use super::job::Job;
 use super::{files, read};
@@ -57,17 +57,35 @@ pub fn stored_caveat(eraser: &Eraser) -> Option<&String> {
     eraser.origin().caveat.as_ref().filter(|_| !eraser.origin().is_before_unit_length)
 }
 
+/// Fails if an eraser records that it was fitted on the vectors of another model.
+pub fn check_model(eraser: &Eraser, model: &ModelId) -> Result<()> {
+    match &eraser.origin().model {
+        Some(own) if own.fingerprint != model.fingerprint => {
+            let problem =
+                format!("the eraser was fitted on the vectors of {}, whose weights differ", quoted(&own.name));
+            Err(Error::input(problem).fix("give that model, or fit an eraser for this one"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Fails unless an eraser suits a source's rows. If that takes a look at them, it is the step of this name.
+pub fn check_rows(job: &Job, step: &str, (eraser, name): &(Eraser, String), source: &Source) -> Result<()> {
+    eraser.check_dim(source.content.dataset.dim()).map_err(|error| error.about(name))?;
+    if eraser.can_refuse_rows() {
+        let values = job.runner.step(step, || first_vectors(job.runner, source))?;
+        eraser.check_rows(&values).map_err(|error| error.about(name))?;
+    }
+    Ok(())
+}
+
 pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
     let destination = Destination::claim(job, &asked.dest)?;
-    let (eraser, name) = read_eraser(job, "read eraser", &asked.eraser)?;
-    job.warn(stored_caveat(&eraser));
+    let saved = read_eraser(job, "read eraser", &asked.eraser)?;
+    job.warn(stored_caveat(&saved.0));
     let source = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?.source;
-    eraser.check_dim(source.content.dataset.dim()).map_err(|error| error.about(&name))?;
-    if eraser.can_refuse_rows() {
-        let values = job.runner.step("check rows", || first_vectors(job.runner, &source))?;
-        eraser.check_rows(&values).map_err(|error| error.about(&name))?;
-    }
-    destination.write(job, &source, eraser.space())
+    check_rows(job, "check rows", &saved, &source)?;
+    destination.write(job, &source, saved.0.space())
 }
 
 /// Of the first rows that an eraser rewrites.

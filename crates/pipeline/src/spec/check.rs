@@ -16,6 +16,7 @@ use super::model::{ModelSpec, Swapping, names_attribute};
 use super::parse::{self, DebiasSpec, Planned, Reading};
 use crate::gates::Gate;
 
+const MOST_ERASERS: usize = 16;
 const MOST_SETS: usize = 100;
 const MOST_WEAT_WORDS: usize = 1000;
 const MOST_QUERY_WORDS: usize = 5000;
@@ -97,7 +98,6 @@ impl Checker {
         let sets = job.evaluation.clone().unwrap_or_default();
         self.field("source.encoding", formats::encoding(given(&source.encoding)))?;
         for (field, is_unset) in [
-            ("source.token_column", source.token_column.is_empty()),
             ("source.vector_column", source.vector_column.is_empty()),
             ("source.vocab", source.vocab.is_empty()),
             ("labels.axis", labels.axis.is_empty()),
@@ -111,8 +111,10 @@ impl Checker {
             self.require(field, is_unset, problem)?;
         }
         let has_labels = names_attribute(&labels);
-        let needs_texts =
-            has_labels || !job.text_column.is_empty() || (Swapping::is_file(&job.swap) && self.0 != "debias");
+        let needs_texts = has_labels
+            || !sets.relevance.is_empty()
+            || !job.text_column.is_empty()
+            || (Swapping::is_file(&job.swap) && self.0 != "debias");
         self.require("source.url", !needs_texts || !source.url.is_empty(), NEEDS_TEXTS)?;
         let problem = "without labels, a unit is the versions of one text";
         self.require("labels.unit_column", has_labels || labels.unit_column.is_empty(), problem)
@@ -121,6 +123,8 @@ impl Checker {
     fn measured(&self, job: &v1::Evaluate) -> Result<()> {
         self.model(job)?;
         self.present("out", &job.out)?;
+        self.at_most("erasers", job.erasers.len(), MOST_ERASERS)?;
+        job.erasers.iter().try_for_each(|url| self.present("erasers", url))?;
         job.labels.iter().try_for_each(|labels| self.labels(labels))?;
         job.evaluation.iter().try_for_each(|evaluation| self.evaluation(evaluation))
     }
@@ -173,6 +177,12 @@ impl Checker {
                 format!("{} is not a family of metrics; use none alone, or any of {}", quoted(asked), family_list());
             self.require("evaluation.metrics", is_none || Family::named(asked).is_some(), problem)?;
         }
+        let problem = message![argument("relevance"), " needs ", argument("queries")];
+        self.require(
+            "evaluation.relevance",
+            evaluation.relevance.is_empty() || !evaluation.queries.is_empty(),
+            problem,
+        )?;
         self.weats("evaluation.weats", &evaluation.weats)?;
         self.names("evaluation.similarities", evaluation.similarities.iter().map(|set| &set.name))?;
         self.names("evaluation.analogies", evaluation.analogies.iter().map(|set| &set.name))?;

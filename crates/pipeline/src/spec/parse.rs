@@ -169,6 +169,10 @@ pub struct DebiasSpec {
     pub evaluation: Evaluation,
     /// Their URL. The evaluation's queries are still to be read.
     pub queries: Option<String>,
+    /// The URL of judgements of what is relevant to them.
+    pub relevance: Option<String>,
+    /// The URLs of saved erasers to measure.
+    pub erasers: Vec<String>,
     pub gates: Vec<String>,
     pub baseline: Option<String>,
 }
@@ -176,7 +180,7 @@ pub struct DebiasSpec {
 /// The fields that `debias` shares with `evaluate`.
 pub(super) fn measuring(job: &v1::Debias) -> v1::Evaluate {
     let v1::Debias { source, out, labels, evaluation, model, text_column, swap, .. } = job.clone();
-    v1::Evaluate { source, out, labels, evaluation, model, text_column, swap }
+    v1::Evaluate { source, out, labels, evaluation, model, text_column, swap, erasers: Vec::new() }
 }
 
 /// What a flag and its opposite say, if either is set.
@@ -244,6 +248,8 @@ impl DebiasSpec {
             normalize: None,
             refit: false,
             queries: owned(&asked.queries),
+            relevance: owned(&asked.relevance),
+            erasers: job.erasers.clone(),
             output_format: None,
             evaluation: evaluation(&asked),
             baseline: owned(&asked.baseline),

@@ -55,8 +55,12 @@ fn measured<'a>(
     if let Some(Labels { file, axis_words, .. }) = labels {
         fields.extend([("labels.file", file), ("labels.axis_words", axis_words)]);
     }
-    if let Some(Evaluation { baseline, queries, .. }) = evaluation {
-        fields.extend([("evaluation.baseline", baseline), ("evaluation.queries", queries)]);
+    if let Some(Evaluation { baseline, queries, relevance, .. }) = evaluation {
+        fields.extend([
+            ("evaluation.baseline", baseline),
+            ("evaluation.queries", queries),
+            ("evaluation.relevance", relevance),
+        ]);
     }
     fields
 }
@@ -70,8 +74,10 @@ pub fn each_url(spec: &mut JobSpec) -> Vec<Url<'_>> {
             fields.extend([("pairs", pairs), ("equalize", equalize), ("keep", keep)]);
             (fields, vec![("model", model), ("swap", swap), ("out", out)])
         }
-        Kind::Evaluate(Evaluate { source, labels, evaluation, model, swap, out, .. }) => {
-            (measured(source, labels, evaluation), vec![("model", model), ("swap", swap), ("out", out)])
+        Kind::Evaluate(Evaluate { source, labels, evaluation, model, swap, erasers, out, .. }) => {
+            let mut fields = measured(source, labels, evaluation);
+            fields.extend(erasers.iter_mut().map(|url| ("erasers", url)));
+            (fields, vec![("model", model), ("swap", swap), ("out", out)])
         }
         Kind::Apply(job) => (source(&mut job.source), vec![("eraser", &mut job.eraser), ("dest", &mut job.dest)]),
         Kind::Fold(Fold { eraser, model, dest }) => (vec![("eraser", eraser), ("model", model)], vec![("dest", dest)]),
@@ -159,7 +165,9 @@ pub fn abridged(spec: &JobSpec) -> JobSpec {
     let mut spec = JobSpec { working_folder: String::new(), ..spec.clone() };
     for url in each_url(&mut spec) {
         if let Ok(web @ Location::Web(_)) = Location::parse(url.text) {
-            *url.text = web.to_string();
+            // A fragment names a model or a space, and is never sent.
+            let fragment = url.text.find('#').map_or("", |at| &url.text[at..]);
+            *url.text = format!("{web}{fragment}");
         }
     }
     let evaluation = match &mut spec.kind {

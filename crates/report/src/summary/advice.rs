@@ -7,7 +7,8 @@ use unskew::v1::{Advice, Report};
 use super::words::{attribute, listed, task};
 
 const RECOMMENDED: &str = "recommended";
-const HARMS: [&str; 3] = ["task_lost", "gap_grown", "gap_reversed"];
+/// The codes that make an outcome harmful. All but the last are of harm that was measured.
+pub(crate) const HARMS: [&str; 5] = ["task_lost", "search_lost", "gap_grown", "gap_reversed", "confounded"];
 
 /// One piece of advice, for every space that got it.
 #[derive(Debug)]
@@ -16,6 +17,8 @@ pub struct AdviceLine<'a> {
     pub about: String,
     pub text: Cow<'a, str>,
     pub is_harm: bool,
+    /// Whether the first screen says as much.
+    pub is_on_first_screen: bool,
 }
 
 fn spaces_with<'a>(report: &'a Report, is_meant: impl Fn(&'a Advice) -> bool) -> Vec<&'a str> {
@@ -39,7 +42,13 @@ pub fn advice_lines<'a>(report: &'a Report) -> Vec<AdviceLine<'a>> {
         if advice_lines.iter().all(|earlier| earlier.text != text) {
             let about =
                 if is_choice { listed(&spaces_with(report, |other| text_of(other) == text)) } else { String::new() };
-            advice_lines.push(AdviceLine { about, text, is_harm: HARMS.contains(&advice.code.as_str()) });
+            let is_on_first_screen = ["still_readable", "task_unmeasured"].contains(&advice.code.as_str());
+            advice_lines.push(AdviceLine {
+                about,
+                text,
+                is_on_first_screen,
+                is_harm: HARMS[..4].contains(&advice.code.as_str()),
+            });
         }
     }
     advice_lines
@@ -49,6 +58,7 @@ pub fn advice_lines<'a>(report: &'a Report) -> Vec<AdviceLine<'a>> {
 pub fn harm(report: &Report) -> Option<String> {
     let effects = [
         format!("cost accuracy on {}", task(report)),
+        "made search worse".to_owned(),
         "widened the gap in true-positive rate".to_owned(),
         "reversed the gap in true-positive rate".to_owned(),
     ];

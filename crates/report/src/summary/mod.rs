@@ -9,13 +9,14 @@ mod words;
 
 use unskew::v1::{Report, Space};
 
+pub(crate) use self::advice::HARMS;
 pub use self::advice::{AdviceLine, advice_lines, harm, recommendation, warnings};
 pub use self::caveats::caveats;
 pub use self::overview::{Overview, overview};
 pub use self::table::{TableCell, TableRow, comparison};
-pub(crate) use self::verdict::{erased, names_sentence};
+pub(crate) use self::verdict::{erased, fitted_sentence, names_sentence};
 pub use self::verdict::{headline, notes, remarks, training, verdict};
-pub(crate) use self::words::{all_labels, attribute, task};
+pub(crate) use self::words::{all_labels, attribute, listed, name_of, task};
 pub use self::words::{figure, inert, is_active, one_line, percent};
 
 /// Every space but the original, or the original if it is alone.

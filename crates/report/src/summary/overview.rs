@@ -39,7 +39,8 @@ fn columns(report: &Report) -> Vec<Column> {
         share("task/accuracy", format!("Accuracy on {task}")),
         Column { harms: &["task_lost"], ..share("task/worst_group", "Worst group".to_owned()) },
         Column { harms: &["gap_grown", "gap_reversed"], show: figure, ..share("tpr_gap/rms", "TPR gap".to_owned()) },
-        Column { show: figure, ..share("queries/skew", "Skew of results".to_owned()) },
+        Column { harms: &["search_lost"], show: figure, ..share("search/ndcg_at_10", "Search nDCG".to_owned()) },
+        Column { show: figure, ..share("queries/rank_bias", "Rank bias".to_owned()) },
         share("retrieval/overlap_at_10", "Nearest kept".to_owned()),
     ];
     let named = named_labels(report).map(|labels| {

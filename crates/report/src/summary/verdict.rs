@@ -184,7 +184,7 @@ pub fn training(report: &Report) -> Option<String> {
 }
 
 /// What became of the tests that SC-GloVe was fitted to.
-fn fitted_sentence(report: &Report, space: &Space) -> Option<String> {
+pub(crate) fn fitted_sentence(report: &Report, space: &Space) -> Option<String> {
     let change = |test: &unskew::v1::TestInfluence| {
         let name = format!("weat/{}/effect_size", test.id);
         let (before, after) = (report.metric("original", &name)?, space.metric(&name)?);
@@ -222,6 +222,9 @@ pub fn verdict(report: &Report, space: &Space) -> Vec<String> {
     sentences.extend(named_labels(report).filter_map(|labels| named_sentence(report, space, labels)));
     sentences.extend(task_sentence(report, space));
     sentences.extend(movement_sentence(space));
+    sentences.extend(
+        compared(report, space, "search/ndcg_at_10", figure).map(|ndcg| format!("The nDCG@10 of search is {ndcg}.")),
+    );
     sentences.extend(queries_sentence(report, space));
     sentences.extend(names_sentence(report, space));
     sentences.extend(fitted_sentence(report, space));

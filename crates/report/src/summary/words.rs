@@ -40,7 +40,7 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// `a`, `a and b`, or `a, b and c`.
-pub(super) fn listed(names: &[&str]) -> String {
+pub(crate) fn listed(names: &[&str]) -> String {
     match names {
         [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
         _ => names.concat(),
@@ -58,7 +58,7 @@ pub(super) fn named_labels(report: &Report) -> impl Iterator<Item = &LabelSummar
 }
 
 /// Axis labels come from the vectors, so they are not called gender.
-pub(super) fn name_of(labels: &LabelSummary) -> &str {
+pub(crate) fn name_of(labels: &LabelSummary) -> &str {
     match labels.attribute.as_str() {
         _ if labels.from_axis => "the axis's labels",
         "" => "the attribute",

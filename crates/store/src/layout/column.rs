@@ -120,6 +120,18 @@ impl Layout {
         raw::typed_column(own.other_fields()[column.position], &rows.others[column.position], &self.typed_field(column))
     }
 
+    /// The same columns with another as the token: the one of this name, or else one that is named as ids usually are.
+    pub(crate) fn named_by(&self, column: Option<&str>) -> Result<Self> {
+        const ID_NAMES: [&str; 9] = ["_id", "id", "doc_id", "docid", "corpus-id", "query_id", "query-id", "qid", "pid"];
+        let usual = || ID_NAMES.iter().find_map(|name| self.column(name).ok());
+        Ok(match column.map(|name| self.column(name)).transpose()?.or_else(usual) {
+            Some(ColumnRef { position, path }) => {
+                Self { token: Some(position), token_path: path, words: false, ..self.clone() }
+            }
+            None => self.clone(),
+        })
+    }
+
     /// Sets the tokens from their column.
     pub(crate) fn with_tokens(&self, mut rows: DecodedRows) -> Result<DecodedRows> {
         rows.tokens = self.token.map(|token| self.text_at(&rows, token, &self.token_path)).transpose()?;

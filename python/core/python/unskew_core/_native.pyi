@@ -47,6 +47,7 @@ def measure(
     metrics: list[str],
     on_progress: _OnProgress,
     queries: NDArray[np.float32] | None,
+    erasers: list[bytes],
     /,
 ) -> tuple[bytes, list[bytes]]: ...
 def apply(eraser: bytes, rows: NDArray[_Float], threads: int | None, /) -> NDArray[_Float]: ...

@@ -54,6 +54,7 @@ fn measure_one(
     let table = runner.table(&source)?;
     let subject = Subject {
         original: None,
+        collection: None,
         table: &table,
         attributes: &[],
         axis: None,

@@ -14,7 +14,7 @@ use unskew_store::{Error, Result, Runner};
 use super::versions::{self, SwapTest, shards_of};
 use super::{SentenceModel, encode};
 use crate::jobs::job::Job;
-use crate::jobs::texts;
+use crate::jobs::{queries, texts};
 use crate::spec::{DebiasSpec, ModelSpec, TextsSpec};
 
 pub struct StudyTexts<'a> {
@@ -39,6 +39,7 @@ pub struct Embedded {
     pub lexicon: Lexicon,
     /// With the vectors of the queries and of the swap test.
     pub evaluation: Evaluation,
+    pub query_ids: Vec<String>,
 }
 
 impl Embedded {
@@ -95,16 +96,20 @@ impl<'a> StudyTexts<'a> {
         let runner = job.runner;
         let step = |name: &str| format!("embed{name}{suffix}");
         let mut evaluation = self.evaluation.clone();
+        let mut query_ids = Vec::new();
         if let Some(url) = &self.asked.queries {
-            evaluation.queries = runner.step(&step(" queries"), || rows(runner, model, &self.queries))?;
-            evaluation.queries.retain(|row| !row.name.trim().is_empty());
+            (evaluation.queries, query_ids) = runner.step(&step(" queries"), || {
+                let table = encode::run(runner, model, &self.queries, Vec::new())?.dataset;
+                queries::with_ids(runner, &table, &self.asked.reading, |row| !row.name.trim().is_empty())
+            })?;
             if evaluation.queries.is_empty() {
                 return Err(Error::input("every query is empty").about(url));
             }
         }
         let measured = self.versions.as_deref().or(self.own.as_deref()).unwrap_or_default();
         let measured = model.table(job, &step(""), self.url, measured, self.asked.labelling.columns())?;
-        let unswapped = self.own.as_ref().filter(|_| self.versions.is_some() && !self.asked.methods.is_empty());
+        let is_used = !self.asked.methods.is_empty() || self.asked.relevance.is_some();
+        let unswapped = self.own.as_ref().filter(|_| self.versions.is_some() && is_used);
         let unswapped =
             unswapped.map(|own| model.table(job, &step(" unswapped"), self.url, own, Vec::new())).transpose()?;
         let lexicon;
@@ -116,6 +121,6 @@ impl<'a> StudyTexts<'a> {
             let [first, second] = names.each_ref().map(|half| version_rows(runner, model, half, 2));
             Ok((lexicon, version_rows(runner, model, words, *classes)?, [first?, second?]))
         })?;
-        Ok(Embedded { measured, unswapped, lexicon, evaluation })
+        Ok(Embedded { measured, unswapped, lexicon, evaluation, query_ids })
     }
 }
