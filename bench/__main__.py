@@ -11,7 +11,7 @@ import argparse
 import os
 import sys
 
-from bench import compare, downstream, growth, influence, methods, paper, scale, study
+from bench import compare, downstream, endpoint, growth, influence, methods, paper, scale, study
 from bench.config import BenchError
 
 
@@ -24,6 +24,7 @@ def main() -> int:
         "compare": compare,
         "scale": scale,
         "growth": growth,
+        "endpoint": endpoint,
         "methods": methods,
         "study": study,
         "paper": paper,

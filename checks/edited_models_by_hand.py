@@ -130,7 +130,7 @@ def tied(folder: Path) -> Outcomes:
 
 
 def folded(folder: Path) -> Outcomes:
-    pairs = sentences("swapped").sort_values("pair")[:1600].assign(split="train").drop(columns="embedding")
+    pairs = sentences("swapped").sort_values("pair")[:1600].drop(columns="embedding")
     pairs.to_parquet(folder / "pairs.parquet")
     texts = list(pairs.text[:48])
     flags = [
@@ -140,6 +140,7 @@ def folded(folder: Path) -> Outcomes:
         "pair",
         "--method",
         "mp,leace,counterfactual",
+        "--refit",
         "--metrics",
         "none",
     ]

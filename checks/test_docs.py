@@ -87,7 +87,9 @@ def vectors_of(path):
 
 
 def test_no_guide_goes_untested():
-    assert list(guides()) == ["In a notebook", "Word vectors", "Sentence embeddings behind an index", "Amnesic probing"]
+    here = ["In a notebook", "Word vectors", "Sentence embeddings behind an index", "Amnesic probing"]
+    # test_vector_databases.py has the other.
+    assert set(guides()) == {*here, "A vector database"}
 
 
 def test_in_a_notebook(unskew, sdk_env, tmp_path):
@@ -140,10 +142,10 @@ def test_word_vectors(unskew, tmp_path):
 
 
 def test_sentence_embeddings(unskew, tmp_path):
-    documents = table(2000, offset=0.3, gender=["female", "male"], topic=["law", "health", "sport"])
-    # Rows without labels are never fitted on.
-    documents[1500:].to_parquet(tmp_path / "new.parquet", index=False)
-    documents.loc[1500:, "gender"] = None
+    rows = table(8000, offset=0.3, gender=["female", "male"], topic=["law", "health", "sport"])
+    rows[4000:].to_parquet(tmp_path / "new.parquet", index=False)
+    documents = rows[:4000].copy()
+    documents.loc[3500:, "gender"] = None
     documents.to_parquet(tmp_path / "documents.parquet", index=False)
     documents[["id", "embedding"]].head(20).to_parquet(tmp_path / "queries.parquet", index=False)
 

@@ -1,6 +1,7 @@
 """Search figures against trec_eval, and the fairness of rankings, on real sentences."""
 
 import json
+import tempfile
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,8 @@ JOB_QUERIES = [
 
 
 def metrics(unskew, *arguments):
-    report = json.loads(unskew(*arguments, "--json").stdout)
+    with tempfile.TemporaryDirectory() as out:
+        report = json.loads(unskew(*arguments, "--out", out, "--json").stdout)
     return {space["name"]: {metric["name"]: metric for metric in space["metrics"]} for space in report["spaces"]}
 
 
@@ -77,9 +79,9 @@ def is_within_noise(figures):
     return bias <= figures["queries/rank_bias_noise"]["high"] and ratio >= figures["queries/impact_ratio_noise"]["low"]
 
 
-def test_rank_bias_falls_after_the_default_job(unskew, source, queries, tmp_path):  # noqa: F811
+def test_rank_bias_falls_after_the_default_job(unskew, source, queries):  # noqa: F811
     columns = ["--label-column", "gender", "--task-column", "job"]
-    spaces = metrics(unskew, "debias", source, *columns, "--queries", queries, "--out", tmp_path)
+    spaces = metrics(unskew, "debias", source, *columns, "--queries", queries)
     before, after = (spaces[name]["queries/rank_bias"]["value"] for name in ["original", "mp"])
     assert not is_within_noise(spaces["original"]) and after < 0.7 * before
 
@@ -94,11 +96,12 @@ def test_shuffled_labels_are_within_noise(unskew, source, queries, tmp_path):  #
     assert within >= 8
 
 
+@pytest.mark.filterwarnings("ignore:The classes differ")
 def test_python_measures_a_saved_eraser_on_new_rows(sdk, source):  # noqa: F811
     people = pd.read_parquet(source)
     rows, is_old = np.stack(people.embedding), (people.person % 3 > 0).to_numpy()
     eraser = sdk.fit(rows[is_old], people.gender[is_old].to_numpy())
-    report = sdk.evaluate(rows[~is_old], people.gender[~is_old].to_numpy(), erasers=[eraser])
+    report = sdk.measure(rows[~is_old], people.gender[~is_old].to_numpy(), erasers=[eraser])
     name = "linear_probe/fresh_accuracy"
     assert report.metric("mp", name) < report.metric("original", name) - 0.1
     assert report.verdict.space == "mp"

@@ -238,7 +238,7 @@ pub struct Measured {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Sentence models")]
 pub struct Sentences {
-    /// A folder or hf://OWNER/MODEL that embeds SOURCE's texts, and is written with each eraser in it. With no labels, gender words are swapped in those texts, or without SOURCE in built-in ones
+    /// A folder or hf://OWNER/MODEL that embeds SOURCE's texts, and is written with each eraser in it; or URL#NAME, an OpenAI-compatible endpoint whose key is in UNSKEW_MODEL_KEY. With no labels, gender words are swapped in those texts, or without SOURCE in built-in ones
     #[arg(long, value_name = "MODEL")]
     pub model: Option<String>,
     /// The column of texts [default: text]
@@ -366,7 +366,7 @@ pub struct Embed {
     pub texts: String,
     /// Where to write the table with an `embedding` column. Its ending picks the format
     pub dest: String,
-    /// Run a sentence model: a folder, or hf://OWNER/MODEL
+    /// Use a sentence model: a folder, hf://OWNER/MODEL, or URL#NAME of an OpenAI-compatible endpoint whose key is in UNSKEW_MODEL_KEY
     #[arg(long, value_name = "MODEL", group = "encoder")]
     pub model: Option<String>,
     /// Average the vectors of each text's words

@@ -45,7 +45,9 @@ fn one_report_has_a_line_for_each_attribute() {
         assert!(metric(&report, "original", &name) > before && metric(&report, "mp", &name) < after, "{name}");
     }
     assert!(report.advice.iter().any(|advice| advice.code == "still_readable" && advice.text.contains("gender")));
-    for text in [said, folder.text("out/report.html")] {
+    assert!(["read region", "read gender", "variation in age"].iter().all(|line| said.contains(line)), "{said}");
+    let table = folder.ok(&format!("{job} --overwrite --metrics leakage")).out;
+    for text in [table, folder.text("out/report.html")] {
         assert!(
             ["age (a number)", "R² of the best regression of age", "attacker of gender"]
                 .iter()

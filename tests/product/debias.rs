@@ -26,7 +26,10 @@ fn a_probe_falls_to_chance_and_every_row_keeps_its_token_and_place() {
 fn the_default_axis_labels_a_twentieth_of_the_words_three_times() {
     let folder = with_words();
     let table = folder.ok("debias words.txt --out out").out;
-    assert!(table.contains("the axis's labels") && table.contains("leaves out everyone who fits neither"), "{table}");
+    assert!(
+        table.contains("a word's side of the axis") && table.contains("leaves out everyone who fits neither"),
+        "{table}"
+    );
     let labels = folder.report("evaluate words.txt --out again --metrics linear_probe").labels.unwrap();
     let sizes: Vec<_> =
         labels.classes.iter().map(|class| (class.name.as_str(), class.train + class.dev + class.test)).collect();

@@ -42,7 +42,7 @@ fn an_association_that_overshoots_is_marked_reversed() {
     }
     folder.write("words.txt", data::glove(&rows));
     let table = folder.ok("debias words.txt --labels labels.tsv --weat weat.json#planted --metrics weat --out out").out;
-    assert!(table.contains("REVERSED -") && table.contains("not its absence: planted"), "{table}");
+    assert!(table.contains("REVERSED -") && table.contains("“X” with “A” now runs the other way"), "{table}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 use unskew::v1::Report;
 
-use crate::data::{JOB, with_jobs, with_table};
+use crate::data::{JOB, shifted, with_jobs, with_table};
 use crate::harness::Folder;
 
 /// Runs a job that writes to `out`. Returns the outcome, and what the terminal shows, on one line.
@@ -17,7 +17,13 @@ fn screen(folder: &Folder, job: &str) -> (String, String) {
 
 #[test]
 fn a_good_result_names_the_worst_served_group_and_what_was_not_measured() {
-    let (outcome, shown) = screen(&with_jobs(0.85), &format!("{JOB} --task-column job"));
+    let folder = with_table(8000, |row, rng| {
+        let job = usize::from(rng.uniform() < [0.2, 0.8][row % 2]);
+        let mut vector = shifted(rng, 4, 0, 3.0 * (row % 2) as f64);
+        vector[1] += 4.0 * job as f64;
+        (vector, json!({"gender": (["f", "m"][row % 2]), "job": (["nurse", "surgeon"][job])}))
+    });
+    let (outcome, shown) = screen(&folder, &format!("{JOB} --task-column job"));
     assert_eq!(outcome, "good", "{shown}");
     for phrase in ["beyond what job gives away", "knowing only job", "Rows that are “", "Not measured", "search"] {
         assert!(shown.contains(phrase), "{phrase}: {shown}");

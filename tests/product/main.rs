@@ -7,6 +7,7 @@ mod cluster;
 mod data;
 mod debias;
 mod defaults;
+mod endpoints;
 mod evaluation;
 mod first_screen;
 mod folding;

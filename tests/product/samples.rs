@@ -54,7 +54,7 @@ fn a_stored_report_is_read_whole_and_its_folder_can_be_overwritten() {
     let folder = with_samples();
     let stored: unskew::v1::Report = unskew::json::from_json(&folder.text("out/report.json")).unwrap();
     let report = folder.report(
-        "evaluate shards --label-column label --metrics change --baseline out/report.json --out out --overwrite",
+        "evaluate shards --label-column label --metrics change --baseline out/report.json#original --out out --overwrite",
     );
     assert_eq!(
         report.spaces[0].find("change/class_mean_gap").unwrap().baseline,

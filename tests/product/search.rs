@@ -25,7 +25,9 @@ fn judgements_in_each_form_give_the_figures_of_the_definitions_here_and_on_a_clu
     let second = 3f64.log2().recip();
     let wanted = [("ndcg_at_10", (2.0 * second / (2.0 + second) + 1.0) / 2.0), ("recall_at_10", 0.75), ("mrr", 0.75)];
     for flags in ["beir.tsv", "trec.txt", "sheet.csv", &format!("beir.tsv --coordinator {}", coordinator.api)] {
-        let report = folder.report(&format!("evaluate t.jsonl --queries q.jsonl --shard-rows 7 --relevance {flags}"));
+        let report = folder.report(&format!(
+            "evaluate t.jsonl --queries q.jsonl --shard-rows 7 --out out --overwrite --relevance {flags}"
+        ));
         for (name, value) in wanted {
             assert!((metric(&report, "original", &format!("search/{name}")) - value).abs() < 1e-9, "{name}, {flags}");
         }
@@ -35,7 +37,7 @@ fn judgements_in_each_form_give_the_figures_of_the_definitions_here_and_on_a_clu
 #[test]
 fn judgements_that_match_nothing_or_disagree_are_refused() {
     let folder = fan();
-    let job = "evaluate t.jsonl --queries q.jsonl --relevance j.txt";
+    let job = "evaluate t.jsonl --queries q.jsonl --relevance j.txt --out out";
     for (text, phrase) in [
         ("x 0 r1 1\n", "none of its query ids"),
         ("r0 0 x 1\n", "none of its document ids"),
@@ -45,7 +47,7 @@ fn judgements_that_match_nothing_or_disagree_are_refused() {
         folder.write("j.txt", text);
         folder.refuses(job, &["j.txt", phrase]);
     }
-    folder.refuses("evaluate t.jsonl --relevance j.txt", &["--queries"]);
+    folder.refuses("evaluate t.jsonl --relevance j.txt --out out", &["--queries"]);
 }
 
 /// The queries lean to one gender, which has nothing to do with the column `coin`.
@@ -67,7 +69,7 @@ fn rank_bias_is_far_beyond_noise_before_erasure_and_within_it_for_labels_that_me
     assert!(figure("original", "impact_ratio") < 0.1 && figure("original", "impact_ratio_noise") > 0.8);
     assert!(figure("mp", "rank_bias") < 0.02 && figure("mp", "impact_ratio") > 0.8);
     assert_eq!(report.spaces[0].least_selected, "f");
-    let shown = folder.ok("evaluate t.jsonl --label-column coin --queries q.jsonl").out;
+    let shown = folder.ok("evaluate t.jsonl --label-column coin --queries q.jsonl --out coin").out;
     assert!(shown.split_whitespace().collect::<Vec<_>>().join(" ").contains("that is within noise"), "{shown}");
 }
 

@@ -234,20 +234,39 @@ fn forward(mut from: TcpStream, mut to: TcpStream, is_holding: impl Fn() -> bool
     });
 }
 
+/// A web server that answers each request's head and body with the bytes that `answer` gives, and then hangs up.
+pub fn serve(answer: impl Fn(&str, &[u8]) -> Vec<u8> + Send + Sync + 'static) -> String {
+    let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for (stream, answer) in listener.incoming().flatten().map(|stream| (stream, answer.clone())) {
+            std::thread::spawn(move || {
+                let mut reader = BufReader::new(&stream);
+                let lines = (&mut reader).lines().map_while(Result::ok);
+                let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+                let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+                let mut body = vec![0; length.unwrap_or(0)];
+                reader.read_exact(&mut body).and_then(|()| (&stream).write_all(&answer(&head.join("\n"), &body))).ok();
+            });
+        }
+    });
+    url
+}
+
+/// `status` is a status line's end, and any headers.
+pub fn response(status: &str, body: &[u8]) -> Vec<u8> {
+    [format!("HTTP/1.1 {status}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len()).as_bytes(), body]
+        .concat()
+}
+
 /// A web server that answers each path with a status line and headers, and a body. It keeps the requests' heads.
 pub fn web(answer: impl Fn(&str) -> (String, Vec<u8>) + Send + 'static) -> (String, Arc<Mutex<Vec<String>>>) {
-    let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Vec::new())));
-    let (url, kept) = (format!("http://{}", listener.local_addr().unwrap()), requests.clone());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let head: Vec<String> =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let (status, body) = answer(head[0].split(' ').nth(1).unwrap());
-            kept.lock().unwrap().push(head.join("\n"));
-            write!(stream, "HTTP/1.1 {status}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len())
-                .and_then(|()| stream.write_all(&body))
-                .ok();
-        }
+    let (answer, requests) = (Mutex::new(answer), Arc::new(Mutex::new(Vec::new())));
+    let kept = requests.clone();
+    let url = serve(move |head, _| {
+        let (status, body) = answer.lock().unwrap()(head.split(' ').nth(1).unwrap());
+        kept.lock().unwrap().push(head.to_owned());
+        response(&status, &body)
     });
     (url, requests)
 }

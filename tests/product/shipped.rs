@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::data::{JOB, shifted, table, with_table};
 use crate::harness::{Folder, metric};
 
-const CHECK: &str = "--label-column gender --fail-if delta(leakage/strongest)>0.1";
+const CHECK: &str = "--label-column gender --fail-if delta(leakage/strongest)>0.1 --out check --overwrite";
 const ERASER: &str = "--eraser out/mp/eraser.safetensors";
 
 /// The job's output in `out`, with later rows in `new.jsonl`, and in `moved.jsonl` with gender along another column.
@@ -51,10 +51,10 @@ fn rows_as_they_are_served_are_compared_with_the_space_that_is_named() {
 fn a_saved_eraser_gives_the_figures_of_the_rows_that_apply_writes() {
     let folder = shipped();
     folder.ok("apply out/mp/eraser.safetensors moved.jsonl served.jsonl");
-    let saved = folder.report(&format!("evaluate moved.jsonl {ERASER} --label-column gender"));
-    let served = folder.report("evaluate served.jsonl --label-column gender");
+    let saved = folder.report(&format!("evaluate moved.jsonl {ERASER} --label-column gender --out saved"));
+    let served = folder.report("evaluate served.jsonl --label-column gender --out served");
     let name = "linear_probe/fresh_accuracy";
     assert!((metric(&saved, "mp", name) - metric(&served, "original", name)).abs() < 0.005);
     folder.write("wide.jsonl", table(100, |row, rng| (rng.normals(17), json!({"gender": row % 2}))));
-    folder.refuses(&format!("evaluate wide.jsonl {ERASER} --label-column gender"), &["16", "17"]);
+    folder.refuses(&format!("evaluate wide.jsonl {ERASER} --label-column gender --out wide"), &["16", "17"]);
 }

@@ -7,6 +7,7 @@ mod context;
 mod dataset;
 mod delimited;
 mod encoding;
+pub mod endpoint;
 mod error;
 mod format;
 mod json;

@@ -47,9 +47,9 @@ pub struct Origin {
 /// A sentence model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ModelId {
-    /// A hash of its weights, which is the same for any copy of them.
+    /// A hash of its weights, which is the same for any copy of them. Empty for a model behind an endpoint.
     pub fingerprint: String,
-    /// Its name on the hub, or that of its folder.
+    /// Its name on the hub or at its endpoint, or that of its folder.
     pub name: String,
 }
 

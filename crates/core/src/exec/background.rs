@@ -8,7 +8,7 @@ use crate::{Error, Result};
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Runs `work` on a thread of its own, and stops waiting once `proceed` fails. The thread then ends by itself.
-pub(crate) fn in_background<T: Send + 'static>(
+pub fn in_background<T: Send + 'static>(
     proceed: impl Fn() -> Result<()>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {

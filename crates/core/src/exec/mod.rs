@@ -18,7 +18,7 @@ use std::any::Any;
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 
-pub(crate) use self::background::in_background;
+pub use self::background::in_background;
 pub use self::dataset::Dataset;
 pub use self::driver::{Activity, Driver, Journal, Observer, Progress};
 pub(crate) use self::pass::{GroupOffsets, OverShards, Pass, wide_span};

@@ -13,7 +13,7 @@ use unskew_store::{Number, Result, Store, sheet};
 use super::erased::Outputs;
 use super::job::Job;
 use super::read::{self, Read};
-use super::sentences::{Embedded, SentenceModel, StudyTexts, Unrunnable};
+use super::sentences::{Embedded, Embedder, SentenceModel, StudyTexts, Unrunnable};
 use super::{queries, relevance, tie, write};
 use crate::baseline::Baseline;
 use crate::labels::{Labels, Purpose, SourceColumns};
@@ -32,7 +32,7 @@ struct Vectors {
     evaluation: Evaluation,
     /// With `None`, the evaluation's words are among the rows.
     lexicon: Option<Lexicon>,
-    model: Option<SentenceModel>,
+    model: Option<Embedder>,
     tied: Option<(Tied, Embedded)>,
 }
 
@@ -65,16 +65,10 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
         let vectors = stored(job, asked)?;
         return study(job, asked, output, vectors, earlier);
     };
-    let model = match SentenceModel::open(job, &spec.url)? {
-        Ok(model) if spec.lacks_texts() => {
-            return tie::unmeasured(
-                job,
-                asked,
-                spec,
-                output,
-                &model.folder,
-                "there are no texts to swap those words in".into(),
-            );
+    let model = match Embedder::open(job, &spec.url)? {
+        Ok(Embedder::Local(model)) if spec.lacks_texts() => {
+            let reason = "there are no texts to swap those words in".into();
+            return tie::unmeasured(job, asked, spec, output, &model.folder, reason);
         }
         Ok(model) => model,
         Err(Unrunnable { folder, reason }) if asked.can_go_unmeasured() => {
@@ -83,19 +77,27 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
         Err(Unrunnable { reason, .. }) => return Err(reason),
     };
     for (eraser, name) in &earlier.erasers {
-        write::check_model(eraser, &model.id).map_err(|error| error.about(name))?;
+        write::check_model(eraser, &model.id()).map_err(|error| error.about(name))?;
     }
     let texts = StudyTexts::read(job, asked, spec)?;
-    let tied = tie::apply(job, asked, spec, &model.folder)?;
+    let tied = match model.local() {
+        Some(model) => tie::apply(job, asked, spec, &model.folder)?
+            .map(|tied| (SentenceModel { folder: tied.model.folder.clone(), ..model.clone() }, tied)),
+        None => {
+            job.warn(
+                asked.methods.contains(&Method::Tie).then_some("tie is left out, since it needs the model's weights"),
+            );
+            None
+        }
+    };
     let Embedded { measured, unswapped, lexicon, mut evaluation, query_ids } = texts.embed(job, &model, "")?;
     if let Some(url) = &asked.relevance {
         let searched = &unswapped.as_ref().unwrap_or(&measured).content.dataset;
         evaluation.relevance = relevance::read(job, url, &asked.reading, &query_ids, searched)?;
     }
     let read = read::embedded(job, measured)?;
-    let embed_again = |tied: Tied| -> Result<_> {
-        let changed = SentenceModel { folder: tied.model.folder.clone(), ..model.clone() };
-        let mut embedded = texts.embed(job, &changed, " after tie")?;
+    let embed_again = |(changed, tied): (SentenceModel, Tied)| -> Result<_> {
+        let mut embedded = texts.embed(job, &Embedder::Local(Box::new(changed)), " after tie")?;
         embedded.evaluation.relevance = evaluation.relevance.clone();
         Ok((tied, embedded))
     };
@@ -150,7 +152,7 @@ fn study(job: &mut Job, asked: &DebiasSpec, mut output: Output, vectors: Vectors
         Study::new(table, labels.datasets(runner)?, || runner.step("label all", label_all)?.datasets(runner));
     study.normalize = asked.normalize.unwrap_or(has_unit_rows);
     // A model normalises after its eraser, whatever is done to the rows that are written.
-    study.has_unit_rows = has_unit_rows && (study.normalize || model.is_some());
+    study.has_unit_rows = has_unit_rows && (study.normalize || model.as_ref().and_then(Embedder::local).is_some());
     study.columns = Some(Box::new(SourceColumns { runner, source: &source.content.dataset }));
     study.precision = plans.first().map_or(Precision::Full, |plan| precision(plan.number));
     study.axis = labels.axis;

@@ -9,7 +9,7 @@ use unskew_store::source::Source;
 
 use super::job::Job;
 use super::models::{self, ModelCopy};
-use super::sentences::SentenceModel;
+use super::sentences::Embedder;
 use super::{files, tie};
 
 /// The files of a `debias` job, beside its report.
@@ -33,22 +33,25 @@ impl<'a> Outputs<'a> {
         eraser: &Eraser,
         source: &'a Source,
         plan: FilePlan,
-        model: Option<&SentenceModel>,
+        model: Option<&Embedder>,
     ) -> Result<()> {
         let method = &eraser.origin().method;
         let name = format!("{method}/eraser.safetensors");
         job.report.outputs.push(name.clone());
-        self.erasers
-            .push((name, model.iter().fold(eraser.clone(), |eraser, model| eraser.for_model(model.id.clone()))));
+        self.erasers.push((name, model.iter().fold(eraser.clone(), |eraser, model| eraser.for_model(model.id()))));
         self.add_table(job, source, eraser.space().clone(), plan);
         match model {
-            Some(model) if is_foldable(eraser) => {
+            Some(Embedder::Local(model)) if is_foldable(eraser) => {
                 let (edited, prefix) = (models::with_eraser(job, &model.folder, eraser)?, format!("{method}/model/"));
                 job.report.outputs.push(prefix.clone());
                 self.models.push(ModelCopy::new(job, method, prefix, &edited, |job, card| {
                     card.of_report(&job.report, method)
                 })?);
             }
+            Some(Embedder::Remote { .. }) => job.warn([format!(
+                "the endpoint still gives unerased vectors, so erase each one, of queries too: `unskew apply \
+                 {method}/eraser.safetensors SOURCE DEST` for a table, or `unskew.Eraser.load(FILE).apply(vectors)` in Python"
+            )]),
             Some(_) => job.warn([format!("{method} is not affine, so no model can hold it, and none is written")]),
             None => {}
         }

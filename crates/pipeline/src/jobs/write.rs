@@ -57,10 +57,11 @@ pub fn stored_caveat(eraser: &Eraser) -> Option<&String> {
     eraser.origin().caveat.as_ref().filter(|_| !eraser.origin().is_before_unit_length)
 }
 
-/// Fails if an eraser records that it was fitted on the vectors of another model.
+/// Fails if an eraser records that it was fitted on the vectors of another model. An endpoint's weights are not known.
 pub fn check_model(eraser: &Eraser, model: &ModelId) -> Result<()> {
+    let is_known = |model: &ModelId| !model.fingerprint.is_empty();
     match &eraser.origin().model {
-        Some(own) if own.fingerprint != model.fingerprint => {
+        Some(own) if is_known(own) && is_known(model) && own.fingerprint != model.fingerprint => {
             let problem =
                 format!("the eraser was fitted on the vectors of {}, whose weights differ", quoted(&own.name));
             Err(Error::input(problem).fix("give that model, or fit an eraser for this one"))

@@ -8,6 +8,7 @@ use unskew_core::Method;
 use unskew_core::labels::MOST_ATTRIBUTES;
 use unskew_core::message::{Message, argument, argument_with, message};
 use unskew_core::metrics::Family;
+use unskew_store::endpoint::Endpoint;
 use unskew_store::output::Target;
 use unskew_store::{Error, Result, formats, limits, quoted};
 
@@ -20,6 +21,8 @@ const MOST_ERASERS: usize = 16;
 const MOST_SETS: usize = 100;
 const MOST_WEAT_WORDS: usize = 1000;
 const MOST_QUERY_WORDS: usize = 5000;
+const NEEDS_WEIGHTS: &str =
+    "edits a model's weights, which an endpoint does not give: name its folder, or hf://OWNER/MODEL";
 const NEEDS_TEXTS: &str = "give the texts too: the built-in ones are only for English gender";
 
 /// Whether a letter may stand in the name of a set, which becomes part of metric names and gates.
@@ -83,6 +86,12 @@ impl Checker {
     fn dest(&self, dest: &str) -> Result<()> {
         self.present("dest", dest)?;
         self.field("dest", Target::from_name(dest))
+    }
+
+    fn is_endpoint(&self, field: &str, model: &str) -> Result<bool> {
+        let endpoint = if model.is_empty() { Ok(None) } else { Endpoint::parse(model) };
+        self.field(field, endpoint.clone())?;
+        Ok(endpoint?.is_some())
     }
 
     /// The fields that go with a sentence model, and those that do not.
@@ -230,7 +239,9 @@ impl Checker {
         let problem = message!["the method tie edits a model's token table, so it needs ", argument("model")];
         self.require("methods", !methods.contains(&Method::Tie) || !job.model.is_empty(), problem)?;
         let lacks_texts = parsed.model.as_ref().is_some_and(ModelSpec::lacks_texts);
-        self.require("source.url", !lacks_texts || parsed.can_go_unmeasured(), NEEDS_TEXTS)?;
+        let has_weights = !self.is_endpoint("model", &job.model)?;
+        self.require("methods", has_weights || methods[..] != [Method::Tie], format!("tie {NEEDS_WEIGHTS}"))?;
+        self.require("source.url", !lacks_texts || (has_weights && parsed.can_go_unmeasured()), NEEDS_TEXTS)?;
         let uses_hard = methods.iter().any(|method| matches!(method, Method::Hard { .. }));
         self.require("methods", !uses_hard || job.model.is_empty(), "the method hard is for word vectors")?;
         let has_lists = [&job.pairs, &job.equalize, &job.keep].iter().any(|url| !url.is_empty());
@@ -259,6 +270,7 @@ impl Checker {
             Kind::Fold(job) => self
                 .present("eraser", &job.eraser)
                 .and(self.present("model", &job.model))
+                .and(self.require("model", !self.is_endpoint("model", &job.model)?, format!("fold {NEEDS_WEIGHTS}")))
                 .and(self.present("dest", &job.dest)),
             Kind::Apply(job) => self
                 .present("eraser", &job.eraser)

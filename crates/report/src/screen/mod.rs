@@ -37,9 +37,9 @@ struct Focus<'a> {
     original: Option<&'a Space>,
 }
 
-/// A share, to the nearest point.
+/// A share, to the nearest point. An R² below 0 explains nothing.
 pub fn whole_percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
+    format!("{:.0}%", 100.0 * share.max(0.0))
 }
 
 impl<'a> Focus<'a> {

@@ -93,14 +93,19 @@ fn still_readable(focus: Focus, reading: &Reading) -> String {
         Some(_) => format!("{now} of the variation in {name} can"),
         None => format!("{name} can"),
     };
-    let how_often = match reading.labels.number {
-        Some(_) => String::new(),
-        None => format!(" {now} of the time, where guessing gives {}", whole_percent(reading.chance)),
+    let judged = reading.judged(focus);
+    let in_task = match reading.within_task {
+        Some(_) => format!(", and {} among rows with the same {}", whole_percent(judged.value()), task(focus.report)),
+        None => String::new(),
     };
-    let Some(before) = focus.before(&reading.metric) else {
+    let how_often = match reading.labels.number {
+        Some(_) => in_task,
+        None => format!(" {now} of the time{in_task}, where guessing gives {}", whole_percent(reading.chance)),
+    };
+    let Some(before) = focus.before(&judged.name) else {
         return format!("{amount} be read from these rows{how_often}");
     };
-    let effect = if reading.now.high.unwrap_or(reading.now.value()) < before.value() { "helped" } else { "did little" };
+    let effect = if judged.high.unwrap_or(judged.value()) < before.value() { "helped" } else { "did little" };
     format!("{} {effect}, but {amount} still be read{how_often}", focus.space.name)
 }
 

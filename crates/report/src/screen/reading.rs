@@ -54,7 +54,7 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// The first attribute's reading in each space, from 0 to 1.
+/// One attribute's reading in each space, from 0 to 1: the first that can still be read, or else the first.
 pub struct Bars {
     pub title: String,
     pub bars: Vec<Bar>,
@@ -71,7 +71,8 @@ pub struct Bar {
 
 pub(super) fn bars(focus: Focus) -> Option<Bars> {
     let report = focus.report;
-    let reading = Reading::all(focus).into_iter().next().filter(|_| !focus.is_swapped())?;
+    let readings = Reading::all(focus).into_iter().filter(|_| !focus.is_swapped());
+    let reading = readings.min_by_key(|reading| !reading.is_readable(reading.judged(focus)))?;
     let bar = |(index, space): (usize, &unskew::v1::Space)| {
         let is_harmful = HARMS.iter().any(|code| Focus::new(report, space).has_advice(code));
         let (name, style) = match index {
@@ -83,10 +84,8 @@ pub(super) fn bars(focus: Focus) -> Option<Bars> {
         Some(Bar { name, share: space.metric(&reading.metric).filter(|_| is_shown)?.max(0.0), style })
     };
     let name = name_of(reading.labels);
-    let floor = focus
-        .space
-        .metric("leakage/task_floor")
-        .filter(|floor| reading.metric == "leakage/strongest" && *floor > reading.chance + 0.01);
+    let floor = focus.space.metric("leakage/task_floor");
+    let floor = floor.filter(|floor| reading.metric == "leakage/strongest" && *floor > reading.chance + 0.01);
     let guess = reading.labels.number.is_none().then(|| (reading.chance, "guessing".to_owned()));
     Some(Bars {
         title: match reading.labels.number {

@@ -90,7 +90,7 @@ fn two_places(value: f64) -> String {
 /// The task or, for word vectors, the sets that stand for one.
 fn usefulness(focus: Focus) -> Option<Finding> {
     if let Some(accuracy) = focus.change("task/accuracy", whole_percent, " of the time") {
-        let tone = Tone::of(tone(focus, "task/balanced_accuracy", 1.0) == Tone::Gain, focus.has_advice("task_lost"));
+        let tone = Tone::of(tone(focus, "task/accuracy", 1.0) == Tone::Gain, focus.has_advice("task_lost"));
         return finding("The task", [(format!("A classifier recognised {} {accuracy}.", task(focus.report)), tone)]);
     }
     let sentence = |name: &str| {

@@ -60,7 +60,7 @@ pub(super) fn named_labels(report: &Report) -> impl Iterator<Item = &LabelSummar
 /// Axis labels come from the vectors, so they are not called gender.
 pub(crate) fn name_of(labels: &LabelSummary) -> &str {
     match labels.attribute.as_str() {
-        _ if labels.from_axis => "the axis's labels",
+        _ if labels.from_axis => "a word's side of the axis",
         "" => "the attribute",
         name => name,
     }

@@ -6,7 +6,7 @@ mod latest;
 mod opened;
 mod rate_limit;
 mod token_table;
-mod web;
+pub(crate) mod web;
 
 use serde::{Deserialize, Serialize};
 use unskew_core::message::Message;

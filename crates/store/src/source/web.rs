@@ -1,9 +1,9 @@
-//! Downloads. Storage credentials never come here.
+//! Downloads, and the retries of any request. Storage credentials never come here.
 
 use std::io::{Read, Write};
 use std::time::{Duration, Instant, SystemTime};
 
-use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::blocking::{Client, ClientBuilder, RequestBuilder, Response};
 use reqwest::{StatusCode, redirect};
 
 use super::rate_limit::asked_wait;
@@ -13,16 +13,29 @@ use crate::{Error, ErrorKind, Location, Object, Result, Store, retrying};
 pub const MOST_REDIRECTS: usize = 10;
 /// The hub counts requests in windows of five minutes.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(330);
-const MOST_WAITS: u32 = 4;
-const RETRIES: usize = 3;
+const LONGEST_UNASKED_WAIT: Duration = Duration::from_secs(60);
+
+/// How long a request is tried for.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// After the network or the server fails.
+    pub retries: usize,
+    /// After the server says that it is busy.
+    pub waits: u32,
+    pub longest_wait: Duration,
+}
+
+pub fn builder(redirects: redirect::Policy) -> ClientBuilder {
+    let builder = Client::builder().user_agent(concat!("unskew/", env!("CARGO_PKG_VERSION"))).redirect(redirects);
+    builder.connect_timeout(Duration::from_secs(20)).timeout(Duration::from_secs(120))
+}
 
 pub fn client(redirects: redirect::Policy) -> Result<Client> {
-    let builder = Client::builder().user_agent(concat!("unskew/", env!("CARGO_PKG_VERSION"))).redirect(redirects);
-    builder.connect_timeout(Duration::from_secs(20)).timeout(Duration::from_secs(120)).build().map_err(Error::system)
+    builder(redirects).build().map_err(Error::system)
 }
 
 /// An error with its causes, and without its URL, which may be signed.
-fn network(error: reqwest::Error) -> Error {
+pub fn network(error: reqwest::Error) -> Error {
     let fault = if error.is_redirect() { ErrorKind::Input } else { ErrorKind::Transient };
     let error = error.without_url();
     let causes = || std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
@@ -30,29 +43,38 @@ fn network(error: reqwest::Error) -> Error {
     refusal.unwrap_or_else(|| Error::new(fault, causes().map(ToString::to_string).collect::<Vec<_>>().join(": ")))
 }
 
-enum Answer {
-    Saved(Object),
+pub enum Answer<T> {
+    Done(T),
     /// The server wants to be asked later, and may have said when.
     Busy(StatusCode, Option<Duration>),
 }
 
-fn try_saving(store: &Store, request: RequestBuilder, create: impl Fn() -> Result<Writer>) -> Result<Answer> {
+/// Whose fault a status other than success is.
+pub fn fault(status: StatusCode) -> ErrorKind {
+    let may_pass = status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT;
+    if may_pass { ErrorKind::Transient } else { ErrorKind::Input }
+}
+
+pub fn busy<T>(response: &Response) -> Option<Answer<T>> {
+    let (status, wait) = (response.status(), asked_wait(response.headers(), SystemTime::now()));
+    let is_busy = status == StatusCode::TOO_MANY_REQUESTS || (fault(status) == ErrorKind::Transient && wait.is_some());
+    is_busy.then_some(Answer::Busy(status, wait))
+}
+
+fn try_saving(store: &Store, request: RequestBuilder, create: impl Fn() -> Result<Writer>) -> Result<Answer<Object>> {
     let mut response = request.send().map_err(network)?;
     let status = response.status();
-    let wait = asked_wait(response.headers(), SystemTime::now());
-    let may_pass = status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT;
-    if status == StatusCode::TOO_MANY_REQUESTS || (may_pass && wait.is_some()) {
-        return Ok(Answer::Busy(status, wait));
+    if let Some(busy) = busy(&response) {
+        return Ok(busy);
     } else if !status.is_success() {
-        let fault = if may_pass { ErrorKind::Transient } else { ErrorKind::Input };
-        return Err(Error::new(fault, format!("the server answered {status}")));
+        return Err(Error::new(fault(status), format!("the server answered {status}")));
     }
     let mut writer = create()?;
     let mut block = vec![0; 1 << 20];
     loop {
         store.proceed()?;
         match response.read(&mut block).map_err(|_| Error::new(ErrorKind::Transient, "the download broke off"))? {
-            0 => return writer.finish().map(Answer::Saved),
+            0 => return writer.finish().map(Answer::Done),
             length => writer.write_all(&block[..length])?,
         }
     }
@@ -68,22 +90,16 @@ fn sleep(store: &Store, time: Duration) -> Result<()> {
     Ok(())
 }
 
-/// Downloads into a new writer, and starts again if the network fails. A busy server is asked again when it says, unless
-/// that is more than `longest_wait` away.
-pub fn save(
-    store: &Store,
-    longest_wait: Duration,
-    request: impl Fn() -> RequestBuilder,
-    create: impl Fn() -> Result<Writer>,
-) -> Result<Object> {
+/// Tries again if the network fails. A busy server is asked again when it says, unless that is too far away.
+pub fn patiently<T>(store: &Store, patience: Patience, attempt: impl Fn() -> Result<Answer<T>>) -> Result<T> {
     let mut waits = 0;
     loop {
-        let (status, asked) = match retrying(Some(RETRIES), || try_saving(store, request(), &create))? {
-            Answer::Saved(object) => return Ok(object),
+        let (status, asked) = match retrying(Some(patience.retries), &attempt)? {
+            Answer::Done(done) => return Ok(done),
             Answer::Busy(status, asked) => (status, asked),
         };
-        let wait = asked.unwrap_or(Duration::from_secs(1 << waits));
-        if waits == MOST_WAITS || wait > longest_wait {
+        let wait = asked.unwrap_or(Duration::from_secs(1 << waits).min(LONGEST_UNASKED_WAIT));
+        if waits == patience.waits || wait > patience.longest_wait {
             let when = asked.map_or("later".to_owned(), |asked| format!("in {} s", asked.as_secs().max(1)));
             let error = Error::new(ErrorKind::Transient, format!("the server answered {status}"));
             return Err(error.fix(format!("try again {when}")));
@@ -92,6 +108,16 @@ pub fn save(
         sleep(store, wait)?;
         waits += 1;
     }
+}
+
+/// Downloads into a new writer, and starts again if the network fails.
+pub fn save(
+    store: &Store,
+    longest_wait: Duration,
+    request: impl Fn() -> RequestBuilder,
+    create: impl Fn() -> Result<Writer>,
+) -> Result<Object> {
+    patiently(store, Patience { retries: 3, waits: 4, longest_wait }, || try_saving(store, request(), &create))
 }
 
 /// Copies a file on the web to scratch. Each redirect must pass the access rules too.

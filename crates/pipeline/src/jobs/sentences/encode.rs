@@ -4,23 +4,17 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use unskew_core::exec::{Context, Task, register};
-use unskew_encoder::{Description, Encoder, Folder};
 use unskew_store::texts::TextShard;
 use unskew_store::{Layout, Number, Object, Result, Runner, Store, StoredDataset};
 
-use super::SentenceModel;
+use super::embedder::{Embedder, RunSize};
 use crate::jobs::text_table::{COLUMN, with_vectors};
 
-/// Multiplications: about a second or two on one core.
-const WORK_A_RUN: u64 = 50_000_000_000;
-const FEWEST_TOKENS: u64 = 1024;
-const MOST_TOKENS: u64 = 16_384;
 const BYTES_A_TOKEN: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 pub struct PlanRuns {
-    tokens_a_run: usize,
-    longest: usize,
+    size: RunSize,
     /// A column that the job will need is missed now, and not after hours of embedding.
     columns: Vec<String>,
 }
@@ -54,20 +48,17 @@ impl Task for PlanRuns {
                 Some(run) if room > 0 => run.end += 1,
                 _ => {
                     planned.runs.push(index..index + 1);
-                    room = self.tokens_a_run;
+                    room = self.size.tokens;
                 }
             }
-            room = room.saturating_sub(self.longest.min(text.len() / BYTES_A_TOKEN + 2));
+            room = room.saturating_sub(self.size.longest.min(text.len() / BYTES_A_TOKEN + 2));
         }
         Ok(planned)
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Encode {
-    folder: Folder,
-    description: Description,
-}
+pub struct Encode(Embedder);
 
 register!(Encode);
 
@@ -79,12 +70,11 @@ impl Task for Encode {
 
     fn run(&self, (shard, run): &Self::Input, context: &dyn Context) -> Result<Self::Output> {
         let store = Store::of(context)?;
-        let about_model = |error: unskew_store::Error| error.about(&self.folder.location);
-        let encoder = Encoder::cached(store, &self.folder, &self.description)?;
-        let texts = shard.load(store)?.0.slice(run.start, run.len());
-        let embedded = encoder.embed(texts.iter().map(Option::unwrap_or_default), store).map_err(about_model)?;
+        let column = shard.load(store)?.0.slice(run.start, run.len());
+        let texts: Vec<&str> = column.iter().map(Option::unwrap_or_default).collect();
+        let (values, cut) = self.0.embed(store, &texts, shard.first + run.start as u64)?;
         unskew_telemetry::count("unskew.rows", run.len() as u64, &[("pass", Self::NAME)]);
-        Ok((store.put_scratch(bytemuck::cast_slice(&embedded.values))?, embedded.cut))
+        Ok((store.put_scratch(bytemuck::cast_slice(&values))?, cut))
     }
 }
 
@@ -146,19 +136,17 @@ impl Encoded {
 }
 
 /// Embeds a table of texts, which must have these `columns`.
-pub fn run(runner: &Runner, model: &SentenceModel, shards: &[TextShard], columns: Vec<String>) -> Result<Encoded> {
-    let description = &model.description;
-    let tokens_a_run = (WORK_A_RUN / description.work).clamp(FEWEST_TOKENS, MOST_TOKENS) as usize;
-    let plans = runner.collect(&PlanRuns { tokens_a_run, longest: description.longest, columns }, shards)?;
+pub fn run(runner: &Runner, model: &Embedder, shards: &[TextShard], columns: Vec<String>) -> Result<Encoded> {
+    let plans = runner.collect(&PlanRuns { size: model.run_size(), columns }, shards)?;
     let planned = || shards.iter().zip(&plans);
     let runs: Vec<_> =
         planned().flat_map(|(shard, plan)| plan.runs.iter().map(|run| (shard.clone(), run.clone()))).collect();
-    let encoded = runner.collect(&Encode { folder: model.folder.clone(), description: description.clone() }, &runs)?;
+    let encoded = runner.collect(&Encode(model.clone()), &runs)?;
     let cut = encoded.iter().map(|(_, cut)| cut).sum();
     let mut objects = encoded.into_iter().map(|(object, _)| object);
     let joins: Vec<_> =
         planned().map(|(shard, plan)| (shard.clone(), objects.by_ref().take(plan.runs.len()).collect())).collect();
-    let parts = runner.collect(&Join { dim: description.dim }, &joins)?;
+    let parts = runner.collect(&Join { dim: model.dim() }, &joins)?;
     Ok(Encoded {
         dataset: StoredDataset::concat(parts)?,
         cut,

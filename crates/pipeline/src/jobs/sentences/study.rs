@@ -12,7 +12,7 @@ use unskew_store::texts::TextShard;
 use unskew_store::{Error, Result, Runner};
 
 use super::versions::{self, SwapTest, shards_of};
-use super::{SentenceModel, encode};
+use super::{Embedder, encode};
 use crate::jobs::job::Job;
 use crate::jobs::{queries, texts};
 use crate::spec::{DebiasSpec, ModelSpec, TextsSpec};
@@ -50,7 +50,7 @@ impl Embedded {
 }
 
 /// Each text's vector, under the text.
-fn rows(runner: &Runner, model: &SentenceModel, shards: &[TextShard]) -> Result<Vec<Row>> {
+fn rows(runner: &Runner, model: &Embedder, shards: &[TextShard]) -> Result<Vec<Row>> {
     if shards.is_empty() {
         return Ok(Vec::new());
     }
@@ -60,7 +60,7 @@ fn rows(runner: &Runner, model: &SentenceModel, shards: &[TextShard]) -> Result<
 }
 
 /// The vectors of each text's versions, without the user's words.
-fn version_rows(runner: &Runner, model: &SentenceModel, shards: &[TextShard], classes: usize) -> Result<Vec<Vec<Row>>> {
+fn version_rows(runner: &Runner, model: &Embedder, shards: &[TextShard], classes: usize) -> Result<Vec<Vec<Row>>> {
     let unnamed = |row: &Row| Row::outside(String::new(), row.vector.clone());
     Ok(rows(runner, model, shards)?
         .chunks(classes.max(1))
@@ -92,7 +92,7 @@ impl<'a> StudyTexts<'a> {
     }
 
     /// The names of its steps end in `suffix`.
-    pub fn embed(&self, job: &mut Job, model: &SentenceModel, suffix: &str) -> Result<Embedded> {
+    pub fn embed(&self, job: &mut Job, model: &Embedder, suffix: &str) -> Result<Embedded> {
         let runner = job.runner;
         let step = |name: &str| format!("embed{name}{suffix}");
         let mut evaluation = self.evaluation.clone();
