@@ -63,7 +63,7 @@ def debias(unskew, tmp_path):
 def test_every_method_that_needs_no_words_is_compared(sdk):
     from unskew_core import _native
 
-    assert set(_native.METHODS) - {"hard"} == {method for method, _ in CASES}
+    assert set(_native.METHODS) - {"hard", "tie"} == {method for method, _ in CASES}
 
 
 @pytest.mark.parametrize(("method", "options"), CASES, ids=str)

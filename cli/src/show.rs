@@ -99,7 +99,9 @@ fn first_screen(report: &Report, screen: &Screen) {
     print(&coloured(&one_line(&screen.headline), Tone::Neutral));
     screen.chart.iter().for_each(chart);
     out("");
-    screen.shown_method(report).iter().for_each(|method| out(&format!("Before and after {method}:")));
+    if let Some(method) = screen.shown_method(report).filter(|_| !screen.findings.is_empty()) {
+        out(&format!("Before and after {method}:"));
+    }
     for finding in &screen.findings {
         let topic = format!("{:13} {:6}", finding.topic, finding.tone.name());
         print(&format!("  {} {}", coloured(&topic, finding.tone), one_line(&finding.text)));

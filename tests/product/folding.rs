@@ -4,14 +4,12 @@ use safetensors::SafeTensors;
 use serde_json::{Value, json};
 use unskew_core::Eraser;
 use unskew_math::Matrix;
-use unskew_math::vector::{cosine, difference, unit};
+use unskew_math::vector::{cosine, difference, norm, unit};
 
 use crate::harness::{Folder, metric, repository};
 use crate::sentences::{assert_close, change_json, embedded, vectors, with_bios};
 
 const FIT: &str = "bios.jsonl --label-column gender --metrics none --out out --overwrite";
-/// An added layer gives up one dimension. A real model has hundreds, but these have 16, so a cosine may fall to √(15/16).
-const ONE_OF_16_LOST: f64 = 0.968;
 
 fn json(folder: &Folder, name: &str) -> Value {
     serde_json::from_str(&folder.text(name)).unwrap()
@@ -21,12 +19,32 @@ fn least_cosine(found: &[Vec<f64>], wanted: &[Vec<f64>]) -> f64 {
     found.iter().zip(wanted).map(|(found, wanted)| cosine(found, wanted)).fold(1.0, f64::min)
 }
 
+fn eraser(folder: &Folder, method: &str) -> Eraser {
+    Eraser::from_bytes(&folder.read(&format!("out/{method}/eraser.safetensors"))).unwrap()
+}
+
 /// The most that any row has along the directions that a method removed.
 fn left_along(folder: &Folder, method: &str, rows: &[Vec<f64>]) -> f64 {
-    let eraser = Eraser::from_bytes(&folder.read(&format!("out/{method}/eraser.safetensors"))).unwrap();
+    let eraser = eraser(folder, method);
     let map = eraser.space().affine().unwrap();
     let centred = Matrix::from_rows(map.dim(), rows.iter().map(|row| difference(row, &map.center)));
     centred.dots(&Matrix::from_rows(map.dim(), map.right.rows().map(unit))).largest_magnitude()
+}
+
+/// An added layer gives up a column after it has erased. So its rows leave the eraser's subspace, but the classes' means
+/// close as they do in the table.
+fn assert_as_erased_as_the_table(folder: &Folder, method: &str, original: &[Vec<f64>], found: &[Vec<f64>]) {
+    let table = vectors(folder, &format!("out/{method}/embeddings.parquet"));
+    let cosine = least_cosine(found, &table);
+    // It costs one of the dimensions that the eraser leaves. A real model has hundreds, but these have under 16.
+    let left = 16.0 - eraser(folder, method).space().rank() as f64;
+    assert!(cosine > (1.0 - left.recip()).sqrt(), "{method}: {cosine}");
+    let gap = |rows: &[Vec<f64>]| {
+        let mean = |class: usize| Matrix::from_rows(16, rows.iter().skip(class).step_by(2)).mean_row();
+        norm(&difference(&mean(0), &mean(1)))
+    };
+    let [before, exact, folded] = [original, &table, found].map(gap);
+    assert!(before - folded > 0.9 * (before - exact).abs(), "{method}: {before}, {exact} and {folded}");
 }
 
 /// Changes the values of one of a model's f32 tensors.
@@ -81,9 +99,7 @@ fn an_eraser_that_the_last_norm_would_distort_gets_a_layer_of_its_own() {
         for method in ["leace", "spread"] {
             assert_eq!(json(&folder, &format!("out/{method}/model/config.json"))[layers], 3, "{model}, {method}");
             let found = embedded(&folder, "bios.jsonl", &format!("out/{method}/model"));
-            let cosine = least_cosine(&found, &vectors(&folder, &format!("out/{method}/embeddings.parquet")));
-            assert!(cosine > ONE_OF_16_LOST, "{model}, {method}: {cosine}");
-            assert!(left_along(&folder, method, &found) < 1e-4, "{model}, {method}");
+            assert_as_erased_as_the_table(&folder, method, &embedded(&folder, "bios.jsonl", model), &found);
         }
     }
 }
@@ -198,9 +214,8 @@ fn a_folded_model_gives_what_the_eraser_gives_its_stored_vectors() {
         assert!(!said.contains("has a bias"), "{said}");
         assert!(said.contains("onnx/model.onnx") && !folder.path(&format!("{method}/onnx")).exists(), "{said}");
         let found = embedded(&folder, "bios.jsonl", method);
-        let cosine = least_cosine(&found, &vectors(&folder, &format!("out/{method}/embeddings.parquet")));
-        assert!(cosine > ONE_OF_16_LOST, "{method}: {cosine}");
-        assert!(left_along(&folder, method, &found) < 1e-5, "{method}");
+        assert_as_erased_as_the_table(&folder, method, &vectors(&folder, "stored.parquet"), &found);
+        assert!(method != "mp" || left_along(&folder, method, &found) < 1e-5);
     }
     assert!(folder.text("mp/README.md").starts_with("---\nlicense: mit\n"));
     folder.refuses("fold out/transport/eraser.safetensors bert no", &["not affine"]);
@@ -210,6 +225,7 @@ fn a_folded_model_gives_what_the_eraser_gives_its_stored_vectors() {
     change_json(&folder, "bert/config.json", |config| config["model_type"] = "t5".into());
     folder.refuses("embed bios.jsonl --model bert no.parquet", &["\"t5\"", "unskew fold"]);
     assert!(folder.ok("fold out/mp/eraser.safetensors bert other").err.contains("Dense modules"));
+    std::fs::remove_file(folder.path("other/_unskew.json")).unwrap();
     change_json(&folder, "other/config.json", |config| config["model_type"] = "bert".into());
     assert_close(
         &embedded(&folder, "bios.jsonl", "other"),

@@ -1,12 +1,26 @@
 //! What to measure.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
 use super::Family;
-use super::search::Judgements;
 use crate::words::{AnalogySet, SimilaritySet, Weat, WordSet};
 use crate::{Error, Result, Row};
 
 /// A report lists every query in every space.
 const MOST_QUERIES: u64 = 10_000;
+
+/// What is relevant to one query.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Judgements {
+    /// The query's position among the evaluation's.
+    pub query: usize,
+    /// The positive grades of rows, by their numbers.
+    pub rows: BTreeMap<u64, f64>,
+    /// Those of relevant documents that are not among the rows. No search can find them.
+    pub absent: Vec<f64>,
+}
 
 /// The families to measure, and the sets of words that some of them need. By default, every family and no sets.
 #[derive(Debug, Clone)]

@@ -24,7 +24,7 @@ pub mod weat;
 
 use std::borrow::Cow;
 
-pub use self::evaluation::Evaluation;
+pub use self::evaluation::{Evaluation, Judgements};
 #[doc(hidden)]
 pub use self::subject::OtherColumns;
 pub use self::subject::Subject;

@@ -1,11 +1,8 @@
 //! Whether search stays good, by judgements of which rows are relevant to which query. It computes as trec_eval does.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
 use unskew_math::stats::{mean, mean_interval};
 
-use super::{Family, Metric, Subject};
+use super::{Family, Judgements, Metric, Subject};
 use crate::findings::{Figure, FigureId};
 use crate::message::{argument, message};
 use crate::passes::{Wanted, nearest};
@@ -20,17 +17,6 @@ pub const NDCG: FigureId = FAMILY.id("ndcg_at_10");
 const CUT: usize = 10;
 /// The reciprocal rank is 0 for a query with nothing relevant among so many results.
 const DEPTH: usize = 100;
-
-/// What is relevant to one query.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Judgements {
-    /// The query's position among the evaluation's.
-    pub query: usize,
-    /// The positive grades of rows, by their numbers.
-    pub rows: BTreeMap<u64, f64>,
-    /// Those of relevant documents that are not among the rows. No search can find them.
-    pub absent: Vec<f64>,
-}
 
 fn discounted_gain(grades: impl Iterator<Item = f64>) -> f64 {
     grades.take(CUT).zip(2u32..).map(|(grade, place)| grade / f64::from(place).log2()).sum()

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use unskew_core::exec::{Context, Task, register};
 use unskew_core::findings::Notes;
 use unskew_core::message::{argument, message};
-use unskew_core::metrics::search::Judgements;
+use unskew_core::metrics::Judgements;
 use unskew_store::source::fetch;
 use unskew_store::{Error, Layout, Place, Result, Runner, Store, StoredDataset, StoredShard, quoted, sheet};
 

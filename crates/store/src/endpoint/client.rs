@@ -11,9 +11,9 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::key::{KEY, KEY_URL, is_loopback, key_for};
-use super::{Endpoint, reply};
+use super::{Endpoint, Text, reply};
 use crate::source::web::{self, Answer, Patience};
-use crate::{Error, ErrorKind, Place, Result, Store};
+use crate::{Error, ErrorKind, Result, Store};
 
 /// The most that text-embeddings-inference takes by default.
 const BATCH: usize = 32;
@@ -29,18 +29,6 @@ const REPLY_BYTES: u64 = 128 << 20;
 /// Servers answer any of these to a request with too many texts or tokens.
 const TOO_LARGE: [StatusCode; 3] =
     [StatusCode::PAYLOAD_TOO_LARGE, StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY];
-
-pub struct Text {
-    /// In its table, counted from 1.
-    pub row: Option<u64>,
-    pub content: String,
-}
-
-impl Text {
-    pub fn blame(&self, error: Error) -> Error {
-        self.row.into_iter().fold(error, |error, row| error.at(Place::Row(row)))
-    }
-}
 
 pub struct Client {
     endpoint: Endpoint,

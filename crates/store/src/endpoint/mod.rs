@@ -12,9 +12,9 @@ use unskew_core::message::{argument_with, message};
 use url::Url;
 use xxhash_rust::xxh3::xxh3_128;
 
+use self::client::Client;
 pub use self::client::TEXTS_AT_ONCE;
-use self::client::{Client, Text};
-use crate::{Error, Location, Result, Store};
+use crate::{Error, Location, Place, Result, Store};
 
 const CLIENT_BYTES: u64 = 1 << 20;
 const PROBE: &str = "A short text.";
@@ -25,6 +25,18 @@ pub struct Endpoint {
     url: String,
     /// The server's name for the model.
     pub name: String,
+}
+
+struct Text {
+    /// In its table, counted from 1.
+    row: Option<u64>,
+    content: String,
+}
+
+impl Text {
+    fn blame(&self, error: Error) -> Error {
+        self.row.into_iter().fold(error, |error, row| error.at(Place::Row(row)))
+    }
 }
 
 impl Endpoint {

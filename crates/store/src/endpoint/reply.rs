@@ -1,6 +1,6 @@
 //! What an endpoint answers. Errors never repeat a reply's values, since a server may echo the key or a text.
 
-use super::client::Text;
+use super::Text;
 use crate::{Error, Result, json, limits, numbers};
 
 const LONGEST_REASON: usize = 300;
