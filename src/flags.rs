@@ -2,7 +2,13 @@
 
 /// The flag for an argument, which is usually named after a field of a spec, and any value for it.
 pub fn flag(argument: &str, value: Option<&str>) -> String {
+    if let Some(classes) =
+        value.filter(|_| argument == "classes").and_then(|list| serde_json::from_str::<Vec<String>>(list).ok())
+    {
+        return classes.iter().map(|class| format!("--class{}", for_shell(class))).collect::<Vec<_>>().join(" ");
+    }
     let flag = match argument {
+        "classes" => "--class",
         "labels" => "--label-column or --labels",
         "task" => "--task-column, or a task column in --labels",
         "association_tests" => "--weat, or the axis he,she",
@@ -15,4 +21,13 @@ pub fn flag(argument: &str, value: Option<&str>) -> String {
         _ => &format!("--{}", argument.replace('_', "-")),
     };
     value.map_or_else(|| flag.to_owned(), |value| format!("{flag} {value}"))
+}
+
+/// A flag's value as a shell must get it, with what goes before it. Labels are users' text, so they may hold anything.
+fn for_shell(value: &str) -> String {
+    let before = if value.starts_with('-') { '=' } else { ' ' };
+    match value.chars().all(|letter| letter.is_alphanumeric() || ",._-+/".contains(letter)) {
+        true => format!("{before}{value}"),
+        false => format!("{before}'{}'", value.replace('\'', r"'\''")),
+    }
 }

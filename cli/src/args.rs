@@ -264,6 +264,9 @@ pub struct LabelFlags {
     /// SOURCE's own column of labels. A row with an empty one is rewritten, but not fitted on. Repeat it to erase several attributes at once
     #[arg(long, value_name = "NAME")]
     pub label_column: Vec<String>,
+    /// The spellings of one class, its name first, as in male,m,man. Repeat it for each class. A row with any other label is unlabelled
+    #[arg(long, value_name = "NAME,SPELLING")]
+    pub class: Vec<String>,
     /// SOURCE's column of an attribute that is a number, such as age. It can be repeated too
     #[arg(long, value_name = "NAME")]
     pub numeric_column: Vec<String>,

@@ -40,6 +40,7 @@ fn labels(flags: LabelFlags) -> v1::Labels {
         label_columns: label_columns.collect(),
         numeric_columns: flags.numeric_column,
         split_column: or_empty(flags.split_column),
+        classes: flags.class,
         random_split: flags.random_split,
         group_column: or_empty(flags.group_column),
         task_column: or_empty(flags.task_column),

@@ -6,6 +6,24 @@ use unskew::v1::Report;
 use crate::harness::{Folder, repository};
 use crate::sentences::assert_close;
 
+/// The cases of `texts` that may be read or refused, and that are refused.
+const REFUSED: &[&str] = &[
+    "json_list_of_texts",
+    "json_by_columns",
+    "survey_header_rows",
+    "repeated_heading",
+    "model_without_scheme",
+    "mixed_spellings",
+    "declined_to_answer",
+    "heading_is_a_word",
+    "swap_extra_column",
+    "many_vectors_a_line",
+    "numbers_as_strings",
+    "lancedb_folder",
+    "tuned_beside_base",
+    "tuned_alone",
+];
+
 /// A folder with a copy of one folder of cases.
 pub fn with_cases(kind: &str) -> Folder {
     let folder = Folder::new();
@@ -19,7 +37,9 @@ pub fn with_cases(kind: &str) -> Folder {
 /// The embeddings that a case's command wrote.
 fn written(folder: &Folder, out: &str) -> String {
     let is_embeddings = |name: &&String| name.contains("/embeddings.") || *name == "vectors.txt";
-    folder.files(out).keys().find(is_embeddings).map_or(format!("{out}.parquet"), |name| format!("{out}/{name}"))
+    let file =
+        ["parquet", "txt"].map(|ending| format!("{out}.{ending}")).into_iter().find(|name| folder.path(name).exists());
+    file.unwrap_or_else(|| format!("{out}/{}", folder.files(out).keys().find(is_embeddings).unwrap()))
 }
 
 fn check_case(folder: &Folder, case: &Value) {
@@ -76,8 +96,17 @@ fn every_file_gives_its_stated_result() {
 fn every_case_of_texts_and_models_gives_its_stated_result() {
     let folder = with_cases("texts");
     let cases: Vec<Value> = serde_json::from_slice(&folder.read("cases.json")).unwrap();
-    assert_eq!(cases.len(), 8);
-    cases.iter().for_each(|case| check_case(&folder, case));
+    assert_eq!(cases.len(), 51);
+    for mut case in cases {
+        // In this set, a refusal with one of these words is another right answer.
+        let other_answers = case.as_object_mut().unwrap().remove("message_has_any");
+        let name = case["name"].as_str().unwrap();
+        assert!(other_answers.is_some() || !REFUSED.contains(&name), "{name}");
+        if REFUSED.contains(&name) || case["exit"] == 2 && other_answers.is_some() {
+            case = serde_json::json!({"name": name, "args": case["args"], "exit": 2, "message_has_any": other_answers});
+        }
+        check_case(&folder, &case);
+    }
 }
 
 #[test]

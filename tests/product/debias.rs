@@ -136,15 +136,17 @@ fn missing_labelled_tokens_are_counted_and_listed() {
 }
 
 #[test]
-fn labels_that_look_alike_are_one_class_or_get_a_warning() {
+fn labels_that_look_alike_are_one_class_or_are_refused() {
     let folder = with_words();
-    let run = |label: &str| {
-        folder.write("typed.tsv", folder.text("labels.tsv").replacen("even", label, 1));
-        let report = folder.report("debias words.txt --labels typed.tsv --out out --metrics none --overwrite");
-        let warned = report.warnings.iter().any(|warning| warning.contains("differ only in punctuation"));
-        (report.labels.unwrap().classes.len(), warned)
+    let job = "debias words.txt --labels typed.tsv --out out --metrics none --overwrite";
+    let write = |label: &str| folder.write("typed.tsv", folder.text("labels.tsv").replacen("even", label, 1));
+    let classes = |label: &str| {
+        write(label);
+        folder.report(job).labels.unwrap().classes.len()
     };
-    assert_eq!(["EVEN", "ｅｖｅｎ", "even.", "other"].map(run), [(2, false), (2, false), (3, true), (3, false)]);
+    assert_eq!(["EVEN", "ｅｖｅｎ", "other"].map(classes), [2, 2, 3]);
+    write("even.");
+    folder.refuses(job, &["spellings of one class", "--class even.,even --class odd"]);
 }
 
 #[test]

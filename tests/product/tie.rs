@@ -124,7 +124,7 @@ fn a_table_gives_other_words_and_those_that_are_not_single_tokens_are_listed() {
     folder.write("religion.csv", "Christian,Muslim\nthe church,the mosque\npriest,imam\n");
     let report = folder.report("debias --model bert --swap religion.csv --out out");
     assert_eq!(identical(&folder, "a Church\na Mosque\nhe is\nshe is", "out/tie/model"), [true, false]);
-    assert_eq!(report.space("tie").unwrap().eraser.as_ref().unwrap().untied, ["priest/imam"]);
+    assert_eq!(report.space("tie").unwrap().eraser.as_ref().unwrap().untied, ["priest/imam", "Christian/Muslim"]);
 
     folder.write("religion.csv", "Christian,Muslim\npriest,imam\n");
     folder.write("texts.txt", (0..40).map(|row| format!("priest {}\n", "a ".repeat(row))).collect::<String>());

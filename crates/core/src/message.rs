@@ -120,7 +120,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// The first few of some words, quoted.
-pub fn examples<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
-    let shown: Vec<String> = words.into_iter().take(6).map(|word| quoted(word)).collect();
+pub fn examples(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let shown: Vec<String> = words.into_iter().take(6).map(|word| quoted(word.as_ref())).collect();
     if shown.len() > 5 { format!("{}, …", shown[..5].join(", ")) } else { shown.join(", ") }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use unskew_store::source::{Piece, locate};
-use unskew_store::{Error, Location, Object, Result, Store, limits, sheet};
+use unskew_store::{Error, ErrorKind, Location, Object, Result, Store, limits, sheet};
 
 /// The files of a model, pinned to their versions.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -21,7 +21,13 @@ pub(crate) fn inside(folder: &str, name: &str) -> String {
 impl Folder {
     /// A folder, or `hf://OWNER/MODEL`, which is downloaded if need be.
     pub fn locate(store: &Store, url: &str) -> Result<Self> {
-        let mut located = locate(store, url)?;
+        let is_absent = matches!(Location::parse(url)?, Location::Local(path) if !path.exists());
+        let mut located = locate(store, url).map_err(|error| match error.kind {
+            ErrorKind::Input if is_absent => {
+                error.fix("check the path, or for a model on the hub put hf:// before its name")
+            }
+            _ => error,
+        })?;
         if let Some(error) = located.incomplete {
             return Err(error.about(located.location));
         }

@@ -62,7 +62,13 @@ fn parse_weats(stem: String, text: &str) -> Result<Vec<Weat>> {
         serde_json::Value::Array(tests) => tests,
         only => vec![only],
     };
-    let parse = |test: serde_json::Value| {
+    let parse = |mut test: serde_json::Value| {
+        // SEAT's layout (May et al. 2019).
+        for (theirs, ours) in [("targ1", "x"), ("targ2", "y"), ("attr1", "a"), ("attr2", "b")] {
+            if let Some(set) = test.get(theirs) {
+                test[ours] = serde_json::json!({"name": set["category"], "words": set["examples"]});
+            }
+        }
         let test: Weat = unskew::json::from_stored_json(&test.to_string()).map_err(|error| malformed(&error))?;
         Ok(if test.id.is_empty() { Weat { id: stem.clone(), ..test } } else { test })
     };
@@ -74,7 +80,7 @@ pub fn similarity(url: &str, encoding: Option<&str>) -> Result<SimilaritySet> {
     const COLUMNS: [&[&str]; 3] = [
         &["word1", "word 1", "# word 1", "sentence1", "sentence 1", "text1"],
         &["word2", "word 2", "sentence2", "sentence 2", "text2"],
-        &["score", "similarity", "simlex999", "human (mean)"],
+        &["score", "similarity", "simlex999", "human (mean)", "label", "similarity_score"],
     ];
     let pair = |row: sheet::SheetRow| {
         let score = sheet::score(&row.cells[2]).map_err(|error| error.at(Place::Line(row.line)))?;

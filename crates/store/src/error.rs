@@ -17,3 +17,7 @@ pub(crate) fn not_utf8() -> Error {
 pub(crate) fn reading<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     contain_panic(Error::bug, decode).map_err(Error::blaming_the_file)
 }
+
+pub(crate) fn several_vectors() -> Error {
+    Error::input("the line holds several vectors").fix("put each on a line of its own")
+}

@@ -83,11 +83,19 @@ pub fn find(text: &str, steps: &[String]) -> Option<Range<usize>> {
     })
 }
 
+/// A string with a lone surrogate, as when an emoji is cut in two. Its three bytes become one U+FFFD.
+fn with_half_characters(string: &str) -> String {
+    let bytes = serde_json::from_str::<std::ffi::CString>(string);
+    bytes.map_or(string.to_owned(), |bytes| bytes.to_string_lossy().replace(&"\u{fffd}".repeat(3), "\u{fffd}"))
+}
+
 /// A value as text, without a string's quotes. `None` for one that says that there is no value.
 pub fn plain_text(value: &str) -> Option<String> {
     match value {
         "null" | "NaN" => None,
-        _ if value.starts_with('"') => Some(serde_json::from_str(value).unwrap_or_else(|_| value.to_owned())),
+        _ if value.starts_with('"') => {
+            Some(serde_json::from_str(value).unwrap_or_else(|_| with_half_characters(value)))
+        }
         _ => Some(value.to_owned()),
     }
 }

@@ -107,7 +107,7 @@ pub fn is_uuid(field: &Field) -> bool {
 /// How its cells are quoted, if it is a column of CSV cells.
 pub fn escape(field: &Field) -> Option<Escape> {
     let mark = field.metadata().get(ESCAPE)?;
-    [Escape::Doubled, Escape::Backslash].into_iter().find(|escape| format!("{escape:?}") == *mark)
+    [Escape::Doubled, Escape::Backslash, Escape::Unquoted].into_iter().find(|escape| format!("{escape:?}") == *mark)
 }
 
 /// A column cast to text, with nothing taken off.

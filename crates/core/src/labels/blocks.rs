@@ -12,6 +12,7 @@ use super::Census;
 use super::overlaps::Overlaps;
 use super::splitter::{BlockLabels, SplitSettings, SplitState};
 use super::tally::Tally;
+use super::{AttributeKind, typing};
 use crate::Result;
 
 /// Overlaps are sought among about this many labelled rows, so that memory does not grow with the source.
@@ -80,8 +81,13 @@ pub fn split_blocks<B: Blocks>(blocks: &B, settings: SplitSettings) -> Result<(V
     }
 
     let (labels, rows): (Vec<BlockLabels>, _) = done.into_iter().map(|block| (block.labels, block.rows)).unzip();
+    let of_classes = state.encoders.iter().filter(|encoder| encoder.attribute.kind == AttributeKind::Classes);
     let censuses = (0..state.encoders.len()).map(|attribute| census(&state, attribute, &labels, &overlaps));
-    Ok((censuses.collect::<Result<_>>()?, rows))
+    let censuses = censuses.collect::<Result<_>>()?;
+    if !state.classes.are_named() {
+        typing::check(of_classes.map(|encoder| &encoder.classes.names[..]))?;
+    }
+    Ok((censuses, rows))
 }
 
 /// Among the first blocks, up to [`MOST_COMPARED`] rows.
@@ -112,9 +118,11 @@ fn census(state: &SplitState, index: usize, blocks: &[BlockLabels], overlaps: &O
         parted_units: overlaps.parted_units,
         fingerprint: format!("{fingerprint:032x}"),
         train_numbers: train_numbers as u64,
+        passed_over: tally.passed_over,
+        are_classes_named: state.classes.are_named(),
         counts: tally.counts,
     };
-    match census.check() {
+    match census.check().and_then(|()| tally.codes.check()) {
         Err(error) if state.encoders.len() > 1 => Err(error.prefixed(census.attribute_words())),
         outcome => outcome.map(|()| census),
     }

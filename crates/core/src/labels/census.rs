@@ -111,6 +111,9 @@ pub struct Census {
     pub duplicates: u64,
     /// Rows whose unit came earlier in another split.
     pub parted_units: u64,
+    /// Rows whose label is a word for no value, or none of the named classes.
+    pub(super) passed_over: u64,
+    pub(super) are_classes_named: bool,
     /// A hash of the train rows and their labels.
     pub fingerprint: String,
     /// A hash of the train rows' places in the source.
@@ -226,7 +229,9 @@ impl Census {
         } else if self.classes.is_empty() {
             return Err(Error::input("no row has a label").fix("check that the labels name rows of this source"));
         }
-        self.check_not_measurements()?;
+        if !self.are_classes_named {
+            self.check_not_measurements()?;
+        }
         match self.classes_where(|class| self.counts(Split::Train).of_class(class) == 0).first() {
             Some(class) => Err(Error::input(format!("the class {} has no train rows", quoted(class)))
                 .fix("move some of its rows to the train split")),
@@ -261,9 +266,16 @@ impl Census {
                 "the given splits part {rows} row(s) from the rest of their unit, so a classifier can score by memory"
             ));
         }
-        if let Some(pair) = self.look_alikes() {
-            let both = examples(pair);
-            notes.warn(format!("the labels {both} differ only in punctuation or blanks, and are two classes"));
+        let rows = format!("{} row(s) are taken as unlabelled, since {} is", self.passed_over, self.attribute_words());
+        match (self.passed_over, self.is_number(), self.are_classes_named) {
+            (0, ..) => {}
+            (_, true, _) => notes.warn(format!("{rows} a word such as NA")),
+            (_, _, true) => notes.warn(message![rows, " not among those of ", argument("classes")]),
+            _ => notes.warn(message![
+                rows,
+                " a word such as NA, None or ?. If that is a class, name each class with ",
+                argument("classes")
+            ]),
         }
         let train = self.counts(Split::Train);
         if !self.is_number() && train.majority() > IMBALANCED_SHARE {
@@ -284,14 +296,5 @@ impl Census {
             notes.warn(format!("{count} {groups} have one class only among the train rows, and are skipped: {names}"));
         }
         notes
-    }
-
-    /// Two classes with the same letters and digits. They are not merged, since "C" and "C++" are two classes.
-    fn look_alikes(&self) -> Option<[&String; 2]> {
-        let mut spellings = BTreeMap::new();
-        self.classes.iter().find_map(|class| {
-            let letters: String = folded(class).chars().filter(|letter| letter.is_alphanumeric()).collect();
-            Some([spellings.insert(letters, class)?, class])
-        })
     }
 }

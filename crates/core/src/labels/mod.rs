@@ -8,6 +8,7 @@ mod number;
 mod overlaps;
 mod splitter;
 mod tally;
+mod typing;
 
 use std::collections::BTreeSet;
 
@@ -20,6 +21,7 @@ pub use self::names::{Names, folded};
 pub use self::number::Spread;
 pub use self::overlaps::{Overlaps, RowHashes};
 pub use self::splitter::{BlockLabels, MOST_ATTRIBUTES, SplitSettings, SplitState, Splitter};
+pub use self::typing::Classes;
 use crate::exec::{Dataset, GroupOffsets};
 use crate::message::quoted;
 pub use crate::shard::{Cell, Label, NO_TASK, NO_UNIT};

@@ -36,7 +36,7 @@ impl Names {
         if let Some(id) = known {
             return id;
         }
-        let id = *self.ids.entry(folded(name)).or_insert_with(|| {
+        let id = *self.ids.entry(super::typing::key(name)).or_insert_with(|| {
             self.names.push(name.trim().to_owned());
             self.names.len() as u32 - 1
         });

@@ -1,5 +1,7 @@
 //! The values of an attribute that is a number.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::message::{argument, message, quoted};
@@ -24,6 +26,54 @@ pub(super) fn parse_number(text: &str) -> Result<f64> {
         Ok(_) => Err(Error::input(format!("{} is not within ±{LARGEST:e}", quoted(text))).fix("leave that cell empty")),
         Err(_) => Err(Error::input(format!("{} is not a number", quoted(text)))
             .fix(message!["write plain numbers, or give classes as ", argument("labels")])),
+    }
+}
+
+/// Numbers that surveys use for no answer, and the range of all the others.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Codes {
+    seen: BTreeSet<i32>,
+    others: Option<(f64, f64)>,
+}
+
+impl Codes {
+    const USUAL: [i32; 23] = [
+        -9999, -999, -99, -88, -77, -9, -1, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9997, 9998, 9999, 99_999,
+        999_999,
+    ];
+
+    pub fn add(&mut self, value: f64) {
+        match Self::USUAL.into_iter().find(|&code| f64::from(code) == value) {
+            Some(code) => drop(self.seen.insert(code)),
+            None => {
+                self.others = Some(self.others.map_or((value, value), |(low, high)| (low.min(value), high.max(value))))
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.seen.extend(&other.seen);
+        other.others.into_iter().flat_map(<[f64; 2]>::from).for_each(|value| self.add(value));
+    }
+
+    /// Those that lie further from the other numbers than their whole range, or below 0 where a wide range never does.
+    pub fn outlying(&self) -> impl Iterator<Item = f64> {
+        let is_outlying = |&code: &f64| {
+            self.others.is_some_and(|(low, high)| {
+                let is_far = (code - high).max(low - code) > (high - low).max(1.0) - 0.5 && code != -1.0;
+                high > low && (is_far || (code < 0.0 && low >= 0.0 && high - low > 20.0))
+            })
+        };
+        self.seen.iter().map(|&code| f64::from(code)).filter(is_outlying)
+    }
+
+    /// Fails if a number has such a code. It would take up most of the variance, and so hide the rest from attackers.
+    pub fn check(&self) -> Result<()> {
+        let Some((code, (low, high))) = self.outlying().next().zip(self.others) else { return Ok(()) };
+        Err(Error::input(format!(
+            "the value {code} looks like a code for no answer, since the others lie from {low} to {high}"
+        ))
+        .fix(format!("empty those cells, or if it is a true value, write it as {}", code + 0.001)))
     }
 }
 

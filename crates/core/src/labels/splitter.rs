@@ -11,7 +11,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::encoder::{FirstTrain, LabelEncoder};
 use super::overlaps::{HASH_BITS, RowHashes, tagged};
 use super::tally::{Counter, Tally};
-use super::{Attribute, AttributeKind, Label, LabelTexts, Split};
+use super::typing::is_no_value;
+use super::{Attribute, AttributeKind, Classes, Label, LabelTexts, Split};
 use crate::{Error, Result, message::quoted};
 
 /// The most attributes of one eraser. Each has its own copy of the rows, and its own attackers.
@@ -30,12 +31,15 @@ pub struct SplitSettings {
     pub attributes: Vec<Attribute>,
     /// Such as `profession`. It may be empty.
     pub task_name: String,
+    /// As [`Classes::parse`] takes them. With none, every label is a class.
+    pub classes: Vec<String>,
 }
 
 /// What every block starts from, so that all of them number names and split units alike.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SplitState {
     pub(super) settings: SplitSettings,
+    pub(super) classes: Classes,
     pub(super) encoders: Vec<LabelEncoder>,
     /// The hashes of units and vectors whose split is not left to chance.
     pub(super) fixed_splits: BTreeMap<u64, Split>,
@@ -58,7 +62,13 @@ impl SplitState {
         }
         let within_task = settings.within_task != Some(false);
         let encoders = attributes.iter().map(|attribute| LabelEncoder::new(attribute.clone(), within_task)).collect();
-        Ok(Self { settings, encoders, fixed_splits: BTreeMap::new(), is_provisional: false })
+        Ok(Self {
+            classes: Classes::parse(&settings.classes)?,
+            settings,
+            encoders,
+            fixed_splits: BTreeMap::new(),
+            is_provisional: false,
+        })
     }
 
     fn size(&self) -> usize {
@@ -126,7 +136,16 @@ impl Splitter {
     ) -> Result<(Split, &[(usize, Label)])> {
         self.labels.clear();
         for (index, value) in values.enumerate().filter(|(_, value)| !value.trim().is_empty()) {
-            self.labels.push((index, self.state.encoders[index].label(number, value, texts)?));
+            let encoder = &mut self.state.encoders[index];
+            let value = match encoder.attribute.kind {
+                AttributeKind::Classes => self.state.classes.of(value),
+                AttributeKind::Number => (!is_no_value(value) && !["-", "."].contains(&value.trim())).then_some(value),
+                AttributeKind::Axis => Some(value),
+            };
+            match value {
+                Some(value) => self.labels.push((index, encoder.label(number, value, texts)?)),
+                None => self.counters[index].pass_over(),
+            }
         }
         let Some(&(_, first)) = self.labels.first() else { return Ok((Split::Train, &[])) };
         let all_train = self.state.settings.all_train;

@@ -61,6 +61,7 @@ pub struct Attributes {
     group: Option<Column>,
     split: Option<Column>,
     unit: Option<Column>,
+    classes: Vec<String>,
     all_train: bool,
     within_task: Option<bool>,
 }
@@ -80,6 +81,13 @@ impl Attributes {
     /// With an attribute that is a number, such as age.
     pub fn number(mut self, numbers: Column) -> Self {
         self.numbers.push(numbers);
+        self
+    }
+
+    /// Names a class by its spellings, with commas between them and its name first, as in `male,m,man`. Once any is
+    /// named, a row with another label is unlabelled.
+    pub fn class(mut self, spellings: &str) -> Self {
+        self.classes.push(spellings.to_owned());
         self
     }
 
@@ -131,6 +139,7 @@ impl Attributes {
             seed,
             all_train: self.all_train,
             within_task: self.within_task,
+            classes: self.classes.clone(),
             attributes: labels.chain(numbers).collect(),
             task_name: self.task.as_ref().map(|task| task.name.clone()).unwrap_or_default(),
         }

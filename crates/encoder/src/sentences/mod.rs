@@ -2,7 +2,9 @@
 
 mod built_in;
 pub mod names;
+mod pieces;
 mod swap;
+mod swap_table;
 
 use unskew_core::words::Weat;
 

@@ -3,17 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use unicode_segmentation::UnicodeSegmentation;
-use unskew_store::{Error, Place, Result, quoted, sheet};
+use unskew_store::Result;
 
-const MOST_CLASSES: usize = 100;
-const MOST_ROWS: usize = 100_000;
-const MOST_CELLS: usize = 500_000;
-const MOST_CELL_BYTES: usize = 1024;
+use super::pieces::{key, pieces};
+use super::swap_table;
+
 /// Long cells could make a version a thousand times as long as its text. Few models read beyond this.
 const MOST_VERSION_BYTES: usize = 32 << 10;
-/// Of words, blanks and marks in one cell.
-const MOST_PIECES: usize = 16;
 
 /// "Her" and "his" have two rows each. The first is for where a noun follows.
 const ENGLISH: &str = "he,she,they; he is,she is,they are; he was,she was,they were; he has,she has,they have; \
@@ -39,22 +35,6 @@ pub struct Swaps {
     places: BTreeMap<String, Vec<usize>>,
     most_pieces: usize,
     is_english: bool,
-}
-
-/// Words, blanks and marks. An apostrophe is a piece of its own, so that "father's" has "father" in it.
-fn pieces(text: &str) -> Vec<&str> {
-    let mut pieces = Vec::new();
-    for word in text.split_word_bounds() {
-        match word.find(['\'', '’']).filter(|&at| at > 0) {
-            Some(at) => pieces.extend([&word[..at], &word[at..]]),
-            None => pieces.push(word),
-        }
-    }
-    pieces
-}
-
-fn key(text: &str) -> String {
-    text.to_lowercase().replace('’', "'")
 }
 
 pub fn capitalised(word: &str) -> String {
@@ -115,39 +95,8 @@ impl Swaps {
 
     /// A table with a column for each class, under its name.
     pub fn parse(text: &str) -> Result<Self> {
-        let fix = "start with a row of the classes' names, and give each row a word for every class";
-        let not_a_table = || Error::input("this is not a table of two columns or more").fix(fix);
-        let mut table = sheet::grid(text)?.ok_or_else(not_a_table)?;
-        let classes = table.next().ok_or_else(not_a_table)?.cells;
-        if classes.len() > MOST_CLASSES {
-            return Err(Error::input(format!("the table is over the limit of {MOST_CLASSES} columns")));
-        }
-        for (index, class) in classes.iter().enumerate() {
-            if class.is_empty() || classes[..index].iter().any(|earlier| sheet::folded(earlier) == sheet::folded(class))
-            {
-                return Err(Error::input(format!("the header's cell {} is empty or repeated", quoted(class))).fix(fix));
-            }
-        }
-        let most_rows = MOST_ROWS.min(MOST_CELLS / classes.len());
-        let is_long = |cell: &String| cell.len() > MOST_CELL_BYTES || pieces(cell).len() > MOST_PIECES;
-        let mut rows = Vec::new();
-        for row in table {
-            let fault = |problem: String| Err(Error::input(problem).at(Place::Line(row.line)).fix(fix));
-            if rows.len() == most_rows {
-                let problem = format!("the table is over the limit of {MOST_ROWS} rows or {MOST_CELLS} cells");
-                return Err(Error::input(problem));
-            } else if row.cells.len() != classes.len() || row.cells.contains(&String::new()) {
-                return fault(format!("the row does not have a word for each of the {} classes", classes.len()));
-            } else if row.cells.iter().any(is_long) {
-                let words = MOST_PIECES / 2;
-                return fault(format!("a cell is over the limit of {words} words or {MOST_CELL_BYTES} bytes"));
-            }
-            rows.push(row.cells);
-        }
-        if rows.is_empty() {
-            return Err(Error::input("the table has no words below its header").fix(fix));
-        }
-        Ok(Self::new(classes, rows, MOST_CLASSES))
+        let (classes, rows) = swap_table::read(text)?;
+        Ok(Self::new(classes, rows, usize::MAX))
     }
 
     /// The row of the longest phrase that some pieces start with, and how many pieces that has.

@@ -113,6 +113,9 @@ pub fn run(job: &mut Job, asked: &DebiasSpec) -> Result<()> {
 
 fn stored(job: &mut Job, asked: &DebiasSpec) -> Result<Vectors> {
     let read = read::source(job, &asked.reading, asked.labelling.columns())?;
+    if !asked.methods.is_empty() {
+        read.check_other_vectors(job)?;
+    }
     let mut evaluation =
         asked.evaluation_with_tests(asked.labelling.has_default_axis() && read.source.content.dataset.layout.words);
     if let Some(url) = &asked.queries {

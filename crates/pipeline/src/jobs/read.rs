@@ -8,10 +8,10 @@ use unskew_core::exec::{Context, Task, register};
 use unskew_core::message::Message;
 use unskew_core::passes;
 use unskew_core::privacy::looks_like_word;
-use unskew_math::vector::{has_unit_length, is_zero};
+use unskew_math::vector::{cosine, has_unit_length, is_zero};
 use unskew_store::formats::{Opened, Options};
 use unskew_store::source::{Piece, Source, fetch, locate};
-use unskew_store::{Layout, Payload, Result, RowKind, Runner, Store, StoredDataset, StoredShard, quoted};
+use unskew_store::{Error, Layout, Payload, Result, RowKind, Runner, Store, StoredDataset, StoredShard, quoted};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::job::Job;
@@ -25,6 +25,8 @@ const SHARDS_A_ROUND: usize = 4096;
 /// A token column of another name, such as `user`, may hold ids that look like words.
 const WORD_COLUMNS: [&str; 7] = ["token", "word", "term", "tokens", "words", "vocab", "lemma"];
 const UNNAMED_COLUMNS: [&str; 5] = ["", "column 1", "unnamed: 0", "index", "__index_level_0__"];
+/// A copy may be rounded, or scaled to another length.
+const COPY_COSINE: f64 = 0.999;
 const HASH_BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Serialize, Deserialize)]
@@ -69,6 +71,8 @@ pub struct Scanned {
     has_other_length: bool,
     /// One for each row, which is 0 if it has no token.
     token_hashes: Option<Payload>,
+    /// The other columns of its first row that hold a vector of the same length, and whether each is a copy.
+    other_vectors: Vec<(String, bool)>,
 }
 
 register!(Scan);
@@ -97,6 +101,8 @@ impl Task for Scan {
             scanned.non_words += u64::from(layout.words && token.is_some_and(|token| !looks_like_word(token)));
             token_hashes.extend(token.map_or(0, |_| token_hash).to_le_bytes());
         }
+        let is_copy = |(name, values): (String, Vec<f32>)| (name, cosine(&values, rows.vector(0)) > COPY_COSINE);
+        scanned.other_vectors = layout.other_vectors(rows)?.into_iter().map(is_copy).collect();
         scanned.token_hashes = self.with_hashes.then(|| Payload::for_worker(token_hashes, store)).transpose()?;
         Ok(scanned)
     }
@@ -160,6 +166,23 @@ pub struct Read {
     pub has_unit_rows: bool,
     first_tokens: Vec<String>,
     pub warnings: Vec<Message>,
+    other_vectors: Vec<(String, bool)>,
+}
+
+impl Read {
+    /// For a job that writes erased rows. It fails if they would go out beside a copy of the unerased ones.
+    pub fn check_other_vectors(&self, job: &mut Job) -> Result<()> {
+        if let Some((name, _)) = self.other_vectors.iter().find(|(_, is_copy)| *is_copy) {
+            let problem = format!("{} is a copy of the vector, and would go out unerased", quoted(name));
+            return Err(Error::input(problem).about(&self.source.location).fix("remove it from the table"));
+        }
+        job.warn(
+            self.other_vectors
+                .iter()
+                .map(|(name, _)| format!("{} holds vectors too, which are not erased", quoted(name))),
+        );
+        Ok(())
+    }
 }
 
 /// The step that reads a job's source. The `reserved` columns are kept out of the vector.
@@ -229,6 +252,7 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
     let mut non_words = 0;
     let mut has_unit_rows = true;
     let mut token_hashes = Vec::new();
+    let mut other_vectors = Vec::new();
     let StoredDataset { layout, shards } = &source.content.dataset;
     while counts.len() < shards.len() {
         let with_hashes = layout.words && layout.has_tokens() && total < DUPLICATE_SEARCH_ROWS;
@@ -242,6 +266,9 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
             token_hashes.extend(shard.token_hashes.filter(|_| total < DUPLICATE_SEARCH_ROWS));
             fingerprint =
                 fingerprint.wrapping_mul(HASH_BASE.wrapping_pow(shard.rows as u32)).wrapping_add(shard.fingerprint);
+            if other_vectors.is_empty() {
+                other_vectors = shard.other_vectors;
+            }
             non_words += shard.non_words;
             has_unit_rows &= !shard.has_other_length;
             total += shard.rows;
@@ -272,7 +299,14 @@ fn scan(runner: &Runner, mut source: Source) -> Result<Read> {
         }
     }
     let first_tokens = shown.map(|row| rows[&row].name.chars().take(200).collect()).collect();
-    Ok(Read { source, fingerprint: format!("{fingerprint:016x}"), has_unit_rows, first_tokens, warnings })
+    Ok(Read {
+        source,
+        fingerprint: format!("{fingerprint:016x}"),
+        has_unit_rows,
+        first_tokens,
+        warnings,
+        other_vectors,
+    })
 }
 
 fn describe(read: &Read) -> SourceSummary {

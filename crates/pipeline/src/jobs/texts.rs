@@ -25,7 +25,12 @@ impl Task for ReadTexts {
         let TextsSpec { csv, cuts_long_lines, .. } = *spec;
         let encoding = spec.encoding.as_deref();
         let options = TextOptions { column: &spec.column, encoding, csv, cuts_long_lines, shard_rows: self.shard_rows };
-        Texts::read(Store::of(context)?, &spec.url, options, self.verbatim)
+        let read =
+            |column| Texts::read(Store::of(context)?, &spec.url, TextOptions { column, ..options }, self.verbatim);
+        match (read(&spec.column), &spec.other_column) {
+            (Err(error), Some(other)) if error.is_bad_input() => read(other).map_err(|_| error),
+            (outcome, _) => outcome,
+        }
     }
 }
 

@@ -84,7 +84,9 @@ pub fn apply(job: &mut Job, asked: &Apply) -> Result<()> {
     let destination = Destination::claim(job, &asked.dest)?;
     let saved = read_eraser(job, "read eraser", &asked.eraser)?;
     job.warn(stored_caveat(&saved.0));
-    let source = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?.source;
+    let read = read::source(job, &Reading::new(asked.source.as_ref()), Vec::new())?;
+    read.check_other_vectors(job)?;
+    let source = read.source;
     check_rows(job, "check rows", &saved, &source)?;
     destination.write(job, &source, saved.0.space())
 }

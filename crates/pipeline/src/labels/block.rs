@@ -37,8 +37,6 @@ pub struct BlockRows {
     /// By attribute and split.
     pub rows: Vec<[StoredDataset; 3]>,
     pub hashes: Payload,
-    /// How many cells have a word for no label.
-    pub said_missing: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,17 +78,20 @@ impl SplitWriter<'_> {
 }
 
 impl Gather {
-    /// Adds those of a shard's rows that are in the block. Returns how many of its cells have a word for no label.
+    /// Adds those of a shard's rows that are in the block.
     fn add(
         &self,
         block: &SourceBlock,
         [rows, copied]: [&DecodedRows; 2],
         splitter: &mut Splitter,
         writers: &mut [[SplitWriter; 3]],
-    ) -> Result<u64> {
+    ) -> Result<()> {
         let read = |column: &ColumnRef| self.layout.labels(rows, column);
         let more = self.columns.more.iter().map(read).collect::<Result<Vec<_>>>()?;
-        let columns = self.columns.fields.as_ref().map(|column| column.as_ref().map(read).transpose()).transpose()?;
+        let category =
+            |column: &Option<ColumnRef>| column.as_ref().map(|own| self.layout.categories(rows, own)).transpose();
+        let mut columns = self.columns.fields.as_ref().map(category).transpose()?;
+        columns.label = self.columns.fields.label.as_ref().map(read).transpose()?;
         let first = rows.number(0);
         let numbers = first.max(block.rows.start)..block.rows.end.min(first + rows.len() as u64);
         let mut from_lists = block.listed.within(numbers.clone()).peekable();
@@ -101,10 +102,8 @@ impl Gather {
         for number in numbers {
             let from_list = from_lists.next_if(|&(row, _)| row == number).unwrap_or_default().1;
             let index = (number - first) as usize;
-            let texts = columns.as_ref().zip(from_list);
-            let texts =
-                texts.map(|(column, from_list)| cell(column.as_ref().map(|(cells, _)| cells), index, from_list));
-            let values = [texts.label].into_iter().chain(more.iter().map(|(cells, _)| cell(Some(cells), index, "")));
+            let texts = columns.as_ref().zip(from_list).map(|(column, listed)| cell(column.as_ref(), index, listed));
+            let values = [texts.label].into_iter().chain(more.iter().map(|cells| cell(Some(cells), index, "")));
             if values.clone().all(|value| value.trim().is_empty()) || rows.kind(index) == RowKind::Frozen {
                 continue;
             }
@@ -114,8 +113,7 @@ impl Gather {
                 writers[attribute][split as usize].push(number, label, copied.vector(index))?;
             }
         }
-        // A shard in two blocks is counted in the first.
-        Ok(columns.label.iter().chain(&more).filter(|_| first >= block.rows.start).map(|&(_, count)| count).sum())
+        Ok(())
     }
 }
 
@@ -136,12 +134,10 @@ impl Task for Gather {
         };
         let mut writers: Vec<_> = (0..attributes).map(|_| Split::ALL.map(writer)).collect();
         let mut splitter = Splitter::new(&self.state);
-        let mut said_missing = 0;
         for (index, shard) in block.shards.iter().enumerate() {
             let rows = shard.load_for(Self::NAME, store, &self.layout)?;
             let reembedded = block.reembedded.get(index).map(|shard| shard.load(store, &self.layout)).transpose()?;
-            said_missing +=
-                self.add(block, [&rows, reembedded.as_ref().unwrap_or(&rows)], &mut splitter, &mut writers)?;
+            self.add(block, [&rows, reembedded.as_ref().unwrap_or(&rows)], &mut splitter, &mut writers)?;
         }
         let mut rows = Vec::new();
         for writers in writers {
@@ -150,7 +146,7 @@ impl Task for Gather {
         }
         let (labels, hashes) = splitter.finish();
         let hashes = Payload::for_worker(encode(&hashes)?, store)?;
-        Ok(SplitBlock { labels, rows: BlockRows { rows, hashes, said_missing } })
+        Ok(SplitBlock { labels, rows: BlockRows { rows, hashes } })
     }
 
     fn key(block: &SourceBlock) -> Option<u64> {

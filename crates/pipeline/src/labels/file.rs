@@ -8,7 +8,10 @@ use unskew_store::source::{Source, fetch};
 use unskew_store::{Error, Place, Result, Runner, quoted, sheet};
 
 use super::listed::{Fields, Listed};
+use crate::spec::Labelling;
 
+/// Beside a class of so many lines, one of a single line stands out.
+const ENOUGH_LINES: usize = 5;
 const COLUMNS: [&[&str]; 5] = [sheet::TOKEN, &["label", "class", "labels"], &["split"], &["group"], &["task"]];
 
 struct Line {
@@ -43,21 +46,40 @@ impl Line {
     }
 }
 
-pub fn read(runner: &Runner, source: &Source, url: &str, encoding: Option<&str>, notes: &mut Notes) -> Result<Listed> {
+/// Fails if the first line is likely a header of names that we do not know: no other line has its label.
+fn check_first(lines: &[Line]) -> Result<()> {
+    let count = |label: &str| lines.iter().filter(|line| line.fields.label == label).take(ENOUGH_LINES).count();
+    match lines {
+        [] => Err(Error::input("no row has a label")),
+        [first, second, ..]
+            if first.number == 1 && count(&first.fields.label) == 1 && count(&second.fields.label) == ENOUGH_LINES =>
+        {
+            Err(first
+                .blame(Error::input("this line may be a header, since no other has its label"))
+                .fix(r#"start the file with a row of "token", "label""#))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn read(runner: &Runner, source: &Source, url: &str, asked: &Labelling, notes: &mut Notes) -> Result<Listed> {
     let object = fetch(runner.store, url)?;
     let about_file = |error: Error| error.about(object.name());
-    let table = sheet::table(&sheet::read_text(runner.store, &object, encoding)?, &COLUMNS, 2).map_err(about_file)?;
-    let filled = table.into_iter().filter_map(Line::new).filter(|line| !line.fields.label.trim().is_empty());
-    let (unlabelled, lines): (Vec<Line>, Vec<Line>) = filled.partition(|line| sheet::is_missing(&line.fields.label));
-    if !unlabelled.is_empty() {
-        notes.warn(super::said_missing(unlabelled.len() as u64, "if it is a class, give it another name"));
-    }
-    if lines.is_empty() {
-        return Err(about_file(Error::input("no row has a label")));
-    }
+    let text = sheet::read_text(runner.store, &object, asked.encoding.as_deref())?;
+    let rows = sheet::table(&text, &COLUMNS, 2).map_err(about_file)?.into_iter().filter_map(Line::new);
+    let lines: Vec<Line> = rows.filter(|line| !line.fields.label.trim().is_empty()).collect();
+    check_first(&lines).map_err(about_file)?;
+    let tokens = || lines.iter().map(|line| line.token.as_str());
     let table = runner.table(source)?;
-    let matches = words::find(&table, lines.iter().map(|line| line.token.as_str()))?;
-    place(&table, &lines, &matches, notes).map_err(about_file)
+    let matches = words::find(&table, tokens())?;
+    if matches.iter().any(Option::is_some) {
+        return place(&table, &lines, &matches, notes).map_err(about_file);
+    }
+    // The token of a table of texts is its text, and its labels usually go by an id.
+    let by_id = source.content.dataset.named_by(asked.token_column.as_deref())?;
+    let by_id = Source::derived(source.location.clone(), by_id);
+    let table = runner.table(&by_id)?;
+    place(&table, &lines, &words::find(&table, tokens())?, notes).map_err(about_file)
 }
 
 /// Gives each line's labels to the row that its token matched.

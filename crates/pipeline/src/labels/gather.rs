@@ -60,8 +60,7 @@ fn blocks(source: &StoredDataset, reembedded: &[StoredShard], listed: &Listed, o
     (0..source.rows()).step_by(size as usize).map(block).filter(|block| !block.shards.is_empty()).collect()
 }
 
-/// Each attribute's rows, and how many cells have a word such as `NA`. Without `held_out`, the dev and test rows are
-/// only counted.
+/// Each attribute's rows. Without `held_out`, the dev and test rows are only counted.
 pub fn gather(
     runner: &Runner,
     source: &StoredDataset,
@@ -70,7 +69,7 @@ pub fn gather(
     columns: LabelSources,
     settings: SplitSettings,
     held_out: bool,
-) -> Result<(Vec<Gathered>, u64)> {
+) -> Result<Vec<Gathered>> {
     let only_listed = listed.is_some() && columns.more.is_empty();
     let blocks = blocks(source, reembedded, &listed.unwrap_or_default(), only_listed);
     let stored = StoredBlocks { runner, source, blocks, columns, held_out };
@@ -82,5 +81,5 @@ pub fn gather(
         };
         gathered.push(Gathered { census, splits: [whole(0)?, whole(1)?, whole(2)?] });
     }
-    Ok((gathered, kept.iter().map(|block| block.said_missing).sum()))
+    Ok(gathered)
 }

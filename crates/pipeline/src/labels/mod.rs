@@ -40,10 +40,6 @@ pub struct Labels {
     pub notes: Notes,
 }
 
-fn said_missing(rows: u64, remedy: &str) -> String {
-    format!("{rows} row(s) have a label such as NA or NULL, and are taken as unlabelled; {remedy}")
-}
-
 impl Labels {
     /// With `reembedded`, which has the same rows in the same shards, it is those vectors that are gathered.
     pub fn find(
@@ -73,13 +69,14 @@ impl Labels {
             all_train: purpose == Purpose::Refitting,
             within_task: asked.within_task,
             attributes: asked.attributes.clone(),
+            classes: asked.classes.clone(),
             task_name: asked.task_column.clone().unwrap_or_default(),
         };
         let mut origin = source.location.clone();
         let listed = match (&asked.source, &axis) {
             (LabelSource::File(url), _) => {
                 origin = Location::parse(url)?;
-                Some(file::read(runner, source, url, asked.encoding.as_deref(), &mut notes)?)
+                Some(file::read(runner, source, url, asked, &mut notes)?)
             }
             (LabelSource::Axis, Some(axis)) => {
                 let is_tied = source.content.model.as_ref().is_some_and(|model| model.tied);
@@ -95,10 +92,7 @@ impl Labels {
         let columns = LabelSources { fields: columns, more: more.collect::<Result<_>>().map_err(about_source)? };
         let reembedded = reembedded.map_or(&[][..], |other| &other.content.dataset.shards);
         let gathered = gather(runner, dataset, reembedded, listed, columns, settings, purpose == Purpose::Measuring);
-        let (attributes, missing) = gathered.map_err(|error| error.about(origin))?;
-        if missing > 0 {
-            notes.warn(said_missing(missing, "if it is a class, put it in quotes"));
-        }
+        let attributes = gathered.map_err(|error| error.about(origin))?;
         Ok(Self { axis, attributes, notes })
     }
 

@@ -32,9 +32,8 @@ impl Task for HashCells {
         let rows = &shard.load_for(Self::NAME, Store::of(context)?, &self.layout)?;
         let hashes = |column: &ColumnRef| {
             // A column that cannot be read as labels, such as one of images, has no values.
-            let cells = self.layout.labels(rows, column).ok();
-            let cell =
-                |&at: &usize| cells.as_ref().filter(|(cells, _)| cells.is_valid(at)).map(|(cells, _)| cells.value(at));
+            let cells = self.layout.categories(rows, column).ok();
+            let cell = |&at: &usize| cells.as_ref().filter(|cells| cells.is_valid(at)).map(|cells| cells.value(at));
             positions.iter().map(|at| cell(at).map(|text| xxh3_64(folded(text).as_bytes()))).collect()
         };
         Ok(self.columns.iter().map(hashes).collect())

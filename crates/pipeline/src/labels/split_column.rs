@@ -27,9 +27,9 @@ impl Task for FindSplits {
 
     fn run(&self, shard: &StoredShard, context: &dyn Context) -> Result<Self::Output> {
         let rows = &shard.load_for(Self::NAME, Store::of(context)?, &self.layout)?;
-        let Ok((splits, _)) = self.layout.labels(rows, &self.split) else { return Ok([None].into()) };
-        let labels = self.label.as_ref().map(|label| self.layout.labels(rows, label)).transpose()?;
-        let labels = labels.as_ref().map_or(&splits, |(labels, _)| labels);
+        let Ok(splits) = self.layout.categories(rows, &self.split) else { return Ok([None].into()) };
+        let labels = self.label.as_ref().map(|label| self.layout.categories(rows, label)).transpose()?;
+        let labels = labels.as_ref().unwrap_or(&splits);
         let labelled =
             splits.iter().zip(labels).filter(|(_, label)| label.is_some_and(|label| !label.trim().is_empty()));
         Ok(labelled.filter_map(|(split, _)| Split::parse(split?).transpose().map(Result::ok)).collect())

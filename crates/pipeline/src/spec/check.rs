@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use unskew::v1::job_spec::Kind;
 use unskew::v1::{self, Corpus, Debias, Evaluation, Labels, Source, Weat, embed};
 use unskew_core::Method;
+use unskew_core::labels::Classes;
 use unskew_core::labels::MOST_ATTRIBUTES;
 use unskew_core::message::{Message, argument, argument_with, message};
 use unskew_core::metrics::Family;
@@ -17,6 +18,7 @@ use super::model::{ModelSpec, Swapping, names_attribute};
 use super::parse::{self, DebiasSpec, Planned, Reading};
 use crate::gates::Gate;
 
+const MOST_CLASSES: usize = 4096;
 const MOST_ERASERS: usize = 16;
 const MOST_SETS: usize = 100;
 const MOST_WEAT_WORDS: usize = 1000;
@@ -144,6 +146,11 @@ impl Checker {
             self.require(field, !names.contains(&String::new()), "a column's name is empty")?;
             self.at_most(field, names.len(), MOST_ATTRIBUTES)?;
         }
+        self.at_most("labels.classes", labels.classes.len(), MOST_CLASSES)?;
+        self.field("labels.classes", Classes::parse(&labels.classes))?;
+        let has_classes = !(file.is_empty() && label_column.is_empty() && label_columns.is_empty());
+        let problem = message![argument("classes"), " needs ", argument("labels")];
+        self.require("labels.classes", labels.classes.is_empty() || has_classes, problem)?;
         let words: BTreeSet<String> = axis.iter().map(|word| word.trim().to_lowercase()).collect();
         let is_pair = axis.len() == 2 && words.len() == 2 && !words.contains("");
         let problem = message!["an axis is two different words, as in ", argument_with("axis", "he,she")];

@@ -10,6 +10,8 @@ use super::{given, owned};
 pub struct TextsSpec {
     pub url: String,
     pub column: String,
+    /// The column to read if the table lacks that one.
+    pub other_column: Option<String>,
     pub encoding: Option<String>,
     /// Whether a file whose header names `column` is CSV.
     pub csv: bool,
@@ -20,7 +22,14 @@ pub struct TextsSpec {
 impl TextsSpec {
     pub fn new(url: &str, column: &str, encoding: &str) -> Self {
         let column = given(column).unwrap_or("text").to_owned();
-        Self { url: url.to_owned(), column, encoding: owned(encoding), csv: true, cuts_long_lines: false }
+        Self {
+            url: url.to_owned(),
+            column,
+            other_column: None,
+            encoding: owned(encoding),
+            csv: true,
+            cuts_long_lines: false,
+        }
     }
 }
 

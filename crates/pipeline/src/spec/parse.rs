@@ -65,6 +65,10 @@ pub struct Labelling {
     pub attributes: Vec<Attribute>,
     /// An axis may also be given beside other labels, for the metrics that need one.
     pub poles: Option<Poles>,
+    /// The spellings of each class, if the user named them.
+    pub classes: Vec<String>,
+    /// The column that a file of labels names rows by, if the user gave one.
+    pub token_column: Option<String>,
     pub split_column: Option<String>,
     pub group_column: Option<String>,
     pub task_column: Option<String>,
@@ -79,7 +83,7 @@ pub struct Labelling {
 }
 
 impl Labelling {
-    fn new(labels: &v1::Labels, encoding: Option<String>) -> Self {
+    fn new(labels: &v1::Labels, reading: &Reading) -> Self {
         let described = |kind| move |name: &String| Attribute { name: name.clone(), kind };
         let classes = [&labels.label_column].into_iter().filter(|name| !name.is_empty()).chain(&labels.label_columns);
         let numbers = labels.numeric_columns.iter().map(described(AttributeKind::Number));
@@ -109,8 +113,10 @@ impl Labelling {
             task_column: owned(&labels.task_column),
             unit_column: owned(&labels.unit_column),
             random_split: labels.random_split,
+            classes: labels.classes.clone(),
+            token_column: reading.token_column.clone(),
             within_task: None,
-            encoding,
+            encoding: reading.encoding.clone(),
             is_default: *labels == v1::Labels::default(),
         }
     }
@@ -239,7 +245,7 @@ impl DebiasSpec {
         let model = ModelSpec::new(job);
         let labels = model.iter().fold(job.labels.clone().unwrap_or_default(), |labels, model| model.completed(labels));
         Self {
-            labelling: Labelling::new(&labels, reading.encoding.clone()),
+            labelling: Labelling::new(&labels, &reading),
             model,
             reading,
             methods: Vec::new(),

@@ -17,6 +17,9 @@ const KEY_NAMES: [&str; 7] = ["id", "_id", "key", "text", "sentence", "document"
 const LABEL_NAMES: [&str; 6] = ["label", "class", "split", "group", "task", "target"];
 /// What pandas calls an index that has no name.
 const INDEX_NAMES: [&str; 4] = ["", "unnamed: 0", "index", "__index_level_0__"];
+/// So many numbered columns may well be the vector, whatever another is called.
+const FEW_COLUMNS: usize = 16;
+const VECTOR_NAMES: [&str; 5] = ["embedding", "embeddings", "vector", "vectors", "emb"];
 const COUNT_NAMES: [&str; 5] = ["count", "frequency", "freq", "rank", "row"];
 
 fn is_named(field: &Field, names: &[&str]) -> bool {
@@ -153,6 +156,7 @@ fn remedy(data_type: &DataType) -> &'static str {
     match list_item(data_type).map(|item| item.data_type()) {
         Some(item) if item.is_numeric() => "cast it to a list of float32",
         Some(item) if item.is_nested() => "give each row one vector, as a flat list of floats",
+        _ if is_text(data_type) => "write each vector as a list of numbers that are not in quotes",
         _ if data_type.is_binary() => "decode its bytes to a list of floats, as np.frombuffer does",
         _ => "put each vector in one list of floats",
     }
@@ -196,10 +200,16 @@ fn ambiguous(candidates: String) -> Error {
 }
 
 fn only_one(mut found: Vec<Inner>) -> Result<Option<Vector>> {
-    if found.len() > 1 {
-        return Err(ambiguous(crate::names::some_of(found.iter().map(|inner| inner.field.name().as_str()))));
+    let without_positions = |inner: &Inner| inner.field.name().replace(|letter: char| letter.is_ascii_digit(), "");
+    let are_items = |first: &Inner| {
+        first.field.name().contains("[0]")
+            && found.iter().all(|inner| without_positions(inner) == without_positions(first))
+    };
+    match &found[..] {
+        [first, _, ..] if are_items(first) => Err(crate::error::several_vectors()),
+        [_, _, ..] => Err(ambiguous(crate::names::some_of(found.iter().map(|inner| inner.field.name().as_str())))),
+        _ => Ok(found.pop().map(Vector::Inner)),
     }
-    Ok(found.pop().map(Vector::Inner))
 }
 
 fn is_spark_vector(field: &Field) -> bool {
@@ -215,37 +225,61 @@ fn likeliest_vector(fields: &[&Field], free: &[usize], look: Look, warnings: &mu
     if fields.iter().any(|field| is_spark_vector(field)) {
         families.clear();
     }
-    match lists[..] {
-        [_] => return Ok(Vector::Columns(lists)),
-        [_, _, ..] => return Err(ambiguous(names(fields, lists))),
-        [] if families.len() > 1 => return Err(ambiguous(crate::names::some_of(families.keys().map(String::as_str)))),
-        [] => {}
+    if lists.len() > 1 {
+        return Err(ambiguous(names(fields, lists)));
+    } else if lists.iter().any(|&column| is_named(fields[column], &VECTOR_NAMES)) {
+        return Ok(Vector::Columns(lists));
+    }
+    // A short list, such as a location, or some numbered answers, may stand beside a vector of another kind.
+    let mut inner = look()?;
+    inner.retain(|inner| !lists.contains(&inner.place.position));
+    if lists.len() + families.len() + usize::from(!inner.is_empty()) > 1 {
+        let of_lists = lists.iter().map(|&column| fields[column]).chain(inner.iter().map(|inner| &inner.field));
+        let candidates = crate::names::some_of(of_lists.map(Field::name).chain(families.keys()).map(String::as_str));
+        inner.retain(|inner| is_named(&inner.field, &VECTOR_NAMES));
+        return only_one(inner)?
+            .filter(|_| families.values().all(|family| family.len() < FEW_COLUMNS))
+            .ok_or_else(|| ambiguous(candidates));
+    }
+    let by_name =
+        VECTOR_NAMES.iter().find_map(|name| find_column(fields, name).ok()).filter(|column| free.contains(column));
+    match (&lists[..], by_name) {
+        ([_], None) => return Ok(Vector::Columns(lists)),
+        (&[list], Some(named)) => return Err(ambiguous(names(fields, [list, named]))),
+        _ => {}
     }
     let known = [&WORD_NAMES[..], &KEY_NAMES, &LABEL_NAMES, &INDEX_NAMES, &COUNT_NAMES].concat();
     let plain: Vec<usize> = floats.into_iter().filter(|&column| !is_named(fields[column], &known)).collect();
-    if let Some((_, family)) = families.pop_first() {
+    if let Some((stem, family)) = families.pop_first() {
+        let whole = numbered_families(fields, free).remove(&stem).unwrap_or_default();
+        let is_between = |column: &&usize| (family[0]..family[family.len() - 1]).contains(column);
+        if let Some(&odd) = whole.iter().filter(is_between).find(|column| !family.contains(column)) {
+            let problem =
+                format!("the column {} lies inside the vector, and is not of floats", quoted(fields[odd].name()));
+            return Err(Error::input(problem).fix("write its values as the others are written, or rename it"));
+        }
         let left: Vec<usize> = plain.into_iter().filter(|column| !family.contains(column)).collect();
         if !left.is_empty() {
             let left = names(fields, left);
             warnings.push(format!("these columns of numbers are not taken as part of the vector: {left}").into());
         }
         return Ok(Vector::Columns(family));
-    } else if let Some(vector) = only_one(look()?)? {
+    } else if let Some(vector) = only_one(inner)? {
         return Ok(vector);
     }
     let is_vector_like = |data_type: &DataType| list_item(data_type).is_some_and(|item| !is_text(item.data_type()));
-    let by_name = ["embedding", "embeddings", "vector"].iter().find_map(|name| find_column(fields, name).ok());
     match by_name.or(having(fields, free, is_vector_like).first().copied().filter(|_| plain.len() < 2)) {
         Some(column) if !fields[column].data_type().is_null() && !plain.contains(&column) => {
             let data_type = fields[column].data_type();
-            let problem =
-                format!("no column holds vectors of floats; {} is {data_type}", quoted(fields[column].name()));
+            let held = if is_text(data_type) { "made of strings".to_owned() } else { data_type.to_string() };
+            let problem = format!("no column holds vectors of floats; {} is {held}", quoted(fields[column].name()));
             Err(Error::input(problem).fix(remedy(data_type)))
         }
         _ if plain.is_empty() => {
             let problem =
                 format!("no column holds vectors of floats; the columns are {}", names(fields, 0..fields.len()));
-            Err(Error::input(problem).fix("put each vector in one list of floats"))
+            Err(Error::input(problem)
+                .fix(message!["put each vector in one list of floats, or for texts give ", argument("model")]))
         }
         _ => {
             let taken = names(fields, plain.clone());

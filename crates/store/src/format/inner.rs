@@ -1,11 +1,12 @@
 //! Vectors that are not a column of lists: inside a nested column, or written as a string.
 
 use arrow_array::{Array, ArrayRef};
+use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType, Field, Fields};
 
-use crate::layout::{is_text, list_item, reach};
+use crate::layout::{is_text, list_item, reach, text_at};
 use crate::path::Path;
-use crate::{ColumnRef, Result, json, numbers, raw};
+use crate::{ColumnRef, DecodedRows, Layout, Result, json, numbers, raw};
 
 /// Deeper than any export nests its vector.
 const DEEPEST: usize = 8;
@@ -78,4 +79,30 @@ pub fn in_json(outer: &Field, position: usize, value: &str) -> Vec<Inner> {
         }
     }
     found
+}
+
+impl Layout {
+    /// The name and the values of each other vector of the same length in the first of some rows.
+    pub fn other_vectors(&self, rows: &DecodedRows) -> Result<Vec<(String, Vec<f32>)>> {
+        let (own, mut found) = (self.of(rows), Vec::new());
+        for (field, column) in own.other_fields().into_iter().zip(&rows.others).filter(|(_, column)| !column.is_empty())
+        {
+            let first = column.slice(0, 1);
+            let places = match is_text(field.data_type()) {
+                true => in_json(field, 0, raw::text(field, &first)?.value(0)),
+                false => in_columns(&vec![field.clone()].into(), std::slice::from_ref(&first))?,
+            };
+            for Inner { place, field: inner } in places {
+                let text = match is_text(field.data_type()) {
+                    true => text_at(field, &first, &place.path.0)?.value(0).to_owned(),
+                    false => array_value_to_string(&reach(&first, &place.path.0)?, 0)?,
+                };
+                let mut values = Vec::new();
+                if numbers::push_vector(text.as_bytes(), self.dim, &mut values).is_ok() {
+                    found.push((inner.name().clone(), values));
+                }
+            }
+        }
+        Ok(found)
+    }
 }

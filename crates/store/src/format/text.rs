@@ -5,13 +5,15 @@
 use std::{io::BufRead, sync::Arc};
 
 use arrow_array::builder::StringBuilder;
+use unskew_core::message::{argument, message};
 
 use super::lines::{FirstLines, Lines, line_at};
 use super::{Extent, FileTable, Format, Options};
+use crate::delimited::Escape;
 use crate::encoding::BOM;
 use crate::limits::SHARD_BYTES;
 use crate::rows::wrong_count;
-use crate::{DecodedRows, Error, Layout, Number, Object, Place, Result, Store, limits, numbers};
+use crate::{DecodedRows, Error, Layout, Number, Object, Place, Result, Store, limits, numbers, raw};
 
 fn is_blank(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t')
@@ -52,7 +54,11 @@ pub fn open(store: &Store, object: &Object, sample: &FirstLines, options: &Optio
     let dim = usual(&counts[usize::from(counts.len() > 1 && header(lines[0].1).is_some())..]);
     if dim == 0 {
         let problem = "there are no rows, or the format is not known: no line has the numbers of a vector";
-        return Err(Error::input(problem).fix("docs/formats.md lists the formats that are read"));
+        return Err(Error::input(problem).fix(message![
+            "docs/formats.md lists the formats that are read, and texts need ",
+            argument("model"),
+            " or `unskew embed`"
+        ]));
     }
     let titles = lines.iter().take_while(|(_, line)| is_title(line, dim)).count();
     let mut warnings = Vec::new();
@@ -79,7 +85,16 @@ pub fn open(store: &Store, object: &Object, sample: &FirstLines, options: &Optio
     let ranges = starts.iter().zip(starts.iter().skip(1).chain([&object.size]));
     let extents = ranges.map(|(&start, &end)| Extent::Text(Lines { object: object.clone(), range: start..end }));
     let format = Format::Text { header: claim.is_some(), separator };
-    let table = FileTable::new(format, Layout::of_words(dim, Number::F32), extents.collect(), warnings);
+    // R's write.table puts every word in quotes.
+    let is_quoted = |(_, line): &(usize, &[u8])| {
+        line.starts_with(b"\"")
+            && fields(line).rev().nth(dim).is_some_and(|last| last.len() > 1 && last.ends_with(b"\""))
+    };
+    let layout = match rows.len() > 1 && rows.iter().all(is_quoted) {
+        true => Layout::native(vec![raw::cell_field("token", Escape::Backslash, true)], Some(0), dim, Number::F32),
+        false => Layout::of_words(dim, Number::F32),
+    };
+    let table = FileTable::new(format, layout, extents.collect(), warnings);
     Ok(FileTable { claimed_rows: claim.map(|(rows, _)| rows), ..table })
 }
 

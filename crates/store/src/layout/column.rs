@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, StringArray};
-use arrow_schema::{DataType, Field};
+use arrow_array::{ArrayRef, StringArray};
+use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::{Layout, is_text, list_item, nest};
 use crate::path::{self, Path};
 use crate::{DecodedRows, Error, Result, delimited, json, names, quoted, raw};
+
+const CLASS_NAMES: &str = "unskew:classes";
 
 /// A column, or a value inside one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,7 +51,7 @@ pub fn find_path(fields: &[&Field], name: &str) -> Result<ColumnRef> {
     }
 }
 
-fn text_at(field: &Field, column: &ArrayRef, steps: &[String]) -> Result<StringArray> {
+pub fn text_at(field: &Field, column: &ArrayRef, steps: &[String]) -> Result<StringArray> {
     let Some((step, rest)) = steps.split_first() else { return raw::text(field, column) };
     if !is_text(field.data_type()) {
         let (field, column) = nest::child(column, step)?;
@@ -58,6 +60,17 @@ fn text_at(field: &Field, column: &ArrayRef, steps: &[String]) -> Result<StringA
     // A string may hold JSON, also within JSON.
     let inner = |cell: Option<&str>| json::plain_text(&cell?[json::find(cell?, steps)?]);
     Ok(raw::text(field, column)?.iter().map(inner).collect())
+}
+
+/// The field, marked with the names behind it if it is a `ClassLabel` of Hugging Face `datasets`, whose -1 is no class.
+pub fn with_class_names(field: &Field, schema: &Schema) -> Field {
+    let notes = schema.metadata().get("huggingface").and_then(|notes| serde_json::from_str(notes).ok());
+    let (notes, mut field): (serde_json::Value, _) = (notes.unwrap_or_default(), field.clone());
+    let feature = &notes["info"]["features"][field.name()];
+    if feature["_type"] == "ClassLabel" && field.data_type().is_integer() {
+        field.metadata_mut().insert(CLASS_NAMES.to_owned(), feature["names"].to_string());
+    }
+    field
 }
 
 impl Layout {
@@ -75,31 +88,31 @@ impl Layout {
         text_at(self.of(rows).other_fields()[other], &rows.others[other], &path.0)
     }
 
-    /// A column as the names of classes, null where a row has none. Also how many cells said so with a word such as `NA`.
-    pub fn labels(&self, rows: &DecodedRows, column: &ColumnRef) -> Result<(StringArray, u64)> {
+    /// A column of an attribute, as its values were typed. Which of them mean no value is for the core to say.
+    pub fn labels(&self, rows: &DecodedRows, column: &ColumnRef) -> Result<StringArray> {
         let own = self.of(rows);
-        let field = own.other_fields()[column.position];
+        let field = with_class_names(own.other_fields()[column.position], &own.schema);
         let text = self.text_at(rows, column.position, &column.path)?;
-        if let Some(names) = own.class_names(field).filter(|_| column.path.is_empty()) {
-            let named = text.iter().map(|code| names.get(code?.parse::<usize>().ok()?)?.as_str());
-            return Ok((named.collect(), 0));
-        } else if raw::escape(field).is_none() {
-            return Ok((text, 0));
-        }
-        let written = raw::as_written(field, &rows.others[column.position])?;
-        let is_given = |cell: &Option<&str>| !cell.is_some_and(delimited::is_missing);
-        let given: StringArray =
-            text.iter().zip(&written).map(|(text, cell)| text.filter(|_| is_given(&cell))).collect();
-        let missing = given.null_count() - text.null_count();
-        Ok((given, missing as u64))
+        let names = field.metadata().get(CLASS_NAMES).and_then(|names| serde_json::from_str::<Vec<String>>(names).ok());
+        Ok(match names {
+            Some(names) => text.iter().map(|code| names.get(code?.parse::<usize>().ok()?)).collect(),
+            None => text,
+        })
     }
 
-    /// The names behind a `ClassLabel` of Hugging Face `datasets`, whose -1 is no class.
-    fn class_names(&self, field: &Field) -> Option<Vec<serde_json::Value>> {
-        let notes: serde_json::Value = serde_json::from_str(self.schema.metadata().get("huggingface")?).ok()?;
-        let feature = &notes["info"]["features"][field.name()];
-        let is_coded = feature["_type"] == "ClassLabel" && field.data_type().is_integer();
-        if is_coded { feature["names"].as_array().cloned() } else { None }
+    /// A column of splits, tasks, groups or units. A CSV cell such as `NA`, without quotes, is null.
+    pub fn categories(&self, rows: &DecodedRows, column: &ColumnRef) -> Result<StringArray> {
+        let (own, text) = (self.of(rows), self.labels(rows, column)?);
+        let field = own.other_fields()[column.position];
+        if raw::escape(field).is_none() {
+            return Ok(text);
+        }
+        let written = raw::as_written(field, &rows.others[column.position])?;
+        Ok(text
+            .iter()
+            .zip(&written)
+            .map(|(text, cell)| text.filter(|_| !cell.is_some_and(delimited::is_missing)))
+            .collect())
     }
 
     /// A column's field in a format with types. A value inside one is text.

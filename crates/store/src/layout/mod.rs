@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::batch::{first_length, vector_texts};
 pub use self::column::ColumnRef;
-pub(crate) use self::column::{find_column, find_path};
+pub(crate) use self::column::{find_column, find_path, text_at, with_class_names};
 pub(crate) use self::nest::{blanked, reach, with_leaves};
 use crate::{DecodedRows, Number, path::Path};
 

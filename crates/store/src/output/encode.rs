@@ -58,7 +58,10 @@ impl RowEncoder {
         match &self.content {
             Content::Pages(codec) => out = parquet::rewrite::encode(store, rows, &own, *codec)?,
             Content::Vocabulary => {
-                (0..rows.len()).filter_map(|index| rows.token(index)).try_for_each(|token| writeln!(out, "{token}"))?
+                // A text only names its row here, so it can do without its line breaks.
+                let breaks: &[char] = if self.layout.words { &[] } else { &['\r', '\n'] };
+                let mut tokens = (0..rows.len()).filter_map(|index| rows.token(index));
+                tokens.try_for_each(|token| writeln!(out, "{}", token.replace(breaks, " ")))?
             }
             Content::Rows(Format::Text { separator, .. }) => text::encode(rows, *separator, &mut out),
             Content::Rows(Format::Word2vecBinary) => word2vec::encode(rows, &mut out),
@@ -110,6 +113,7 @@ impl RowEncoder {
             }
             (Content::Rows(Format::Word2vecBinary), Some(token)) => word2vec::holds(token),
             (Content::Rows(format), None) if format.is_word_vectors() => !self.layout.has_tokens(),
+            (Content::Vocabulary, Some(_)) if !self.layout.words => true,
             (Content::Vocabulary, token) => token
                 .is_some_and(|token| !token.contains('\n') && !token.ends_with('\r') && !token.starts_with('\u{feff}')),
             _ => true,

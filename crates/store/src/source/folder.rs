@@ -23,6 +23,10 @@ pub fn check_whole(store: &Store, folder: &Location, files: &mut Files) -> Resul
     let Some(lake) = inside.map_or_else(|| enclosing_lake(store, folder), |lake| Ok(Some(lake)))? else {
         return Ok(());
     };
+    if lake == "Lance" {
+        return Err(Error::input("the folder is a table of LanceDB, whose format is not read")
+            .fix("export it, as with pyarrow.parquet.write_table(table.to_arrow(), FILE)"));
+    }
     let export = format!("spark.read.format(\"{}\").load(TABLE).write.parquet(FOLDER)", lake.to_lowercase());
     let problem = format!("the folder belongs to a table of {lake}, whose files also hold deleted and replaced rows");
     Err(Error::input(problem).fix(format!("export a snapshot as plain Parquet, as with {export}")))
@@ -35,6 +39,8 @@ fn lake_of(name: &str) -> Option<&'static str> {
         Some("Delta")
     } else if has_part(|part| part.starts_with(".hoodie")) {
         Some("Hudi")
+    } else if has_part(|part| part == "_versions") && name.ends_with(".manifest") {
+        Some("Lance")
     } else {
         (has_part(|part| part == "metadata") && name.contains(".metadata.json")).then_some("Iceberg")
     }
@@ -75,15 +81,20 @@ fn is_typed_table(store: &Store, name: &str, object: &Object) -> Result<bool> {
     Ok([&b"PAR1\x15"[..], b"ARROW1\0", b"\xff\xff\xff\xff"].iter().any(|magic| head.starts_with(magic)))
 }
 
-/// Spark's and Dask's names, and Hive's and Athena's, which have no ending.
+/// Spark's, Dask's and DuckDB's names, and Hive's and Athena's, which have no ending.
 fn is_named_as_part(name: &str, object: &Object) -> bool {
     let file = names::unpacked(names::file_name(name));
     name.contains("part-")
+        || file.strip_prefix("data_").is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
         || (object.size > 0 && !file.contains('.') && file.starts_with(|first: char| first.is_ascii_digit()))
 }
 
-/// The parts that a saved dataset lists. Its folder may also hold caches of the same rows.
-fn listed_parts(store: &Store, state: &Object, files: &Files) -> Result<Vec<String>> {
+/// The parts that a saved dataset lists, or none for any other folder. It may also hold caches of the same rows.
+pub fn saved_parts(store: &Store, files: &Files) -> Result<Vec<String>> {
+    if files.iter().any(|(name, _)| name == "dataset_dict.json") {
+        return Err(Error::input("the folder holds several datasets").fix("name the folder of one split"));
+    }
+    let Some((_, state)) = files.iter().find(|(name, _)| name == DATASET_STATE) else { return Ok(Vec::new()) };
     let state: serde_json::Value = serde_json::from_slice(&store.read_all(state)?).map_err(Error::corrupt)?;
     let listed = state["_data_files"].as_array().into_iter().flatten().filter_map(|file| file["filename"].as_str());
     let present = |listed: &str| match files.iter().any(|(name, _)| name == listed) {
@@ -96,14 +107,10 @@ fn listed_parts(store: &Store, state: &Object, files: &Files) -> Result<Vec<Stri
 impl TableFolder {
     pub fn sort(store: &Store, mut files: Files) -> Result<Self> {
         files.sort_by_cached_key(|(name, _)| names::natural_order(name));
+        let listed = saved_parts(store, &files)?;
         let visible = files.into_iter().filter(|(name, _)| !is_hidden(name));
         let (descriptions, files): (Files, Files) =
             visible.partition(|(name, _)| name == DATASET_STATE || name == DATASET_INFO);
-        if files.iter().any(|(name, _)| name == "dataset_dict.json") {
-            return Err(Error::input("the folder holds several datasets").fix("name the folder of one split"));
-        }
-        let state = descriptions.iter().find(|(name, _)| name == DATASET_STATE);
-        let listed = state.map(|(_, state)| listed_parts(store, state, &files)).transpose()?.unwrap_or_default();
         let mut parts = Files::new();
         let mut others = Files::new();
         for (name, object) in files {
@@ -116,7 +123,8 @@ impl TableFolder {
                 others.into_iter().partition(|(name, object)| !is_note(name) && is_named_as_part(name, object));
         }
         if parts.is_empty() && !others.is_empty() {
-            return Err(Error::input("the folder has no Arrow or Parquet parts").fix("name one file in it"));
+            return Err(Error::input("the folder has no Arrow or Parquet parts")
+                .fix(r#"name one file in it, or start the name of each part with "part-""#));
         }
         // An empty file with no ending is a marker.
         others.retain(|(name, object)| object.size > 0 || names::file_name(name).contains('.'));

@@ -38,11 +38,11 @@ impl Texts {
         let location = Location::parse(url)?;
         let mut files = if matches!(location, Location::Web(_)) { Vec::new() } else { store.list(&location)? };
         folder::check_whole(store, &location, &mut files).map_err(|error| error.about(&location))?;
-        let visible = files.into_iter().filter(|(name, _)| !is_hidden(name));
-        let is_saved_dataset = visible.clone().any(|(name, _)| name == "dataset_info.json");
+        files.retain(|(name, _)| !is_hidden(name));
+        let listed = folder::saved_parts(store, &files).map_err(|error| error.about(&location))?;
         let is_aside =
-            |name: &str| (is_note(name) && !name.contains('/')) || (is_saved_dataset && !name.ends_with(".arrow"));
-        let (asides, mut files): (Files, Files) = visible.partition(|(name, _)| is_aside(name));
+            |name: &String| (is_note(name) && !name.contains('/')) || !(listed.is_empty() || listed.contains(name));
+        let (asides, mut files): (Files, Files) = files.into_iter().partition(|(name, _)| is_aside(name));
         files.sort_by_cached_key(|(name, _)| natural_order(name));
         let partition_fields =
             partition::fields(files.iter().map(|(name, _)| name.as_str())).map_err(|error| error.about(&location))?;

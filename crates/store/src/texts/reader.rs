@@ -3,23 +3,21 @@
 use std::io::{BufRead, Read};
 
 use arrow_schema::{Field, Schema};
-use csv::ByteRecord;
 use unskew_core::message::{Message, argument, argument_with, message};
 
 use super::shards::{self, TextWriter};
 use super::{TextOptions, Texts};
-use crate::delimited::{self, Escape, Syntax, VISIBLE_DELIMITERS};
+use crate::delimited::{self, Header, Syntax, VISIBLE_DELIMITERS};
 use crate::encoding::BOM;
 use crate::error::reading;
 use crate::format::detect::Content;
 use crate::format::json_lines::{self, Cells};
-use crate::format::lines::FirstLines;
+use crate::format::lines::{FirstLines, SAMPLE_LINES};
 use crate::format::{self, arrow, parquet};
 use crate::names::{has_ending, some_of};
-use crate::{Error, Object, Place, Result, Store, limits, raw};
+use crate::{Error, Object, Place, Result, Store, layout, limits, raw};
 
 const HEAD_BYTES: usize = 256 << 10;
-const MOST_TITLES: usize = 10;
 
 pub struct TextReader<'a> {
     store: &'a Store,
@@ -30,7 +28,21 @@ pub struct TextReader<'a> {
 }
 
 fn fields(schema: &Schema) -> Vec<Field> {
-    schema.fields().iter().map(|field| field.as_ref().clone()).collect()
+    schema.fields().iter().map(|field| layout::with_class_names(field, schema)).collect()
+}
+
+/// Whether a file's first records all have the same number of cells, and more than one.
+fn is_regular(head: &[u8], delimiter: u8) -> bool {
+    let syntax = Syntax::of(head, delimiter).unwrap_or(Syntax::standard(delimiter));
+    let mut records = delimited::first_records(head, syntax, SAMPLE_LINES);
+    records.truncate(records.len().saturating_sub(usize::from(head.len() + BOM.len() >= HEAD_BYTES)));
+    records.len() > 1 && records[0].len() > 1 && records.iter().all(|record| record.len() == records[0].len())
+}
+
+/// Whether a file that has no column of texts is still a table: of tabs, or under headings of one word each.
+fn is_table(head: &[u8]) -> bool {
+    let has_headings = head.split(|byte| b"\r\n".contains(byte)).next().is_some_and(|line| !line.contains(&b' '));
+    VISIBLE_DELIMITERS.iter().any(|&delimiter| (has_headings || delimiter == b'\t') && is_regular(head, delimiter))
 }
 
 impl<'a> TextReader<'a> {
@@ -70,25 +82,38 @@ impl<'a> TextReader<'a> {
 
     fn text(&mut self, object: &Object, is_one_document: bool) -> Result<()> {
         let sample = FirstLines::of_head(self.store.head(object, HEAD_BYTES)?);
-        if json_lines::is_json(&sample) {
+        if json_lines::is_json(&sample) || has_ending(&object.name(), &["json", "jsonl", "ndjson"]) {
             return self.json_lines(object);
         }
-        let TextOptions { column, csv, .. } = self.asked;
-        match self.header(&sample) {
-            Some((delimiter, header)) if csv => self.csv(object, sample.start() as u64, delimiter, &header),
-            None if csv && (column != "text" || has_ending(&object.name(), &["csv", "tsv"])) => {
-                Err(Error::input(format!("no header names a column {column:?}"))
-                    .fix(message!["name the texts' column with ", argument("text_column")]))
+        let (TextOptions { column, csv, .. }, head) = (self.asked, sample.body());
+        let is_named_table = column != "text" || has_ending(&object.name(), &["csv", "tsv"]);
+        let names_column =
+            |names: &[String], _| names.iter().any(|name| self.column_name(name).eq_ignore_ascii_case(column));
+        // In a file of lines, one may have the word "text", alone or between commas.
+        let is_header = |header: &Header| {
+            let is_plain = !header.has_titles && !head[..header.end as usize].windows(2).any(|pair| pair == b", ");
+            let below_titles = head[..header.end as usize].trim_ascii_end().iter().rposition(|&byte| byte == b'\n');
+            is_named_table || is_plain || is_regular(&head[below_titles.unwrap_or(0)..], header.delimiter)
+        };
+        match Header::find(head, VISIBLE_DELIMITERS, names_column).filter(is_header) {
+            Some(header) if csv => self.csv(object, sample.start() as u64, &header),
+            None if csv && (is_named_table || (!is_one_document && is_table(head))) => {
+                let as_lines = format!(", or if each line is one text, put the line {column:?} above them");
+                Err(Error::input(format!("no header names a column {column:?}")).fix(message![
+                    "name the texts' column with ",
+                    argument("text_column"),
+                    as_lines
+                ]))
             }
             Some(_) if has_ending(&object.name(), &["csv", "tsv"]) => {
                 self.warn(message![
                     "each line is read whole, as a document; for one column, give ",
                     argument_with("text_column", column)
                 ]);
-                self.lines(object)
+                self.lines(object, head)
             }
             _ if is_one_document => self.document(&self.store.read_all(object)?),
-            _ => self.lines(object),
+            _ => self.lines(object, head),
         }
     }
 
@@ -97,16 +122,17 @@ impl<'a> TextReader<'a> {
         self.out.document(text.trim_end_matches(['\r', '\n']))
     }
 
-    fn lines(&mut self, object: &Object) -> Result<()> {
+    fn lines(&mut self, object: &Object, head: &[u8]) -> Result<()> {
+        let line_end = if head.contains(&b'\n') || !head.contains(&b'\r') { b'\n' } else { b'\r' };
         let mut reader = self.store.reader(object, 0..object.size);
         let mut text = Vec::new();
         let mut line = 1;
         loop {
-            (&mut reader).take((limits::LINE_BYTES + 1 - text.len()) as u64).read_until(b'\n', &mut text)?;
+            (&mut reader).take((limits::LINE_BYTES + 1 - text.len()) as u64).read_until(line_end, &mut text)?;
             if text.is_empty() {
                 return Ok(());
             }
-            let is_whole = text.len() <= limits::LINE_BYTES || text.ends_with(b"\n");
+            let is_whole = text.len() <= limits::LINE_BYTES || text.ends_with(&[line_end]);
             let last_blank = || text.iter().rposition(u8::is_ascii_whitespace).filter(|_| self.asked.cuts_long_lines);
             let end = if is_whole { Some(text.len() - 1) } else { last_blank() };
             let end = end.ok_or_else(|| limits::long_line().at(Place::Line(line)))?;
@@ -147,37 +173,17 @@ impl<'a> TextReader<'a> {
         if self.verbatim { heading } else { delimited::unescape_formula(heading) }
     }
 
-    /// The separator, and the record that names the texts' column.
-    fn header(&self, sample: &FirstLines) -> Option<(u8, ByteRecord)> {
-        let names_column = |record: &ByteRecord| {
-            let mut headings = record.iter().filter_map(|cell| std::str::from_utf8(cell).ok());
-            headings.any(|heading| self.column_name(heading).trim_ascii().eq_ignore_ascii_case(self.asked.column))
-        };
-        delimited::sniff(VISIBLE_DELIMITERS, |delimiter| {
-            let header =
-                Syntax::standard(delimiter).records(sample.body(), MOST_TITLES).into_iter().find(names_column)?;
-            // A lone column fits every separator, and is usually quoted for commas.
-            Some(((header.len(), delimiter == b','), header))
-        })
-    }
-
-    fn csv(&mut self, object: &Object, start: u64, delimiter: u8, header: &ByteRecord) -> Result<()> {
-        let syntax = Syntax { delimiter, escape: Escape::of(self.store.reader(object, 0..object.size), delimiter)? };
-        let field = |heading| {
-            let heading = std::str::from_utf8(heading).map_err(|_| crate::error::not_utf8())?;
-            Ok(raw::cell_field(self.column_name(heading), syntax.escape, self.verbatim))
-        };
-        let mut cells = Cells::new(header.iter().map(field).collect::<Result<_>>()?);
-        let mut is_header = true;
-        let start = start + header.position().map_or(0, csv::Position::byte);
-        format::csv::each_record(self.store, object, start, syntax, |record| {
-            if std::mem::take(&mut is_header) {
-                return Ok(());
-            } else if record.cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
-                return Err(Error::input("the row has more cells than the header")
-                    .fix("put text that holds the separator in quotes"));
-            }
-            let row = (0..header.len()).map(|column| record.written(column).map(Some));
+    fn csv(&mut self, object: &Object, start: u64, header: &Header) -> Result<()> {
+        let text = || self.store.reader(object, start..object.size);
+        let (syntax, rows) = (Syntax::of(text(), header.delimiter)?, text());
+        if header.names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(crate::error::not_utf8());
+        }
+        let field = |name: &String| raw::cell_field(self.column_name(name), syntax.escape, self.verbatim);
+        let mut cells = Cells::new(header.names.iter().map(field).collect());
+        delimited::each_record(rows, syntax, header.end, |record| {
+            delimited::check_width(record.cells.iter(), header.names.len())?;
+            let row = (0..header.names.len()).map(|column| record.written(column).map(Some));
             cells.push_row(row.collect::<Result<_>>()?);
             self.flush_if_full(&mut cells)
         })?;

@@ -1,5 +1,6 @@
 //! Texts in scratch, each with the other columns of its row.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::builder::{ArrayBuilder, StringBuilder};
@@ -7,8 +8,8 @@ use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::layout::{find_column, partition};
-use crate::{Object, Result, Store, raw, scratch};
+use crate::layout::{find_path, partition, text_at};
+use crate::{Error, Object, Result, Store, quoted, raw, scratch};
 
 /// Text grows many times over as vectors or as pairs of words, so its shards are small.
 pub const TEXT_BYTES: usize = 2 << 20;
@@ -36,6 +37,20 @@ impl TextShard {
         let batch = scratch::read_batch(store, &self.object)?;
         Ok((raw::text(batch.schema().field(self.column), batch.column(self.column))?, batch))
     }
+}
+
+/// Other readers refuse a table that has one name twice.
+fn name_each_once(fields: &mut [Field]) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for (number, field) in (1..).zip(fields) {
+        if seen.insert(field.name().clone()) {
+            continue;
+        } else if !field.name().is_empty() {
+            return Err(Error::input(format!("two columns are called {}", quoted(field.name()))).fix("rename one"));
+        }
+        field.set_name(format!("column {number}"));
+    }
+    Ok(())
 }
 
 pub struct TextWriter<'a> {
@@ -102,7 +117,20 @@ impl<'a> TextWriter<'a> {
                 columns.push(partition::column(field, value.as_deref(), rows)?);
             }
         }
-        let column = find_column(&fields.iter().collect::<Vec<_>>(), self.column)?;
+        name_each_once(&mut fields)?;
+        let place = find_path(&fields.iter().collect::<Vec<_>>(), self.column)?;
+        let (mut column, holder) = (place.position, &fields[place.position]);
+        if !place.path.is_empty() {
+            columns.push(Arc::new(text_at(holder, &columns[column], &place.path.0)?));
+            fields.push(Field::new(self.column, DataType::Utf8, true));
+            column = fields.len() - 1;
+        } else if holder.data_type().is_nested() || raw::Values::marked_on(holder) == Some(raw::Values::Nested) {
+            let problem =
+                format!("the column {} holds lists or objects, and not one text in each row", quoted(self.column));
+            return Err(Error::input(problem).fix(
+                r#"give each text a row, as to_json(orient="records", lines=True) does, or reach it with a dotted name"#,
+            ));
+        }
         let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?;
         if batch.num_rows() > 0 {
             let first = self.shards.last().map_or(0, |last| last.first + last.documents);

@@ -76,7 +76,9 @@ impl<'a> StudyTexts<'a> {
         let mut queries = Vec::new();
         if let Some(url) = &asked.queries {
             let encoding = asked.reading.encoding.as_deref().unwrap_or_default();
-            queries = texts::read(job, "read queries", &TextsSpec::new(url, "text", encoding))?;
+            let other_column = spec.texts.as_ref().map(|texts| texts.column.clone());
+            queries =
+                texts::read(job, "read queries", &TextsSpec { other_column, ..TextsSpec::new(url, "text", encoding) })?;
             Evaluation::check_query_count(queries.iter().map(|shard| shard.documents).sum())?;
         }
         let mut evaluation = asked.evaluation_with_tests(spec.makes_labels && spec.swap.file.is_none());

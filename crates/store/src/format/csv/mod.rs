@@ -1,7 +1,6 @@
 //! CSV and TSV, with a column for each dimension or the vector in one bracketed cell. Every other cell is held as it
 //! was written.
 
-mod records;
 mod start;
 mod write;
 
@@ -12,12 +11,11 @@ use arrow_schema::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 use unskew_core::message::{argument, message};
 
-pub use self::records::{Record, each_record};
 use self::start::Start;
 pub use self::start::delimiter;
 pub use self::write::{encode, header};
 use super::{FileTable, Format, OpenRequest, columns::Choice, lines::FirstLines, spill::Spill};
-use crate::delimited::{Escape, Syntax};
+use crate::delimited::{Escape, Record, Syntax, each_record};
 use crate::limits::{SHARD_BYTES, rows_per_shard};
 use crate::vocabulary::Vocabulary;
 use crate::{Error, Layout, Object, Result, Store, numbers, raw};
@@ -79,7 +77,7 @@ impl Dialect {
     }
 
     fn syntax(&self) -> Syntax {
-        Syntax { delimiter: self.delimiter, escape: self.escape }
+        Syntax::new(self.delimiter, self.escape)
     }
 }
 
@@ -90,7 +88,8 @@ pub fn open(
     delimiter: u8,
     asked: OpenRequest,
 ) -> Result<FileTable> {
-    let syntax = Syntax { delimiter, escape: Escape::of(store.reader(object, 0..object.size), delimiter)? };
+    let text = || store.reader(object, sample.start() as u64..object.size);
+    let syntax = Syntax::of(text(), delimiter)?;
     // Text between spaces, as R writes it, is not for spreadsheets.
     let verbatim = asked.options.verbatim || delimiter == b' ';
     let mut start = Start::new(sample, syntax)?;
@@ -109,7 +108,7 @@ pub fn open(
     if start.titles > 0 {
         choice.warnings.push(format!("skipped {} line(s) of titles above the table", start.titles).into());
     }
-    let offset = sample.start() as u64 + first.position().map_or(0, csv::Position::byte);
+    let offset = first.position().map_or(0, csv::Position::byte);
     let tokens = match &asked.options.vocab {
         Some(_) if layout.has_tokens() => {
             let problem = message![argument("vocab"), " is only for a matrix without tokens, and this has them"];
@@ -117,7 +116,7 @@ pub fn open(
         }
         Some(vocab) => {
             let mut rows = 0;
-            each_record(store, object, offset, syntax, |_| {
+            each_record(text(), syntax, offset, |_| {
                 rows += 1;
                 Ok(())
             })?;
@@ -130,7 +129,7 @@ pub fn open(
     let is_padded = vector.iter().filter_map(|&column| first.get(column)).any(|cell| cell.trim_ascii() != cell);
     let mut shards = Spill::new(store, if tokens.is_some() { with_token_column(&layout) } else { layout.clone() });
     let mut shard = Builder::new(&layout, is_padded, tokens);
-    each_record(store, object, offset, syntax, |record| {
+    each_record(text(), syntax, offset, |record| {
         shard.push(record)?;
         if shard.values.len() == shard_rows * layout.dim || shard.text_bytes > 4 * SHARD_BYTES {
             shard.flush(&mut shards)?;

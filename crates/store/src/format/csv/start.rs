@@ -12,7 +12,11 @@ use crate::numbers::{self, inside_brackets, list_fields};
 use crate::{Error, Result};
 
 fn records(sample: &FirstLines, delimiter: u8) -> Vec<ByteRecord> {
-    Syntax::standard(delimiter).records(sample.body(), SAMPLE_LINES)
+    delimited::first_records(
+        sample.body(),
+        Syntax::of(sample.body(), delimiter).unwrap_or(Syntax::standard(delimiter)),
+        SAMPLE_LINES,
+    )
 }
 
 fn is_number(cell: &[u8]) -> bool {
@@ -94,7 +98,7 @@ fn filled_width(record: &ByteRecord) -> usize {
 
 impl Start {
     pub fn new(sample: &FirstLines, syntax: Syntax) -> Result<Self> {
-        let mut above = syntax.records(sample.body(), SAMPLE_LINES);
+        let mut above = delimited::first_records(sample.body(), syntax, SAMPLE_LINES);
         let counts: Vec<usize> = above.iter().map(number_count).collect();
         // Below a header, or with no row after them, the numbers 0, 1, 2 are values.
         let is_below_header =
@@ -125,10 +129,12 @@ impl Start {
         };
         let fields = names.into_iter().zip(types).map(|(name, data_type)| Field::new(name, data_type, true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let written = |header: ByteRecord| {
+        let written = |mut header: ByteRecord| {
             let text = &sample.body()[header.position().map_or(0, |position| position.byte() as usize)..];
             let text = &text[text.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count()..];
-            text[..syntax.spans(text).last().map_or(0, |last| last.end)].to_vec()
+            let mut reader = syntax.reader(text);
+            let length = reader.read_byte_record(&mut header).map_or(0, |_| reader.position().byte() as usize);
+            text[..text[..length].iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1)].to_vec()
         };
         Ok(Self { schema, header: header.map(written), titles: above.len(), rows })
     }

@@ -76,7 +76,7 @@ fn take_nested<'a>(value: &'a str, steps: &[String], is_named: bool) -> Result<(
     };
     let lists = (0..steps.len()).filter_map(|depth| Some(&value[json::find(value, &steps[..depth])?]));
     if !is_named && lists.filter(|holder| holder.starts_with('[')).any(|list| json::children(list).len() > 1) {
-        return Err(Error::input("the line holds several vectors").fix("put each on a line of its own"));
+        return Err(crate::error::several_vectors());
     }
     Ok((&value[span.clone()], format!("{}null{}", &value[..span.start], &value[span.end..])))
 }
