@@ -105,12 +105,12 @@ def test_any_kind_of_labels_gives_the_same_eraser(sdk, tmp_path, kind):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*(differ only in punctuation|too small to mean much)")
+@pytest.mark.filterwarnings("ignore:.*(taken as unlabelled|too small to mean much)")
 @pytest.mark.parametrize(
     ("values", "arrow_type", "pandas_type"),
     [
         ([True, False, None], pa.bool_(), "boolean"),
-        ([7, -1, 2**60 + 1, None], pa.int64(), "Int64"),
+        ([7, -2, 2**60 + 1, None], pa.int64(), "Int64"),
         ([7, 0, None], pa.uint8(), "category"),
         # More than three values with a fraction among them are refused as measurements.
         ([0.1, -2.5, np.nan, None], pa.float64(), "float64"),
@@ -166,7 +166,7 @@ BAD = [
     ({"X": None}, "X must have a row for each vector"),
     ({"X": sparse.csr_array(X)}, "dense array.*not csr_array"),
     ({"X": TABLE[["id", "gender"]]}, "the column 'gender'"),
-    ({"X": TABLE[["id", "embedding"]]}, "'embedding' holds whole vectors"),
+    ({"X": TABLE[["embedding"]].assign(score=1.5)}, "'embedding' holds whole vectors"),
     *(({"X": kind(with_row([1.0]))}, "index 5 has 1 values") for kind in (list, pd.Series, pl.Series, pa.array)),
     *(({"X": kind(with_row(None))}, "index 5 has no vector") for kind in (list, pd.Series, pl.Series, pa.array)),
     ({"labels": GENDER[1:]}, "599"),

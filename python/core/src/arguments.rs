@@ -26,11 +26,13 @@ pub struct LabelArguments<'py> {
     group: Option<Coded<'py>>,
     split: Option<Coded<'py>>,
     unit: Option<Coded<'py>>,
+    classes: Vec<String>,
 }
 
 impl LabelArguments<'_> {
     pub fn parse(self, settings: &FitArguments) -> Attributes {
         let of_classes = self.attributes.into_iter().map(column).fold(Attributes::default(), Attributes::labels);
+        let of_classes = self.classes.iter().map(String::as_str).fold(of_classes, Attributes::class);
         let mut attributes = self.numbers.into_iter().map(column).fold(of_classes, Attributes::number);
         if let Some(task) = self.task {
             attributes = attributes.task(column(task));

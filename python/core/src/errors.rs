@@ -10,6 +10,7 @@ pub fn wording(argument: &str, value: Option<&str>) -> String {
     match (argument, value) {
         ("methods", Some(name)) => format!("method={name:?}"),
         ("within_task" | "overall" | "normalize", _) => format!("{argument}=True"),
+        ("classes", Some(list)) => format!("classes={list}"),
         ("numeric_columns", _) => "numbers=".to_owned(),
         ("task_column", _) => "task=".to_owned(),
         ("unit_column", _) => "unit=".to_owned(),

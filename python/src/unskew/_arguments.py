@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unskew import _core
+from unskew._frames import aligned
 from unskew._labels import as_column
 
 if TYPE_CHECKING:
@@ -16,16 +17,19 @@ _MOST_32_BIT = 2**32 - 1
 _MOST_64_BIT = 2**64 - 1
 
 
-def columns(labels: object, *, numbers: object, task: object, group: object, split: object, unit: object) -> "Labels":
-    if labels is None and numbers is None:
+def columns(vectors: object, classes: object, **by_keyword: object) -> "Labels":
+    given = aligned(vectors, by_keyword)
+    if given["labels"] is None and given["numbers"] is None:
         raise ValueError("there is nothing to erase: give labels, or numbers=")
+    numbers = _named_columns("numbers", given["numbers"])
     return {
-        "attributes": _named_columns("labels", labels),
-        "numbers": [(name or "number", codes, texts) for name, codes, texts in _named_columns("numbers", numbers)],
-        "task": _optional_column("task", task),
-        "group": _optional_column("group", group),
-        "split": _optional_column("split", split),
-        "unit": _optional_column("unit", unit),
+        "attributes": _named_columns("labels", given["labels"]),
+        "classes": [] if classes is None else names("classes", classes),
+        "numbers": [(name or "number", codes, texts) for name, codes, texts in numbers],
+        "task": _optional_column("task", given["task"]),
+        "group": _optional_column("group", given["group"]),
+        "split": _optional_column("split", given["split"]),
+        "unit": _optional_column("unit", given["unit"]),
     }
 
 

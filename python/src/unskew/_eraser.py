@@ -15,6 +15,7 @@ from safetensors.numpy import load, save
 from unskew import _arguments, _core
 from unskew._errors import InvalidEraser
 from unskew._files import write_whole
+from unskew._frames import dimension_names, positions
 from unskew._hard import HardWords
 from unskew._transport import Transport, are_erased
 from unskew._vectors import as_array
@@ -48,6 +49,8 @@ class Eraser:
     before_normalize: bool = field(default=False, repr=False)
     # The file that it was read from. One that is built from factors, or by `dataclasses.replace`, has none.
     _content: bytes | None = field(default=None, init=False, repr=False)
+    # The names of the columns that it was fitted on, in this process. A file does not hold them.
+    _columns: tuple[str, ...] | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def load(cls, file: str | os.PathLike[str] | bytes) -> Self:
@@ -99,10 +102,20 @@ class Eraser:
     def apply(self, vectors: Any, *, threads: int | None = None) -> NDArray[np.floating[Any]]:
         """A new array of the same shape, whose last axis is the vectors'. Floats keep their type; integers become f64.
 
-        A table of numbers or a column of vectors gives a matrix. The result does not depend on `threads`.
+        A table of numbers or a column of vectors gives a matrix. A table's columns are matched by name with those of the
+        fit, and come back in their own order. A vector with a masked value is masked whole. The result does not depend
+        on `threads`.
         """
         threads = _arguments.count("threads", threads)
         given = as_array(vectors)
+        if (order := positions(dimension_names(vectors), self._columns)) is not None:
+            return self._apply_array(given[:, order], threads)[:, np.argsort(order)]
+        if isinstance(vectors, np.ma.MaskedArray):
+            mask = np.ma.getmaskarray(vectors).any(axis=-1, keepdims=True) | np.zeros(given.shape, np.bool_)
+            return np.ma.MaskedArray(self._apply_array(np.where(mask, 0, given), threads), mask)
+        return self._apply_array(given, threads)
+
+    def _apply_array(self, given: NDArray[Any], threads: int | None) -> NDArray[np.floating[Any]]:
         dim = len(self.center)
         if given.shape[-1:] != (dim,):
             raise ValueError(f"the eraser is for vectors of {dim} dimensions, but the array has shape {given.shape}")

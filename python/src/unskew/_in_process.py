@@ -8,6 +8,7 @@ from typing import Any
 from unskew import _arguments, _core
 from unskew._builders import Names
 from unskew._eraser import Eraser
+from unskew._frames import dimension_names
 from unskew._progress import Progress, shown
 from unskew._report import Report
 from unskew._text import worded
@@ -24,6 +25,7 @@ def fit(
     labels: Any = None,
     method: str = "mp",
     *,
+    classes: Names | None = None,
     numbers: Any = None,
     task: Any = None,
     group: Any = None,
@@ -40,13 +42,14 @@ def fit(
 ) -> Eraser:
     """Fits an eraser of `labels` on every labelled row of `X`, or with `split` on the train rows.
 
-    `X` is a matrix, a table of numbers or a column of vectors, from NumPy, lists, pandas, polars or Arrow. A contiguous
-    float32 array is read in place. `labels` has a string, number, boolean or category for each row, and `None` or NaN
+    `X` is a matrix, a table of numbers or a column of vectors, from NumPy, lists, pandas, polars, Arrow or torch. A
+    contiguous float32 array is read in place. `labels` has a string, number, boolean or category for each row, and `None` or NaN
     for an unlabelled one. So do `numbers` (an attribute such as age), `task` (what should survive), `group` (within
     which the classes are contrasted), `split` (train, dev or test) and `unit` (the versions of one text, for
     `counterfactual`). For several attributes in one eraser, `labels` and `numbers` each take a dictionary of columns by
     name. The classes are contrasted within each value of `task`, unless `overall`. Without a task, the method `matched`
-    does least harm to one.
+    does least harm to one. `classes` names each class by its spellings, as in `["male,m", "female,f"]`, and leaves other
+    rows unlabelled. Columns of pandas are matched with `X` by their index.
 
     Any other keyword is a setting of the method, such as `rounds` for `inlp`, or `rank` for `spread`, `transport`,
     `counterfactual` and `random`. If the rows have unit length the eraser gives it back, unless `no_normalize`; with
@@ -69,12 +72,14 @@ def fit(
         seed=seed,
         threads=threads,
     )
-    columns = _arguments.columns(labels, numbers=numbers, task=task, group=group, split=split, unit=unit)
+    columns = _arguments.columns(
+        X, classes, labels=labels, numbers=numbers, task=task, group=group, split=split, unit=unit
+    )
     with shown(progress) as on_progress:
         content, cautions = _native.fit(as_rows("X", X), columns, method, settings, on_progress)
     for caution in cautions:
         warnings.warn(caution, stacklevel=2)
-    return Eraser.load(content)
+    return _fitted(content, X)
 
 
 def measure(
@@ -83,6 +88,7 @@ def measure(
     methods: Names | None = None,
     *,
     erasers: SavedEraser | Iterable[SavedEraser] = (),
+    classes: Names | None = None,
     numbers: Any = None,
     task: Any = None,
     group: Any = None,
@@ -128,7 +134,9 @@ def measure(
         seed=seed,
         threads=threads,
     )
-    columns = _arguments.columns(labels, numbers=numbers, task=task, group=group, split=split, unit=unit)
+    columns = _arguments.columns(
+        X, classes, labels=labels, numbers=numbers, task=task, group=group, split=split, unit=unit
+    )
     rows = as_rows("X", X)
     query_rows = None if queries is None else as_rows("queries", queries)
     with shown(progress) as on_progress:
@@ -137,7 +145,7 @@ def measure(
         )
     message = ReportMessage.FromString(encoded)
     names = [space.name for space in message.spaces[1:]]
-    return Report(message, dict(zip(names, [*map(Eraser.load, contents), *saved], strict=True)))
+    return Report(message, dict(zip(names, [*(_fitted(each, X) for each in contents), *saved], strict=True)))
 
 
 def run(spec: JobSpec, *, threads: int | None = None, memory: int | None = None, progress: Progress = True) -> Report:
@@ -159,3 +167,9 @@ def run(spec: JobSpec, *, threads: int | None = None, memory: int | None = None,
         error = JobError.FromString(failure)
         raise (ValueError if error.bad_input else RuntimeError)(worded(error.parts))
     return Report(ReportMessage.FromString(encoded))
+
+
+def _fitted(content: bytes, X: Any) -> Eraser:
+    eraser = Eraser.load(content)
+    object.__setattr__(eraser, "_columns", dimension_names(X))
+    return eraser

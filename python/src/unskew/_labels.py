@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unskew._libraries import is_from
+from unskew._libraries import is_from, without_torch
 
 if TYPE_CHECKING:
     from unskew_core._native import _Column
@@ -18,7 +18,7 @@ _UNLABELLED = -1
 
 def as_column(argument: str, given: Any) -> "_Column":
     """`argument` is the keyword that the values came by, for messages."""
-    column = _only_column(argument, given)
+    column = _only_column(argument, without_torch(given))
     is_missing, values = _without_nulls(column)
     positions, distinct = _factorized(argument, values)
 
@@ -60,6 +60,9 @@ def _without_nulls(column: Any) -> tuple[NDArray[np.bool_], NDArray[Any]]:
         return column.is_null().to_numpy(), column.drop_nulls().to_numpy()
     if is_from(column, "pyarrow", "Array", "ChunkedArray"):
         return np.asarray(column.is_null()), np.asarray(column.drop_null())
+    if is_from(feature := getattr(column, "features", None), "datasets", "ClassLabel"):
+        codes = np.fromiter(column, np.int64)
+        return codes < 0, np.array(feature.names, object)[codes[codes >= 0]]
     if isinstance(column, np.ma.MaskedArray):
         return np.ma.getmaskarray(column), column.compressed()
     # NumPy would turn the NaN of a list of strings into "nan".

@@ -24,6 +24,8 @@ def worded(parts: Iterable[report_pb2.TextPart]) -> str:
 def _argument(name: str, value: str) -> str:
     if name in _PHRASES:
         return _PHRASES[name]
+    if name == "classes" and value:
+        return f"Labels(classes={value})"
     if name in _KEYWORDS:
         return f'{name}="{value}"' if value else f"{name}="
     for message in _MESSAGES:

@@ -1,14 +1,15 @@
-"""Vectors from NumPy, lists, pandas, polars or Arrow as one array, which shares their memory where it can."""
+"""Vectors from NumPy, lists, pandas, polars, Arrow or torch as one array, which shares their memory where it can."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unskew._libraries import is_from
+from unskew._frames import check_order, columns_of, dimension_names, without_index_columns
+from unskew._libraries import is_from, without_torch
 
 _REAL_KINDS = "fiub"
 
@@ -22,6 +23,7 @@ def as_rows(argument: str, vectors: object) -> NDArray[np.float32]:
     if np.ma.is_masked(vectors):
         raise ValueError(f"{argument} has masked values; drop or fill their rows")
     array = as_array(vectors)
+    check_order(dimension_names(vectors))
     if array.ndim != 2 or not array.size:
         raise ValueError(
             f"{argument} must have a row for each vector and a column for each dimension, not shape {array.shape}"
@@ -34,8 +36,9 @@ def as_rows(argument: str, vectors: object) -> NDArray[np.float32]:
 
 
 def as_array(vectors: Any) -> NDArray[Any]:
-    """Real numbers of any type and shape. A missing number becomes NaN."""
-    if (columns := _columns(vectors)) is not None:
+    """Real numbers of any type and shape. A missing number becomes NaN, and a table's index columns are left out."""
+    vectors = without_index_columns(without_torch(vectors))
+    if (columns := columns_of(vectors)) is not None:
         array = _from_frame(vectors, columns)
     elif is_from(vectors, "pandas", "Series"):
         array = _from_pandas(vectors)
@@ -56,24 +59,13 @@ def as_array(vectors: Any) -> NDArray[Any]:
 
 def is_column_of_vectors(vectors: Any) -> bool:
     """Whether each cell holds a whole vector, in a column or in a table of one column."""
-    if (columns := _columns(vectors)) is not None:
+    if (columns := columns_of(vectors)) is not None:
         return len(columns) == 1 and is_column_of_vectors(columns[0][1])
     if is_from(vectors, "pyarrow", "Array", "ChunkedArray"):
         return len(vectors) > 0 and isinstance(vectors[0].as_py(), list)
     if is_from(vectors, "pandas", "Series") or is_from(vectors, "polars", "Series") or isinstance(vectors, np.ndarray):
         return len(vectors.shape) == 1 and len(vectors) > 0 and np.ndim(next(iter(vectors))) > 0
     return False
-
-
-def _columns(frame: Any) -> list[tuple[object, Any]] | None:
-    """The names and columns of a table. `None` for anything else."""
-    if is_from(frame, "pandas", "DataFrame"):
-        return list(frame.items())
-    if is_from(frame, "polars", "DataFrame"):
-        return [(column.name, column) for column in frame.get_columns()]
-    if is_from(frame, "pyarrow", "Table", "RecordBatch"):
-        return list(zip(frame.column_names, frame.columns, strict=True))
-    return None
 
 
 def _from_frame(frame: Any, columns: list[tuple[object, Any]]) -> NDArray[Any]:
@@ -125,7 +117,9 @@ def _from_arrow(column: Any) -> NDArray[Any]:
     return np.asarray(column.flatten().to_numpy(zero_copy_only=False)).reshape(len(column), length)
 
 
-def _from_items(items: Iterable[Any]) -> NDArray[Any]:
+def _from_items(items: Sequence[Any]) -> NDArray[Any]:
+    if items and is_from(items[0], "torch", "Tensor"):
+        items = [without_torch(item) for item in items]
     try:
         return np.asarray(items)
     except ValueError:

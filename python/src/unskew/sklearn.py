@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unskew import _core
+from unskew._builders import Names
+from unskew._frames import aligned, without_index_columns
 from unskew._in_process import fit
+from unskew._libraries import without_torch
 from unskew._progress import Progress
 from unskew._vectors import as_array, is_column_of_vectors
 
@@ -40,6 +43,7 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         self,
         method: str = "mp",
         *,
+        classes: Names | None = None,
         within_task: bool | None = None,
         overall: bool = False,
         normalize: bool | None = None,
@@ -51,6 +55,7 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
         **method_settings: float | None,
     ) -> None:
         self.method = method
+        self.classes = classes
         self.within_task = within_task
         self.overall = overall
         self.normalize = normalize
@@ -86,7 +91,8 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
                 )
             labels = y
         settings = {name: value for name, value in self.get_params().items() if name != "erase_y"}
-        self.eraser_ = fit(rows, labels, numbers=numbers, unit=unit, task=task, group=group, **settings)
+        columns = {"labels": labels, "numbers": numbers, "task": task, "group": group, "unit": unit}
+        self.eraser_ = fit(rows, **aligned(X, columns), **settings)
         return self
 
     def transform(self, X: Any) -> NDArray[np.floating[Any]]:
@@ -96,7 +102,8 @@ class Erase(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ign
 
     def _validated(self, X: Any, **demands: object) -> Any:
         # scikit-learn reads a table of numbers itself, and keeps its names, but knows no column of vectors.
-        features = as_array(X) if is_column_of_vectors(X) else X
+        features = without_index_columns(without_torch(X))
+        features = as_array(features) if is_column_of_vectors(features) else features
         return validate_data(self, features, dtype=_FLOAT_TYPES, **demands)
 
     def __sklearn_tags__(self) -> Tags:

@@ -13,6 +13,7 @@ _Float = TypeVar("_Float", np.float32, np.float64)
 @type_check_only
 class Labels(TypedDict):
     attributes: list[_Column]
+    classes: list[str]
     numbers: list[_Column]
     task: _Column | None
     group: _Column | None
