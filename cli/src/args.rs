@@ -11,10 +11,11 @@ fn listed(names: impl Iterator<Item = &'static str>) -> String {
     names.collect::<Vec<_>>().join(", ")
 }
 
-/// Erase a protected attribute from embeddings, and see what that did and what it left.
+/// Remove a protected attribute, such as gender, from embeddings, and report how well that worked.
 ///
-/// A SOURCE is a file, a folder of parts, a model's folder, hf://OWNER/MODEL, or an s3://, gs://, az:// or
-/// https:// URL. Its format is told from its content. {latest} in it is the last complete folder by name.
+/// A SOURCE is a file, a folder of files, a model folder, hf://OWNER/MODEL, or an s3://, gs://, az:// or https:// URL.
+/// unskew detects its format from the content. In a SOURCE, {latest} stands for the complete folder whose name sorts
+/// last.
 #[derive(Debug, Parser)]
 #[command(
     name = "unskew",
@@ -39,7 +40,7 @@ pub enum Command {
 
 #[derive(Debug, Subcommand)]
 pub enum JobCommand {
-    /// Fit erasers, rewrite every row, and report before and after
+    /// Remove an attribute from embeddings, and write the new embeddings, the eraser and a report
     #[command(
         after_help = "Examples:\n  unskew debias --model hf://sentence-transformers/all-MiniLM-L6-v2 --out out\n  unskew debias glove.txt --out out\n  unskew debias table.parquet --label-column gender --method mp --method leace --out out"
     )]
@@ -49,68 +50,68 @@ pub enum JobCommand {
         #[command(flatten)]
         erasing: Box<Erasing>,
     },
-    /// Report on embeddings without changing them, or check a saved eraser on them
+    /// Measure bias in embeddings without changing them, or test a saved eraser on them
     Evaluate {
         #[command(flatten)]
         measured: Measured,
-        /// An eraser.safetensors to measure on these rows, without fitting. Repeat it to compare several
+        /// Test this saved eraser.safetensors on SOURCE. Repeat the flag to compare several erasers
         #[arg(long, value_name = "FILE", help_heading = "Evaluation")]
         eraser: Vec<String>,
     },
     /// Apply a saved eraser to other vectors, such as queries or new rows
     Apply {
-        /// An eraser.safetensors from `unskew debias`
+        /// An eraser.safetensors file written by `unskew debias`
         eraser: String,
         #[command(flatten)]
         source: SourceFlags,
-        /// Where to write. Its ending picks the format; DEST/ is a folder of Arrow shards
+        /// The output file, whose extension selects the format. A trailing / writes a folder of Arrow files
         dest: String,
     },
-    /// Write embeddings in another format
+    /// Convert embeddings to another format
     Convert {
         #[command(flatten)]
         source: SourceFlags,
-        /// Ends in .txt, .vec, .bin, .csv, .tsv, .jsonl, .npy, .safetensors, .arrow, .arrows or .parquet;
-        /// DEST/ is a folder of Arrow shards
+        /// The output file, whose extension selects the format: .txt, .vec, .bin, .csv, .tsv, .jsonl, .npy,
+        /// .safetensors, .arrow, .arrows or .parquet. A trailing / writes a folder of Arrow files
         dest: String,
     },
-    /// Check every row, and show the format, shape, type, warnings and first tokens
+    /// Validate embeddings, and show their format, shape, number type and first tokens
     Inspect(SourceFlags),
-    /// Find exact nearest neighbours by cosine
+    /// Find exact nearest neighbours by cosine similarity
     #[command(alias = "neighbors")]
     Neighbours {
         #[command(flatten)]
         source: SourceFlags,
-        /// A word on each line, or embeddings in any format
+        /// The queries: a file with one word per line, or embeddings in any format
         #[arg(long, value_name = "FILE")]
         queries: String,
-        /// Neighbours for each query
+        /// The number of neighbours to find for each query
         #[arg(short, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
         k: u32,
-        /// A column of SOURCE to give beside each neighbour. Repeat it for more
+        /// Copy this column of SOURCE into the results. Can be repeated
         #[arg(long, value_name = "NAME")]
         column: Vec<String>,
-        /// Where to write the columns query, rank, token and score
+        /// The output file, with the columns query, rank, token and score
         #[arg(long, value_name = "FILE.parquet")]
         out: String,
     },
-    /// Turn a table of texts into a table of embeddings
+    /// Compute embeddings for a table of texts
     Embed(Embed),
-    /// Put a saved eraser in a sentence-transformers model of any architecture
+    /// Build a saved eraser into a sentence-transformers model of any architecture
     Fold {
-        /// An eraser.safetensors that was fitted on the model's vectors, by any method but transport
+        /// An eraser.safetensors fitted on this model's embeddings, by any method except transport and hard
         eraser: String,
         /// The model's folder, or hf://OWNER/MODEL
         model: String,
-        /// The folder to write the model to
+        /// The output folder for the new model
         dest: String,
     },
-    /// Train GloVe, or correct a model by reweighting its documents
+    /// Train GloVe, or debias a GloVe model by reweighting its training documents
     #[command(subcommand)]
     Glove(crate::glove::GloveCommand),
-    /// Run a job from the JSON that --print-job shows and grpcurl takes
+    /// Run a job described in JSON, as printed by --print-job
     Run {
-        /// The file, or - for standard input
+        /// The JSON file, or - for standard input
         #[arg(value_name = "JOB.json")]
         job: PathBuf,
     },
@@ -120,17 +121,17 @@ pub enum JobCommand {
 pub enum JobsCommand {
     /// List jobs, newest first
     List {
-        /// Show at most this many
+        /// The maximum number of jobs to show
         #[arg(long, default_value_t = 50)]
         limit: usize,
     },
     /// Show a job, and its report if it has one
     Get(JobId),
-    /// Follow a job to its end, and show its report
+    /// Wait for a job to finish, then show its report
     Watch(JobId),
     /// Stop a job, and remove what it wrote
     Cancel(JobId),
-    /// Forget a job that has ended. Its output stays
+    /// Delete the record of a finished job. Its output files are kept
     Delete(JobId),
 }
 
@@ -146,27 +147,27 @@ pub struct Running {
     /// Replace the output if it exists. Only files that unskew wrote are removed
     #[arg(long, global = true)]
     pub overwrite: bool,
-    /// Write CSV and TSV cells as they are, even those that a spreadsheet would run, and read the source's as they
-    /// are. Otherwise text such as =1+1 gets an apostrophe before it, which reading takes off
+    /// Turn off formula escaping in CSV and TSV. By default, text that a spreadsheet would run, such as =1+1, is
+    /// written with a leading apostrophe, which is removed on reading
     #[arg(long, global = true)]
     pub verbatim: bool,
-    /// Seeds every random choice [default: 0]
+    /// The random seed [default: 0]
     #[arg(long, global = true, value_name = "N")]
     pub seed: Option<u64>,
-    /// Threads in this process. The result does not depend on it [default: one for each core, as far as
-    /// --memory has 128MiB for each]
+    /// The number of threads. It does not affect the result [default: one per core, but at most one per 128MiB of
+    /// --memory]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    /// Memory for rows in this process, such as 512MB
+    /// How much memory this process may use to hold rows, such as 512MB
     #[arg(long, global = true, value_name = "SIZE", default_value = unskew_pipeline::DEFAULT_MEMORY)]
     pub memory: ByteSize,
-    /// Rows in a shard [default: about 16 MB]
+    /// The number of rows per shard, the batch that one thread works on [default: about 16 MB of rows]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub shard_rows: Option<u32>,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// Print the job as JSON for `unskew run` or grpcurl, and do not run it
+    /// Print the job as JSON for `unskew run` or grpcurl, instead of running it
     #[arg(long, global = true)]
     pub print_job: bool,
     #[command(flatten)]
@@ -176,19 +177,19 @@ pub struct Running {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterFlags {
-    /// Send the job to a coordinator, such as http://127.0.0.1:50051
+    /// Run the job on the cluster with this coordinator, such as http://127.0.0.1:50051
     #[arg(long, global = true, value_name = "URL", env = "UNSKEW_COORDINATOR")]
     pub coordinator: Option<String>,
-    /// A file with the coordinator's bearer token
+    /// A file containing the bearer token for the coordinator
     #[arg(long, global = true, value_name = "FILE", env = "UNSKEW_TOKEN_FILE")]
     pub token_file: Option<PathBuf>,
-    /// The certificate of the authority that signed the coordinator's [default: the system's]
+    /// The CA certificate used to verify the coordinator [default: the system's CAs]
     #[arg(long, global = true, value_name = "FILE", env = "UNSKEW_TLS_CA")]
     pub tls_ca: Option<PathBuf>,
-    /// Submitting the same id again follows the first job, and starts no other
+    /// An idempotency key. Submitting it again waits for the first job instead of starting another
     #[arg(long, global = true, value_name = "ID")]
     pub request_id: Option<String>,
-    /// Print the job's id, and do not wait for it
+    /// Print the job's id and exit without waiting
     #[arg(long, global = true)]
     pub detach: bool,
 }
@@ -203,26 +204,26 @@ pub struct SourceFlags {
 
 #[derive(Debug, Args)]
 pub struct ReadingFlags {
-    /// The column that names the rows, where a table is ambiguous
+    /// The column that holds each row's word or id [default: detected]
     #[arg(long, value_name = "NAME", help_heading = "Reading")]
     pub token_column: Option<String>,
-    /// The column of vectors, the stem of columns such as d0, d1, …, or a model's tensor
+    /// The column of vectors, the prefix of columns such as d0, d1, …, or a model's tensor [default: detected]
     #[arg(long, value_name = "NAME", help_heading = "Reading")]
     pub vector_column: Option<String>,
-    /// The tokens of a .npy or .safetensors file: one on each line, or a tokenizer.json
+    /// The tokens for a .npy or .safetensors file: a file with one per line, or a tokenizer.json
     #[arg(long, value_name = "FILE", help_heading = "Reading")]
     pub vocab: Option<String>,
-    /// The encoding of the job's text files if it is not UTF-8, such as windows-1252
+    /// The encoding of all input text files, such as windows-1252 [default: UTF-8]
     #[arg(long, value_name = "NAME", help_heading = "Reading")]
     pub encoding: Option<String>,
 }
 
 #[derive(Debug, Args)]
 pub struct Measured {
-    /// The embeddings: a file, a folder, hf://OWNER/MODEL or a URL. With --model, the texts
+    /// The embeddings: a file, a folder, hf://OWNER/MODEL or a URL. With --model, a table of texts
     #[arg(required_unless_present = "model")]
     pub source: Option<String>,
-    /// The folder for the report and, for each method, its eraser and embeddings. {time} in it is the job's start
+    /// The output folder for the report and each method's eraser and embeddings. {time} stands for the job's start time
     #[arg(long, value_name = "DIR")]
     pub out: String,
     #[command(flatten)]
@@ -238,13 +239,18 @@ pub struct Measured {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Sentence models")]
 pub struct Sentences {
-    /// A folder or hf://OWNER/MODEL that embeds SOURCE's texts, and is written with each eraser in it; or URL#NAME, an OpenAI-compatible endpoint whose key is in UNSKEW_MODEL_KEY. With no labels, gender words are swapped in those texts, or without SOURCE in built-in ones
+    /// The sentence model that embeds SOURCE's texts: a folder, hf://OWNER/MODEL, or URL#NAME for an OpenAI-compatible
+    /// endpoint (set its key in UNSKEW_MODEL_KEY). Except for an endpoint, debias also writes the model with the eraser
+    /// built in. Without labels, unskew finds the attribute by swapping the --swap words in the texts. Without SOURCE,
+    /// it uses built-in texts
     #[arg(long, value_name = "MODEL")]
     pub model: Option<String>,
     /// The column of texts [default: text]
     #[arg(long, value_name = "NAME")]
     pub text_column: Option<String>,
-    /// The words to swap or tie: gender for English he, she and they, or a table with a column for each class, whose name names the attribute. With labels, the report also shows how far swapping moves a text [default: gender]
+    /// The words that mark the attribute: `gender` for English words such as he, she and they, or a table with one
+    /// column per class, whose file name is used as the attribute's name. With labels, this adds a test of how far
+    /// swapping the words moves an embedding [default: gender]
     #[arg(long, value_name = "gender|FILE")]
     pub swap: Option<String>,
 }
@@ -252,37 +258,41 @@ pub struct Sentences {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Labels")]
 pub struct LabelFlags {
-    /// Label the rows nearest each of two words, and a neutral class [default: he,she]
+    /// Derive labels from two words: the rows nearest each word form two classes, and rows in between form a neutral
+    /// class [default: he,she]
     #[arg(long, value_name = "WORD,WORD", value_delimiter = ',')]
     pub axis: Vec<String>,
-    /// The same, from a table of `token` and `pole`
+    /// Like --axis, but with two lists of words, from a table with the columns `token` and `pole`
     #[arg(long, value_name = "FILE")]
     pub axis_words: Option<String>,
-    /// A table of `token` and `label`, and optionally `split`, `group` and `task`
+    /// Read labels from a table with the columns `token` and `label`, and optionally `split`, `group` and `task`
     #[arg(long, value_name = "FILE")]
     pub labels: Option<String>,
-    /// SOURCE's own column of labels. A row with an empty one is rewritten, but not fitted on. Repeat it to erase several attributes at once
+    /// The column that holds the attribute to erase. Unlabelled rows are erased too, but not used for fitting. Repeat
+    /// the flag to erase several attributes
     #[arg(long, value_name = "NAME")]
     pub label_column: Vec<String>,
-    /// The spellings of one class, its name first, as in male,m,man. Repeat it for each class. A row with any other label is unlabelled
+    /// Treat several labels as one class, named after the first, as in male,m,man. Repeat the flag for each class. Rows
+    /// with any other label count as unlabelled
     #[arg(long, value_name = "NAME,SPELLING")]
     pub class: Vec<String>,
-    /// SOURCE's column of an attribute that is a number, such as age. It can be repeated too
+    /// A column that holds a numeric attribute to erase, such as age. Can be repeated
     #[arg(long, value_name = "NAME")]
     pub numeric_column: Vec<String>,
-    /// SOURCE's column of train, dev or test [default: split, if it holds those]
+    /// The column that assigns each row to train, dev or test [default: split, if it has those values]
     #[arg(long, value_name = "NAME")]
     pub split_column: Option<String>,
-    /// Split 49%, 21% and 30% at random, as for a SOURCE with no column named split
+    /// Ignore the `split` column, and split at random into 49% train, 21% dev and 30% test
     #[arg(long)]
     pub random_split: bool,
-    /// SOURCE's column of groups, within each of which the classes are contrasted
+    /// Compare the classes separately within each value of this column, such as a language
     #[arg(long, value_name = "NAME")]
     pub group_column: Option<String>,
-    /// SOURCE's column of the task that should survive. The classes are contrasted within each of its values
+    /// The column of labels for a downstream task that erasure should preserve, such as profession. The classes are
+    /// compared within each of its values
     #[arg(long, value_name = "NAME")]
     pub task_column: Option<String>,
-    /// SOURCE's column of units: rows that belong together, such as one person's, and stay in one split
+    /// Keep rows that share a value of this column, such as a person's id, in the same split
     #[arg(long, value_name = "NAME")]
     pub unit_column: Option<String>,
 }
@@ -295,31 +305,33 @@ pub struct Erasing {
     pub method: Vec<String>,
     #[command(flatten)]
     pub settings: crate::settings::Flags,
-    /// For `hard`: pairs of words that define the direction
+    /// For `hard`: word pairs that define the bias direction
     #[arg(long, value_name = "FILE")]
     pub pairs: Option<String>,
-    /// For `hard`: pairs of words to make symmetric
+    /// For `hard`: word pairs to make symmetric about that direction
     #[arg(long, value_name = "FILE")]
     pub equalize: Option<String>,
-    /// For `hard`: words to leave as they are
+    /// For `hard`: words to leave unchanged
     #[arg(long, value_name = "FILE")]
     pub keep: Option<String>,
-    /// Contrast the classes within each value of the task, and fail if there is none [default: whenever there is one]
+    /// Erase within each value of the task, and fail if no task is given [default: on if a task is given]
     #[arg(long)]
     pub within_task: bool,
-    /// Make the classes alike overall, although a task is given. That harms a task that goes with the attribute
+    /// Erase across all rows even though a task is given. This harms a task that correlates with the attribute
     #[arg(long)]
     pub overall: bool,
-    /// After measuring, fit the eraser that is written on all labelled rows
+    /// After evaluation, refit the eraser on all labelled rows, and write that one
     #[arg(long)]
     pub refit: bool,
-    /// Scale rows to unit length after erasing, for inner-product indexes [default: if they all had it]
+    /// Scale vectors to length 1 after erasing, for inner-product indexes [default: on if all input vectors have length
+    /// 1]
     #[arg(long)]
     pub normalize: bool,
-    /// Do not restore unit length. A row's length may then give the attribute away
+    /// Do not rescale vectors after erasing. A vector's length may then reveal the attribute
     #[arg(long)]
     pub no_normalize: bool,
-    /// Such as txt, txt.gz or parquet; arrow/ or parquet/ for a folder [default: the source's own]
+    /// The output format, such as txt, txt.gz or parquet. Use arrow/ or parquet/ for a folder [default: the format of
+    /// SOURCE]
     #[arg(long, value_name = "EXT")]
     pub output_format: Option<String>,
 }
@@ -330,34 +342,38 @@ pub struct EvaluationFlags {
     #[arg(long, value_name = "FAMILY,...", value_delimiter = ',')]
     #[arg(help = format!("none, or any of {} [default: all that the inputs allow]", listed(family_names())))]
     pub metrics: Vec<String>,
-    /// Association tests in JSON; #ID picks one. The file `caliskan` is built in, and is the default with he,she
+    /// A JSON file of word embedding association tests. Add #ID to select one test. The built-in set `caliskan` is the
+    /// default with --axis he,she
     #[arg(long, value_name = "FILE[#ID]")]
     pub weat: Vec<String>,
-    /// A table of `word1`, `word2` and `score`; with --model, of `sentence1`, `sentence2` and `score`
+    /// A similarity benchmark with the columns `word1`, `word2` and `score`, or with --model, `sentence1`, `sentence2`
+    /// and `score`
     #[arg(long, value_name = "FILE")]
     pub similarity: Vec<String>,
-    /// A table of `a`, `b`, `c` and `d`
+    /// An analogy benchmark with the columns `a`, `b`, `c` and `d`: a is to b as c is to d
     #[arg(long, value_name = "FILE")]
     pub analogies: Vec<String>,
-    /// A list of professions, for bias by neighbours
+    /// A list of professions, for the bias_by_neighbours metrics
     #[arg(long, value_name = "FILE")]
     pub professions: Vec<String>,
-    /// A list of words whose neighbours are compared [default: 40 common words]
+    /// A list of words whose nearest neighbours are compared before and after erasure [default: 40 common words]
     #[arg(long, alias = "neighbors", value_name = "FILE")]
     pub neighbours: Vec<String>,
-    /// Embeddings in any format, a word on each line or, with --model, texts, whose hundred nearest rows are audited
+    /// Search queries whose top 100 results are audited: embeddings in any format, one word per line, or texts with
+    /// --model
     #[arg(long, value_name = "FILE")]
     pub queries: Option<String>,
-    /// Which rows are relevant to which of --queries, by their ids: BEIR's or TREC's qrels
+    /// Relevance judgements for --queries, as a BEIR or TREC qrels file
     #[arg(long, value_name = "FILE")]
     pub relevance: Option<String>,
-    /// Compare INLP with removing random directions, over this many runs
+    /// Compare INLP with this many runs that remove random directions
     #[arg(long, value_name = "RUNS")]
     pub random_control: Option<u32>,
-    /// Exit with 3 if this holds in an erased space, such as 'leakage/strongest>0.6'
+    /// A gate: exit with status 3 if this condition holds after erasure, as in 'leakage/strongest>0.6'
     #[arg(long, value_name = "METRIC>VALUE")]
     pub fail_if: Vec<String>,
-    /// An earlier report, whose changes gates read as delta(METRIC). {passed} in it is the last run whose gates passed, and #SPACE names the space to compare with
+    /// An earlier report to compare with, so that --fail-if can test delta(METRIC). {passed} in the path stands for the
+    /// last run that passed its gates. #SPACE selects one of that report's results, such as #mp
     #[arg(long, value_name = "REPORT.json[#SPACE]")]
     pub baseline: Option<String>,
 }
@@ -365,17 +381,18 @@ pub struct EvaluationFlags {
 #[derive(Debug, Args)]
 #[command(group = clap::ArgGroup::new("encoder").required(true))]
 pub struct Embed {
-    /// A CSV, TSV, JSON Lines or Parquet table, or a text on each line
+    /// A CSV, TSV, JSON Lines, Arrow or Parquet table, or a file with one text per line
     pub texts: String,
-    /// Where to write the table with an `embedding` column. Its ending picks the format
+    /// The output file: the input table plus an `embedding` column. Its extension selects the format
     pub dest: String,
-    /// Use a sentence model: a folder, hf://OWNER/MODEL, or URL#NAME of an OpenAI-compatible endpoint whose key is in UNSKEW_MODEL_KEY
+    /// Use a sentence model: a folder, hf://OWNER/MODEL, or URL#NAME for an OpenAI-compatible endpoint (set its key in
+    /// UNSKEW_MODEL_KEY)
     #[arg(long, value_name = "MODEL", group = "encoder")]
     pub model: Option<String>,
-    /// Average the vectors of each text's words
+    /// Embed each text as the mean of its words' vectors in this SOURCE
     #[arg(long, value_name = "SOURCE", group = "encoder")]
     pub vectors: Option<String>,
-    /// Mark which of the N commonest words each text has
+    /// Embed each text as a binary bag of the N most frequent words
     #[arg(long, value_name = "N", group = "encoder")]
     pub bag_of_words: Option<u32>,
     /// The column of texts [default: text]
