@@ -89,7 +89,18 @@ def vectors_of(path):
 def test_no_guide_goes_untested():
     here = ["In a notebook", "Word vectors", "Sentence embeddings behind an index", "Amnesic probing"]
     # test_vector_databases.py has the other.
-    assert set(guides()) == {*here, "A vector database"}
+    assert set(guides()) == {*here, "Label, task, group and unit", "Choose a method", "A vector database"}
+
+
+def test_the_worked_example(unskew, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    heading = "Label, task, group and unit"
+    exec(blocks(guides()[heading], "python")[0], {})  # noqa: S102
+
+    follow(heading, unskew, tmp_path)
+
+    for row, space in zip(["Before erasure", "The command above"], metrics(tmp_path / "fair").values(), strict=True):
+        assert f"| {row} | {space['leakage/within_task']:.0%} | {space['task/accuracy']:.0%} |" in guides()[heading]
 
 
 def test_in_a_notebook(unskew, sdk_env, tmp_path):

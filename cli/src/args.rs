@@ -301,7 +301,7 @@ pub struct LabelFlags {
 #[command(next_help_heading = "Erasing")]
 pub struct Erasing {
     #[arg(long, value_name = "METHOD", value_delimiter = ',')]
-    #[arg(help = format!("One of {}. Repeat it to compare them [default: mp, or tie and counterfactual for --model without labels]", listed(method_names())))]
+    #[arg(help = format!("The erasure method: one of {}. Repeat the flag to compare methods [default: mp, or tie and counterfactual for --model without labels]", listed(method_names())))]
     pub method: Vec<String>,
     #[command(flatten)]
     pub settings: crate::settings::Flags,
@@ -340,7 +340,7 @@ pub struct Erasing {
 #[command(next_help_heading = "Evaluation")]
 pub struct EvaluationFlags {
     #[arg(long, value_name = "FAMILY,...", value_delimiter = ',')]
-    #[arg(help = format!("none, or any of {} [default: all that the inputs allow]", listed(family_names())))]
+    #[arg(help = format!("The families of metrics to compute: none, or any of {} [default: all that the inputs allow]", listed(family_names())))]
     pub metrics: Vec<String>,
     /// A JSON file of word embedding association tests. Add #ID to select one test. The built-in set `caliskan` is the
     /// default with --axis he,she

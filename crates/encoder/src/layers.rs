@@ -1,6 +1,7 @@
 //! The parts that networks are made of. Their values are a row for each token, end to end.
 
-use unskew_math::transformer::{Activation, Attention, LayerNorm, linear};
+use unskew_math::linear::PackedWeights;
+use unskew_math::transformer::{Activation, Attention, LayerNorm};
 use unskew_math::vector::{add_scaled, simd};
 use unskew_store::{Error, Result};
 
@@ -33,9 +34,7 @@ pub fn attended(packed: &[f32], attention: Attention, lengths: &[usize]) -> Vec<
 }
 
 pub struct Linear {
-    /// A row for each output.
-    weights: Vec<f32>,
-    inputs: usize,
+    weights: PackedWeights,
     bias: Vec<f32>,
     activation: Activation,
 }
@@ -55,7 +54,7 @@ impl Linear {
             rows.extend(weights.values(&format!("{name}.weight"), &[outputs, inputs])?);
             bias.extend(weights.bias(name, outputs)?);
         }
-        Ok(Self { weights: rows, inputs, bias, activation })
+        Ok(Self { weights: PackedWeights::new(&rows, inputs), bias, activation })
     }
 
     pub fn outputs(&self) -> usize {
@@ -63,9 +62,7 @@ impl Linear {
     }
 
     pub fn apply(&self, input: &[f32]) -> Vec<f32> {
-        let mut out = linear(input, &self.weights, self.inputs);
-        self.activation.apply(&mut out, &self.bias);
-        out
+        self.weights.apply(input, &|block| self.activation.apply(block, &self.bias))
     }
 }
 

@@ -1,7 +1,8 @@
 //! Factorisations. faer is built without its thread pool, so each one is sequential.
 
-use faer::Side;
 use faer::linalg::solvers::{Llt, Solve};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::{Mat, Par, Side};
 
 use crate::{Error, Matrix};
 
@@ -49,6 +50,14 @@ impl Cholesky {
         let lower = self.0.L();
         let size = lower.nrows();
         Matrix::from_fn(size, size, |row, column| if column >= row { lower[(column, row)] } else { 0.0 })
+    }
+
+    /// The diagonal of the matrix's inverse.
+    pub fn inverse_diagonal(&self) -> Vec<f64> {
+        let size = self.0.L().nrows();
+        let mut inverse = Mat::zeros(size, size);
+        invert_lower_triangular(inverse.as_mut(), self.0.L(), Par::Seq);
+        inverse.col_iter().map(|column| column.squared_norm_l2()).collect()
     }
 
     /// For one right side, or several end to end.

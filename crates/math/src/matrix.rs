@@ -142,10 +142,21 @@ impl Matrix {
 
     /// `self += factor · aᵀb`, on and below the diagonal only: half the work, for a symmetric result.
     pub fn add_lower_cross(&mut self, factor: f64, a: &Self, b: &Self) {
+        self.add_lower(factor, a.faer().transpose(), b.faer());
+    }
+
+    /// `self · selfᵀ`, for half the work of [`Self::dots`].
+    pub fn gram(&self) -> Self {
+        let mut gram = Self::zeros(self.height, self.height);
+        gram.add_lower(1.0, self.faer(), self.faer().transpose());
+        gram.mirror_lower();
+        gram
+    }
+
+    fn add_lower(&mut self, factor: f64, a: MatRef<f64>, b: MatRef<f64>) {
         use triangular::BlockStructure::{Rectangular, TriangularLower};
         let out = MatMut::from_row_major_slice_mut(&mut self.values, self.height, self.width);
-        let a = a.faer().transpose();
-        triangular::matmul(out, TriangularLower, Accum::Add, a, Rectangular, b.faer(), Rectangular, factor, Par::Seq);
+        triangular::matmul(out, TriangularLower, Accum::Add, a, Rectangular, b, Rectangular, factor, Par::Seq);
     }
 
     pub fn diagonal(&self) -> impl Iterator<Item = f64> {

@@ -2,7 +2,7 @@
 
 use crate::matrix::{product, view};
 use crate::vector::{add_scaled, cast, dot, simd, wide_add_scaled, wide_dot};
-use crate::{Error, Matrix, eigen};
+use crate::{Cholesky, Error, Matrix, eigen};
 
 const PENALTIES: [f64; 6] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5];
 const BLOCK_ROWS: usize = 512;
@@ -43,23 +43,57 @@ impl Examples<'_> {
         rows
     }
 
-    /// The squared singular values of the rows, and their principal directions, through the smaller Gram matrix.
-    fn principal_directions(&self) -> Result<(Vec<f64>, Matrix), Error> {
-        let dim = self.row_mean.len();
-        let all: Vec<usize> = (0..self.weights.len()).collect();
-        if dim <= all.len() {
-            let mut gram = Matrix::zeros(dim, dim);
-            for block in all.chunks(BLOCK_ROWS).map(|indices| self.whitened(indices)) {
-                gram.add_lower_cross(1.0, &block, &block);
-            }
-            return eigen(&gram);
+    /// Through the columns' Gram matrix: the principal directions, and the penalty's effect along each.
+    fn fit_by_columns(&self, sums: &Matrix) -> Result<Matrix, Error> {
+        let (dim, count) = (self.row_mean.len(), self.weights.len());
+        let mut gram = Matrix::zeros(dim, dim);
+        for block in (0..count).collect::<Vec<_>>().chunks(BLOCK_ROWS).map(|indices| self.whitened(indices)) {
+            gram.add_lower_cross(1.0, &block, &block);
         }
-        let rows = self.whitened(&all);
-        let (values, vectors) = eigen(&rows.dots(&rows))?;
-        let inverse_length =
-            |index: usize| if values[index] > 1e-12 * values[0] { values[index].sqrt().recip() } else { 0.0 };
-        let directions = vectors.scaled_rows(inverse_length).times(&rows);
-        Ok((values, directions))
+        let (variances, directions) = eigen(&gram)?;
+        let correlations = directions.dots(sums);
+        let shrinkages = PENALTIES
+            .map(|penalty| variances.iter().map(|variance| (variance.max(0.0) + penalty).recip()).collect::<Vec<_>>());
+        let coefficients = shrinkages.each_ref().map(|shrinkage| correlations.scaled_rows(|index| shrinkage[index]));
+        let singles = coefficients.each_ref().map(|coefficients| cast::<f64, f32>(coefficients.values()));
+        let validation: Vec<usize> = (0..count).step_by((count / VALIDATION_ROWS).max(1)).collect();
+        let mut errors = [0.0; PENALTIES.len()];
+        for indices in validation.chunks(BLOCK_ROWS) {
+            let coordinates: Vec<f32> = cast(self.whitened(indices).dots(&directions).values());
+            for (penalty, error) in errors.iter_mut().enumerate() {
+                *error += self.error(indices, &coordinates, &shrinkages[penalty], &singles[penalty]);
+            }
+        }
+        let best = (0..errors.len()).min_by(|&a, &b| errors[a].total_cmp(&errors[b])).unwrap_or(0);
+        Ok(directions.cross(&coefficients[best]))
+    }
+
+    /// The same through the rows' Gram matrix K. With A = (K + λ)⁻¹, the residuals are λAy, and a row's leverage is 1 − λAᵢᵢ.
+    fn fit_by_rows(&self) -> Result<Matrix, Error> {
+        let (count, width) = (self.weights.len(), self.target_mean.len());
+        let rows = self.whitened(&(0..count).collect::<Vec<_>>());
+        let target = |row: usize, column: usize| {
+            let (own, value) = self.targets[row];
+            self.weights[row].sqrt() * (f64::from(own == column) * value - self.target_mean[column])
+        };
+        let targets = Matrix::from_fn(width, count, |column, row| target(row, column));
+        let gram = rows.gram();
+        let mut best = (f64::INFINITY, Matrix::zeros(width, count));
+        for penalty in PENALTIES {
+            let mut shifted = gram.clone();
+            shifted.add_to_diagonal(penalty);
+            let factor = Cholesky::new(&shifted)?;
+            let coefficients = Matrix::from_values(count, &factor.solve(targets.values()));
+            let error_of = |(row, inverse): (usize, f64)| {
+                let squares: f64 = coefficients.rows().map(|own| (penalty * own[row]).powi(2)).sum();
+                squares / (penalty * inverse - self.weights[row] / self.total_weight).powi(2)
+            };
+            let error = factor.inverse_diagonal().into_iter().enumerate().map(error_of).sum();
+            if error < best.0 {
+                best = (error, coefficients);
+            }
+        }
+        Ok(best.1.times(&rows).transposed())
     }
 
     /// The leave-one-out error of some rows, given their coordinates, and the shrinkage and coefficients of those.
@@ -102,22 +136,7 @@ impl Ridge {
             add_scaled(sums.row_mut(column), -mean * total_weight, &row_mean);
         }
         let examples = Examples { rows, targets, weights, row_mean, target_mean, total_weight };
-        let (variances, directions) = examples.principal_directions()?;
-        let correlations = directions.dots(&sums);
-        let shrinkages = PENALTIES
-            .map(|penalty| variances.iter().map(|variance| (variance.max(0.0) + penalty).recip()).collect::<Vec<_>>());
-        let coefficients = shrinkages.each_ref().map(|shrinkage| correlations.scaled_rows(|index| shrinkage[index]));
-        let singles = coefficients.each_ref().map(|coefficients| cast::<f64, f32>(coefficients.values()));
-        let validation: Vec<usize> = (0..weights.len()).step_by((weights.len() / VALIDATION_ROWS).max(1)).collect();
-        let mut errors = [0.0; PENALTIES.len()];
-        for indices in validation.chunks(BLOCK_ROWS) {
-            let coordinates: Vec<f32> = cast(examples.whitened(indices).dots(&directions).values());
-            for (penalty, error) in errors.iter_mut().enumerate() {
-                *error += examples.error(indices, &coordinates, &shrinkages[penalty], &singles[penalty]);
-            }
-        }
-        let best = (0..errors.len()).min_by(|&a, &b| errors[a].total_cmp(&errors[b])).unwrap_or(0);
-        let weights = directions.cross(&coefficients[best]);
+        let weights = if dim <= weights.len() { examples.fit_by_columns(&sums) } else { examples.fit_by_rows() }?;
         Ok(Self { row_mean: examples.row_mean, target_mean: examples.target_mean, weights })
     }
 
@@ -151,6 +170,21 @@ mod tests {
         assert!(test_error(400, 10, |row, noise| 3.0 + 2.0 * f64::from(row[4]) + 0.01 * noise) < 1e-3);
         // Least squares would have an error of about 1 here.
         assert!(test_error(200, 100, |_, noise| noise) < 0.05);
+    }
+
+    #[test]
+    fn columns_of_zeros_that_make_the_rows_the_fewer_change_no_prediction() {
+        let mut rng = Rng::new(1, "ridge");
+        let rows: Vec<f32> = cast(&rng.normals(80 * 60));
+        let padded: Vec<f32> = rows.chunks(60).flat_map(|row| [row, &[0.0; 40]].concat()).collect();
+        let weights: Vec<f64> = (0..80).map(|row| [0.5, 1.5][row % 2]).collect();
+        for noise in [0.1, 1.0, 10.0] {
+            let class = |row: &[f32]| (usize::from(f64::from(row[0]) + noise * rng.normal() > 0.0), 1.0);
+            let targets: Vec<Target> = rows.chunks(60).map(class).collect();
+            let [narrow, wide] = [(&rows, 60), (&padded, 100)]
+                .map(|(rows, dim)| Ridge::fit(rows, dim, &targets, 2, &weights).unwrap().predict(rows));
+            assert!(squared_distance(narrow.values(), wide.values()) < 1e-12, "{noise}");
+        }
     }
 
     #[test]

@@ -2,23 +2,13 @@
 
 use faer::{Accum, MatMut, Par, linalg::matmul::matmul};
 
-use crate::matrix::{product, view};
+use crate::matrix::view;
 use crate::vector::{add_scaled, dot, simd};
 
 /// Rows of scores are padded to a multiple of this, so that no loop over one has a scalar tail.
 const LANES: usize = 16;
 /// So many queries are scored at once, so that a long text takes no square of memory.
 const QUERY_BLOCK: usize = 256;
-
-/// The dot product of each row with each row of `weights`. Both have `inputs` columns.
-// Not inlined, so that faer's generic code is compiled in this crate alone.
-#[inline(never)]
-pub fn linear(rows: &[f32], weights: &[f32], inputs: usize) -> Vec<f32> {
-    let (rows, weights) = (view(rows, inputs), view(weights, inputs));
-    let mut out = vec![0.0; rows.nrows() * weights.nrows()];
-    product(&mut out, rows, weights.transpose());
-    out
-}
 
 /// eˣ for x ≤ 0, to f32's precision, in a form that vectorises. It stops at e⁻⁶⁰, clear of slow subnormal products.
 #[inline(always)]
@@ -244,24 +234,6 @@ mod tests {
     fn the_exponential_is_as_exact_as_f32() {
         for x in (0..6000).map(|step| step as f32 / -100.0) {
             assert!((f64::from(exp(x)) / f64::from(x).exp() - 1.0).abs() < 3e-7, "{x}");
-        }
-    }
-
-    #[test]
-    fn a_linear_layer_is_dot_products_wherever_its_values_lie() {
-        let mut rng = Rng::new(0, "linear");
-        // faer has other kernels for one row, one input, one output and small products.
-        for (tokens, inputs, outputs) in [(0, 5, 3), (1, 70, 33), (9, 1, 33), (9, 70, 1), (3, 5, 7), (41, 70, 33)] {
-            let rows: Vec<f32> = cast(&rng.normals(tokens * inputs));
-            let weights: Vec<f32> = cast(&rng.normals(outputs * inputs));
-            let out = linear(&rows, &weights, inputs);
-            assert_eq!(out.len(), tokens * outputs);
-            let expected = rows.chunks(inputs).flat_map(|row| weights.chunks(inputs).map(|weight| dot(row, weight)));
-            assert!(out.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-4));
-            for offset in 1..LANES {
-                let shifted = |values: &[f32]| [&vec![0.0; offset], values].concat();
-                assert_eq!(linear(&shifted(&rows)[offset..], &shifted(&weights)[offset..], inputs), out);
-            }
         }
     }
 

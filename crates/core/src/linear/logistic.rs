@@ -1,12 +1,12 @@
 //! Classifiers of many answers, fitted together: of the task, the router of a transport, and a probe of many classes.
 
 use serde::{Deserialize, Serialize};
-use unskew_math::{Cholesky, Matrix, lbfgs, logistic, logistic::Cost, vector::dot};
+use unskew_math::{Cholesky, Matrix, dual, lbfgs, logistic, logistic::Cost, vector::dot};
 
 use super::{Solution, Svm, Target};
 use crate::exec::{Context, Dataset, OverShards, Pass, register};
 use crate::labels::{Cell, Labelled};
-use crate::passes::{ColumnStats, Moments, Scales};
+use crate::passes::{ColumnStats, MOST_SAMPLE_VALUES, Moments, Scales, sample};
 use crate::{Result, Shard, Space};
 
 /// The router's C, on standardised rows. A surer router marks each row with its guess.
@@ -18,6 +18,8 @@ const PRECONDITIONER_ROWS: u64 = 20;
 
 /// With more answers, products in f32 that they all share are the quicker way.
 const FEW_ANSWERS: usize = 4;
+/// Solving over the rows factors their Gram matrix a few times for each class.
+const MOST_DUAL_CLASSES: usize = 16;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct ClassifierLoss {
@@ -124,9 +126,23 @@ pub(crate) fn fit_tasks(rows: &Dataset, space: &Space, tasks: usize) -> Result<S
     Problem { rows, space, target: Target::Tasks, answer_count: tasks, penalties, unread, tolerance: 1e-4 }.solve()
 }
 
+/// With fewer rows than columns, it is quicker to solve for a coefficient of each row.
+fn fit_dual_probe(rows: &Dataset, space: &Space, classes: u32) -> Result<Solution> {
+    let all = sample(rows, 0, usize::MAX)?;
+    let values: Vec<f32> = space.vectors(all.iter().map(|sampled| &sampled.row));
+    let (dim, own) = (rows.dim(), all.iter().map(|sampled| sampled.label.class).collect::<Vec<_>>());
+    // Two classes need one classifier.
+    let wanted = u32::from(classes == 2)..classes;
+    let (weights, converged) = rows.compute(move || dual::svm(&Matrix::from_values(dim, &values), &own, wanted))??;
+    Ok(Solution { weights, converged })
+}
+
 /// An SVM for each class against the rest, with C = 1.
 pub(crate) fn fit_probe(rows: &Dataset, space: &Space, classes: usize) -> Result<Solution> {
-    if classes <= FEW_ANSWERS {
+    let most_rows = rows.dim().min(MOST_SAMPLE_VALUES / rows.dim());
+    if rows.rows() <= most_rows as u64 && classes <= MOST_DUAL_CLASSES {
+        return fit_dual_probe(rows, space, classes as u32);
+    } else if classes <= FEW_ANSWERS {
         return Svm::probe(rows, space.clone(), classes)?.fit(&Matrix::zeros(0, rows.dim()), true);
     }
     let penalties = vec![1.0; rows.dim() + 1];

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 pub(super) const RECIPE: Recipe = Recipe {
     takes: Takes::SomeClasses,
-    settings: &[Setting::rank("how many directions to remove", "16")],
+    settings: &[Setting::rank("how many directions to remove", "16, or half the dimensions if that is fewer")],
     contrasts_all_rows: false,
     ..Recipe::named("counterfactual")
 };

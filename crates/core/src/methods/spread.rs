@@ -13,7 +13,7 @@ use crate::{Error, Result};
 pub(super) const RECIPE: Recipe = Recipe {
     takes: Takes::SomeClasses,
     can_pool: |_| true,
-    settings: &[Setting::rank("how many directions to remove beyond the class means", "a twentieth of them")],
+    settings: &[Setting::rank("how many directions to remove beyond the class means", "5% of the dimensions")],
     ..Recipe::named("spread")
 };
 

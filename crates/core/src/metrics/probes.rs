@@ -9,7 +9,7 @@ use crate::exec::{Context, Task, register};
 use crate::findings::FigureId;
 use crate::labels::{Labelled, Split};
 use crate::linear::{Tally, fit_probe, probe_tally};
-use crate::passes::{ColumnStats, Sampled, sample, standardised};
+use crate::passes::{ColumnStats, Sampled, for_network, sample};
 use crate::{Findings, Result, Space, Transform};
 
 pub(super) const LINEAR_PROBE: Family = Family { name: "linear_probe", reads_labels: true };
@@ -86,9 +86,9 @@ impl Task for MlpProbe {
 
     fn run(&self, space: &Space, context: &dyn Context) -> Result<Scored> {
         let [train, test] = [&self.train, &self.test].map(|rows| rows.iter().collect::<Vec<_>>());
-        let [train, test] = standardised(space, self.dim, [&train, &test]);
+        let ([train, test], dim) = for_network(space, self.dim, [&train, &test])?;
         let classes: Vec<u32> = self.train.iter().map(|sampled| sampled.label.class).collect();
-        let examples = Examples { rows: &train, dim: self.dim, classes: &classes, class_count: self.classes };
+        let examples = Examples { rows: &train, dim, classes: &classes, class_count: self.classes };
         let model = Mlp::fit(examples, None, &mut Rng::new(self.seed, "mlp"), || context.proceed())?;
         let mut tally = Tally::default();
         for (sampled, predicted) in self.test.iter().zip(model.predict(&test)) {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use unskew_math::linear::PackedWeights;
 use unskew_math::stats::{mean, quantile};
-use unskew_math::transformer::linear;
 use unskew_math::vector::{argmax, is_zero, normalize_rows};
 use unskew_math::{Rng, draw};
 
@@ -128,7 +128,9 @@ impl Task for Rank {
         let mut assignments = vec![self.rows.iter().map(|sampled| sampled.label.class as u8).collect()];
         assignments.extend((0..SHUFFLES).map(|_| self.shuffled(&mut rng)));
         let mut outcomes = vec![Outcome::default(); assignments.len()];
-        for scores in linear(&space.vectors(&self.queries), &rows, dim).chunks_exact(self.rows.len()) {
+        for scores in
+            PackedWeights::new(&rows, dim).apply(&space.vectors(&self.queries), &|_| ()).chunks_exact(self.rows.len())
+        {
             context.proceed()?;
             let task = |row: usize| self.rows[row].label.task;
             let mut order: Vec<usize> = (0..scores.len()).collect();

@@ -17,6 +17,8 @@ pub(crate) use self::moments::{Moments, check_width, covariance};
 pub(crate) use self::nearest::cosine_blocks;
 pub use self::nearest::{Wanted, nearest};
 pub(crate) use self::numbers::NumberSums;
-pub(crate) use self::sample::{Sample, Sampled, sample, sample_classes, sample_evenly, standardised};
+pub(crate) use self::sample::{
+    MOST_SAMPLE_VALUES, Sample, Sampled, for_network, sample, sample_classes, sample_evenly, standardised,
+};
 pub(crate) use self::scales::Scales;
 pub(crate) use self::sums::{By, Sums};

@@ -10,7 +10,9 @@ use crate::labels::{Cell, Label, Labelled, Split};
 use crate::{Result, Row, Shard, Space};
 
 /// Wide rows make a sample smaller, to bound memory.
-const MOST_VALUES: usize = 8 << 20;
+pub(crate) const MOST_SAMPLE_VALUES: usize = 8 << 20;
+/// With fewer columns, a network is quick anyway.
+const NARROWEST_TO_REDUCE: usize = 1024;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sampled {
@@ -69,7 +71,7 @@ impl Pass for Sample {
 
 /// All of a split's rows, or about `most` of them.
 pub(crate) fn sample(split: &Dataset, seed: u64, most: usize) -> Result<Vec<Sampled>> {
-    let most = most.min(MOST_VALUES / split.dim());
+    let most = most.min(MOST_SAMPLE_VALUES / split.dim());
     split.run(Sample::Share { seed, share: most as f64 / split.rows() as f64 }).map(in_row_order)
 }
 
@@ -79,6 +81,16 @@ pub(crate) fn standardised(space: &Space, dim: usize, rows: [&[&Sampled]; 2]) ->
     let scaler = ColumnMoments::of(&vectors[0], dim).standardising();
     vectors.iter_mut().for_each(|vectors| scaler.apply(vectors));
     vectors
+}
+
+/// As [`standardised`], and with the number of columns. Far fewer rows than columns are given in a basis of their own
+/// span, outside which a network would learn nothing.
+pub(crate) fn for_network(space: &Space, dim: usize, rows: [&[&Sampled]; 2]) -> Result<([Vec<f32>; 2], usize)> {
+    let ([fitting, scored], count) = (standardised(space, dim, rows), rows[0].len());
+    if dim < NARROWEST_TO_REDUCE || !(1..=dim * 2 / 3).contains(&count) {
+        return Ok(([fitting, scored], dim));
+    }
+    Ok((unskew_math::span::coordinates([&fitting, &scored], dim)?, count))
 }
 
 /// A shard is sorted by group, and a figure of the original rows should not depend on the groups.
@@ -102,7 +114,7 @@ fn quota(labelled: &Labelled, split: Split, most: usize) -> f64 {
     let counts = labelled.census.counts(split);
     let mut sizes: Vec<u64> = (0..labelled.census.classes.len().max(1)).map(|class| counts.of_class(class)).collect();
     sizes.sort_unstable();
-    let mut room = most.min(MOST_VALUES / labelled.dim()) as f64;
+    let mut room = most.min(MOST_SAMPLE_VALUES / labelled.dim()) as f64;
     let mut quota = 0.0;
     for (served, &size) in sizes.iter().enumerate() {
         quota = room / (sizes.len() - served) as f64;

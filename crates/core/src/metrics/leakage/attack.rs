@@ -15,7 +15,7 @@ use super::samples::{FittedOn, Samples};
 use crate::exec::{Context, Task, in_background, register};
 use crate::labels::{Label, NO_TASK};
 use crate::linear::{Stratum, Tally};
-use crate::passes::{Sampled, standardised};
+use crate::passes::{Sampled, for_network, standardised};
 use crate::{Result, Space};
 
 /// The kernel attacker factors a square matrix of its rows.
@@ -144,9 +144,9 @@ impl Attacks {
     }
 
     fn network(&self, space: &Space, (fitting, test): &Trial, context: &dyn Context) -> Result<Reading> {
-        let [rows, test_rows] = standardised(space, self.samples.dim, [&fitting.rows, &test.rows]);
+        let ([rows, test_rows], dim) = for_network(space, self.samples.dim, [&fitting.rows, &test.rows])?;
         let classes: Vec<u32> = fitting.rows.iter().map(|sampled| sampled.label.class).collect();
-        let examples = Examples { rows: &rows, dim: self.samples.dim, classes: &classes, class_count: self.classes };
+        let examples = Examples { rows: &rows, dim, classes: &classes, class_count: self.classes };
         let mut rng = Rng::new(self.samples.seed, "attack");
         let model = Mlp::fit(examples, Some(&cast(&fitting.weights)), &mut rng, || context.proceed())?;
         Ok(Reading { converged: model.converged(), ..test.score(model.predict(&test_rows)) })
