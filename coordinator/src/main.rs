@@ -26,9 +26,7 @@ use crate::queue::{Limits, Queue};
 use crate::records::Records;
 use crate::service::{BearerTokens, Service};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
+// It keeps the system's allocator. mimalloc would give each of a commit's many threads megabytes of its own.
 const TENDING_PERIOD: Duration = Duration::from_secs(2);
 const TENDINGS_A_SWEEP: usize = 30;
 
