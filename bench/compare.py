@@ -22,6 +22,7 @@ LIBRARIES = (
     "scikit-learn",
     "pyarrow",
     "faiss-cpu",
+    "onnxruntime",
     "torch",
     "concept-erasure",
     "sentence-transformers",

@@ -97,6 +97,15 @@ class Inputs:
 
         return self._cached("vectors.arrow", write)
 
+    def large_table(self, ending: str) -> Path:
+        """The rows three times over, as Arrow or Parquet with pyarrow's defaults. Only the first third has labels."""
+
+        def write(path: Path) -> None:
+            tokens = [f"w{row}" for row in range(3 * self.rows)]
+            write_arrow(pa.table({"token": tokens, "embedding": vector_column(np.tile(self.matrix, (3, 1)))}), path)
+
+        return self._cached(f"large.{ending}", write)
+
     def labels(self) -> Path:
         def write(path: Path) -> None:
             lines = (f"{self.tokens[row]}\t{label}\t{split}\n" for row, label, split in zip(*self.labelling))

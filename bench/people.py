@@ -12,21 +12,21 @@ DIMENSIONS = 384
 FLAGS = ("--label-column", "label", "--task-column", "task", "--split-column", "split")
 
 
-def people(rows: int, classes: int = 2, tasks: int = 28) -> Path:
+def people(rows: int, classes: int = 2, tasks: int = 28, dim: int = DIMENSIONS) -> Path:
     """Rows have unit length and a long tail of variances. A class moves a row, leans to some tasks and has a spread of
     its own, so that something is left to read once the means are equal."""
-    path = CACHE / f"people-{rows}-{classes}-{tasks}.arrow"
+    path = CACHE / f"people-{rows}-{classes}-{tasks}-{dim}.arrow"
     if path.exists():
         return path
     random = np.random.default_rng(0)
-    rotation = np.linalg.qr(random.normal(size=(DIMENSIONS, DIMENSIONS))).Q
-    mixing = (rotation / np.sqrt(np.arange(10, DIMENSIONS + 10))[:, None]).astype(np.float32)
-    shifts = random.normal(0, 0.12, (classes, DIMENSIONS))
-    spreads = np.exp(random.normal(0, 0.08, (classes, DIMENSIONS)))
-    centres = random.normal(0, 0.17, (tasks, DIMENSIONS)) + random.normal(0, 0.3, DIMENSIONS)
+    rotation = np.linalg.qr(random.normal(size=(dim, dim))).Q
+    mixing = (rotation / np.sqrt(np.arange(10, dim + 10))[:, None]).astype(np.float32)
+    shifts = random.normal(0, 0.12, (classes, dim))
+    spreads = np.exp(random.normal(0, 0.08, (classes, dim)))
+    centres = random.normal(0, 0.17, (tasks, dim)) + random.normal(0, 0.3, dim)
     task = random.integers(tasks, size=rows)
     label = np.where(random.random(rows) < 0.3, task % classes, random.integers(classes, size=rows))
-    noise = random.standard_normal((rows, DIMENSIONS), np.float32)
+    noise = random.standard_normal((rows, dim), np.float32)
     vectors = (noise * spreads[label] + shifts[label] + centres[task]).astype(np.float32) @ mixing
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     split = random.choice(["train", "dev", "test"], rows, p=[0.49, 0.21, 0.3])

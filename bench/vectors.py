@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
@@ -27,10 +28,16 @@ def matrix_of(table: pa.Table) -> Array:
 
 
 def read_arrow(path: Path | str) -> pa.Table:
+    """An Arrow file, memory-mapped, or a Parquet file if its name says so."""
+    if ".parquet" in Path(path).suffixes:
+        return pq.read_table(path)
     return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
 
 
 def write_arrow(table: pa.Table, path: Path | str) -> None:
+    if ".parquet" in Path(path).suffixes:
+        pq.write_table(table, path)
+        return
     with pa.ipc.new_file(str(path), table.schema) as writer:
         writer.write_table(table)
 

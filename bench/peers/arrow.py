@@ -1,4 +1,4 @@
-"""Arrow files through pyarrow, memory-mapped and without a copy on the way in."""
+"""Arrow and Parquet files through pyarrow. Arrow is memory-mapped, and not copied on the way in."""
 
 from collections.abc import Callable
 from time import perf_counter

@@ -34,7 +34,12 @@ def text(s: Setting) -> Contest:
 
 def arrow(s: Setting) -> Contest:
     """Our whole command against pyarrow and NumPy: both read the vectors and labels, fit, and write Arrow."""
-    return mean_projection(s, s.inputs.arrow(), "pyarrow, NumPy", "arrow.debias")
+    return mean_projection(s, s.inputs.large_table("arrow"), "pyarrow, NumPy", "arrow.debias")
+
+
+def parquet(s: Setting) -> Contest:
+    """The same with Parquet."""
+    return mean_projection(s, s.inputs.large_table("parquet"), "pyarrow, NumPy", "arrow.debias")
 
 
 def mean_projection(s: Setting, source: Path, rival: str, function: str) -> Contest:
@@ -53,7 +58,7 @@ def require_same_rows(ours: Path, theirs: Path, tolerance: float) -> None:
 
 
 def load(path: Path) -> tuple[list[str], Array]:
-    if path.suffix == ".arrow":
+    if path.suffix in (".arrow", ".parquet"):
         table = read_arrow(path)
         return table["token"].to_pylist(), matrix_of(table)
     table = csv.read_csv(

@@ -93,7 +93,7 @@ def evaluate(
     """Measures embeddings as they are, or those that a sentence `model` gives some texts, and after saved `erasers`."""
     saved = [erasers] if isinstance(erasers, str | os.PathLike) else list(erasers)
     job = Evaluate(
-        erasers=map(os.fspath, saved),
+        erasers=[os.fspath(each) for each in saved],
         source=_source(source or ""),
         model=os.fspath(model or ""),
         text_column=text_column,

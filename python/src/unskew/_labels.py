@@ -60,9 +60,9 @@ def _without_nulls(column: Any) -> tuple[NDArray[np.bool_], NDArray[Any]]:
         return column.is_null().to_numpy(), column.drop_nulls().to_numpy()
     if is_from(column, "pyarrow", "Array", "ChunkedArray"):
         return np.asarray(column.is_null()), np.asarray(column.drop_null())
-    if is_from(feature := getattr(column, "features", None), "datasets", "ClassLabel"):
+    if is_from(getattr(column, "features", None), "datasets", "ClassLabel"):
         codes = np.fromiter(column, np.int64)
-        return codes < 0, np.array(feature.names, object)[codes[codes >= 0]]
+        return codes < 0, np.array(column.features.names)[codes[codes >= 0]]
     if isinstance(column, np.ma.MaskedArray):
         return np.ma.getmaskarray(column), column.compressed()
     # NumPy would turn the NaN of a list of strings into "nan".

@@ -11,6 +11,17 @@ pub fn folded(label: &str) -> String {
     whole_number(label).unwrap_or(label).nfkc().flat_map(char::to_lowercase).collect()
 }
 
+/// What two labels have in common if they are one class. Several values are the same in any order.
+pub(super) fn key(label: &str) -> String {
+    let label = folded(label);
+    if !label.starts_with(char::is_alphabetic) || !label.contains([',', ';', '|']) {
+        return label;
+    }
+    let mut values: Vec<&str> = label.split([',', ';', '|']).map(str::trim).collect();
+    values.sort_unstable();
+    values.join(";")
+}
+
 /// A whole number without its `.0`, which pandas gives every number of a column that has a gap.
 pub(crate) fn whole_number(text: &str) -> Option<&str> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
@@ -36,7 +47,7 @@ impl Names {
         if let Some(id) = known {
             return id;
         }
-        let id = *self.ids.entry(super::typing::key(name)).or_insert_with(|| {
+        let id = *self.ids.entry(key(name)).or_insert_with(|| {
             self.names.push(name.trim().to_owned());
             self.names.len() as u32 - 1
         });

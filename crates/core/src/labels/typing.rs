@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::folded;
+use super::names::{folded, key};
 use super::number::Codes;
 use crate::message::{Message, argument_with, examples, message, quoted};
 use crate::{Error, Result};
@@ -56,17 +56,6 @@ const MOST_SHOWN: usize = 100;
 /// Whether a label is a word for having none.
 pub(super) fn is_no_value(label: &str) -> bool {
     NO_VALUE.iter().any(|word| word.eq_ignore_ascii_case(label.trim()))
-}
-
-/// What two labels have in common if they are one class. Several values are the same in any order.
-pub(super) fn key(label: &str) -> String {
-    let label = folded(label);
-    if !label.starts_with(char::is_alphabetic) || !label.contains([',', ';', '|']) {
-        return label;
-    }
-    let mut values: Vec<&str> = label.split([',', ';', '|']).map(str::trim).collect();
-    values.sort_unstable();
-    values.join(";")
 }
 
 /// The classes that the user named, each with its spellings. With none, every label is a class.

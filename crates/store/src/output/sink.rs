@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::encode::{Content, EncodedShard, RowEncoder};
-use crate::format::parquet::rewrite::Rewriter;
+use crate::format::parquet::Rewriter;
 use crate::format::{Format, arrow, parquet};
 use crate::storage::Writer;
 use crate::{Error, Result, Store};

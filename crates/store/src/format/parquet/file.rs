@@ -1,12 +1,12 @@
 //! A Parquet file in storage: its footer, and its rows as batches.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
-use arrow_schema::SchemaRef;
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader, StructArray, cast::AsArray};
+use arrow_schema::{DataType, Field, FieldRef, SchemaRef};
 use arrow_select::concat::concat_batches;
 use bytes::{Buf, Bytes};
 use parquet::arrow::ProjectionMask;
@@ -83,6 +83,22 @@ pub fn miscounted() -> Error {
     Error::corrupt("a row group does not have the rows that it claims")
 }
 
+/// A leaf column that need not be decoded again, with its position. It is a whole column, or a member of a struct.
+pub type Known = Option<(usize, ArrayRef)>;
+
+/// A struct that was read without one of its `field`'s members, with that member put back.
+fn with_member(others: &ArrayRef, field: &Field, values: ArrayRef) -> Result<ArrayRef> {
+    let (DataType::Struct(members), Some(others)) = (field.data_type(), others.as_struct_opt()) else {
+        return Err(Error::system("the vector is not a member of a struct"));
+    };
+    let member = |member: &FieldRef| {
+        let column = others.column_by_name(member.name()).unwrap_or(&values).clone();
+        (member.as_ref().clone().with_data_type(column.data_type().clone()), column)
+    };
+    let (fields, columns): (Vec<Field>, _) = members.iter().map(member).unzip();
+    Ok(Arc::new(StructArray::try_new(fields.into(), columns, others.nulls().cloned())?))
+}
+
 pub struct ParquetFile {
     pub chunks: Chunks,
     footer: ArrowReaderMetadata,
@@ -148,17 +164,18 @@ impl ParquetFile {
         group: RowGroupMetaData,
         skipped: &[usize],
         rows: usize,
+        known: Known,
     ) -> Result<Vec<ArrayRef>> {
         let metadata = Arc::new(ParquetMetaData::new(self.metadata().file_metadata().clone(), vec![group]));
         let options = ArrowReaderOptions::new().with_schema(self.footer.schema().clone());
         let footer = self.chunks.decoding(|| ArrowReaderMetadata::try_new(metadata, options))?;
-        self.read_columns(&bytes, &footer, 0..1, skipped, rows)
+        self.read_columns(&bytes, &footer, 0..1, skipped, rows, known)
     }
 
     /// Each column of some row groups, which claim so many `rows`.
-    pub fn columns(&self, groups: Range<usize>, rows: usize) -> Result<Vec<ArrayRef>> {
+    pub fn columns(&self, groups: Range<usize>, rows: usize, known: Known) -> Result<Vec<ArrayRef>> {
         let skipped = vec![0; self.footer.schema().fields().len()];
-        self.read_columns(&self.chunks, &self.footer, groups, &skipped, rows)
+        self.read_columns(&self.chunks, &self.footer, groups, &skipped, rows, known)
     }
 
     fn read_columns(
@@ -168,18 +185,23 @@ impl ParquetFile {
         groups: Range<usize>,
         skipped: &[usize],
         rows: usize,
+        known: Known,
     ) -> Result<Vec<ArrayRef>> {
+        let schema = footer.parquet_schema();
         let mut together: BTreeMap<(usize, usize), Vec<usize>> = BTreeMap::new();
-        for (root, (field, &skip)) in footer.schema().fields().iter().zip(skipped).enumerate() {
-            let is_floats = list_item(field.data_type()).is_some_and(|item| item.data_type().is_floating());
-            let batch_rows = if is_floats { LIST_BATCH_ROWS } else { rows };
-            together.entry((skip, batch_rows)).or_default().push(root);
+        for leaf in (0..schema.num_columns()).filter(|leaf| known.as_ref().is_none_or(|(own, _)| own != leaf)) {
+            let root = schema.get_column_root_idx(leaf);
+            let item = list_item(footer.schema().field(root).data_type());
+            let batch_rows =
+                if item.is_some_and(|item| item.data_type().is_floating()) { LIST_BATCH_ROWS } else { rows };
+            together.entry((skipped[root], batch_rows)).or_default().push(leaf);
         }
         let mut columns = BTreeMap::new();
-        for ((skip, batch_rows), roots) in together {
+        for ((skip, batch_rows), leaves) in together {
+            let roots: BTreeSet<usize> = leaves.iter().map(|&leaf| schema.get_column_root_idx(leaf)).collect();
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(chunks.clone(), footer.clone())
                 .with_row_groups(groups.clone().collect())
-                .with_projection(ProjectionMask::roots(footer.parquet_schema(), roots.iter().copied()))
+                .with_projection(ProjectionMask::leaves(schema, leaves))
                 .with_row_selection(vec![RowSelector::skip(skip), RowSelector::select(rows)].into())
                 .with_row_selection_policy(RowSelectionPolicy::Selectors)
                 .with_batch_size(batch_rows);
@@ -191,6 +213,14 @@ impl ParquetFile {
                 return Err(miscounted());
             }
             columns.extend(roots.into_iter().zip(batch.columns().iter().cloned()));
+        }
+        if let Some((leaf, values)) = known {
+            let root = schema.get_column_root_idx(leaf);
+            let column = match columns.get(&root) {
+                Some(others) => with_member(others, footer.schema().field(root), values)?,
+                None => values,
+            };
+            columns.insert(root, column);
         }
         Ok(columns.into_values().collect())
     }

@@ -1,24 +1,29 @@
 //! Parquet. Rows are read where they lie, unless their pages are so large that streaming them into shards costs less.
 
 mod file;
+mod floats;
 mod pages;
 pub mod rewrite;
+mod runs;
+mod splice;
 mod types;
 mod write;
 
-use std::ops::Range;
-
-use parquet::{basic::Compression, file::metadata::RowGroupMetaData};
+use parquet::basic::{Compression, Type};
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::ParquetFile;
-use self::pages::Cut;
+pub use self::runs::RowGroups;
+use self::runs::runs;
+pub use self::splice::Rewriter;
 pub use self::types::{Types, alters};
 pub use self::write::{ParquetJoiner, encode, write_table};
 use super::{Extent, FileTable, Format, OpenRequest, columns::typed_layout, spill::Spill};
-use crate::limits::{SHARD_BYTES, read_ahead, rows_per_shard};
+use crate::limits::{SHARD_BYTES, rows_per_shard};
 use crate::rows::RowOrigin;
-use crate::{DecodedRows, Error, Layout, Object, Result, Store};
+use crate::{Error, Layout, Object, Result, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Codec {
@@ -35,6 +40,17 @@ impl Codec {
             Some(Compression::ZSTD(_) | Compression::GZIP(_) | Compression::BROTLI(_)) => Self::Zstd,
             _ => Self::Snappy,
         }
+    }
+
+    /// That for new vectors in place of a chunk's own. Floats seldom shrink, and they will not if its own did not.
+    fn in_place_of(self, chunk: &ColumnChunkMetaData) -> Self {
+        let size = match chunk.column_type() {
+            Type::FLOAT => 4.0,
+            Type::DOUBLE => 8.0,
+            _ => return self,
+        };
+        let has_shrunk = (chunk.compressed_size() as f64) < 0.95 * size * chunk.num_values() as f64;
+        if has_shrunk { self } else { Self::None }
     }
 
     fn compression(self) -> Compression {
@@ -58,67 +74,40 @@ pub fn open(store: &Store, object: &Object, asked: OpenRequest) -> Result<FileTa
     let shard_rows = rows_per_shard(asked.options.shard_rows, file.row_bytes().max(4 * layout.dim)) as u64;
     let largest = if asked.options.shard_rows.is_some() { shard_rows } else { 2 * shard_rows };
     let runs = runs(&file, object, &layout, shard_rows, largest)?;
-    let sizes = runs.iter().map(|run| run.cuts.iter().map(Cut::bytes).sum::<u64>());
+    let sizes = runs.iter().map(RowGroups::cut_bytes);
     let extents = if sizes.clone().any(|size| size > 4 * SHARD_BYTES as u64) || sizes.sum::<u64>() > 2 * object.size {
-        let mut shards = Spill::new(store, layout.clone());
-        for batch in file.batches(0..groups.len(), shard_rows as usize)? {
-            let origin = RowOrigin { file: object.clone(), first_row: shards.rows };
-            shards.write_rows(layout.split(batch?.columns(), shards.rows)?, Some(origin))?;
-        }
-        shards.extents
+        spill(store, &file, object, &layout, shard_rows as usize)?
     } else {
         runs.into_iter().map(Extent::Parquet).collect()
     };
     Ok(FileTable { parquet: Some(Types::of(file.metadata())), ..FileTable::new(format, layout, extents, warnings) })
 }
 
-/// Joins small row groups, and cuts those of over `largest` rows.
-fn runs(file: &ParquetFile, object: &Object, layout: &Layout, shard_rows: u64, largest: u64) -> Result<Vec<RowGroups>> {
-    let mut runs: Vec<RowGroups> = Vec::new();
-    let mut first_row = 0;
-    for (index, group) in file.groups().iter().enumerate() {
-        let run = |rows, cuts| RowGroups { object: object.clone(), groups: index..index + 1, rows, cuts };
-        let rows = first_row..first_row + group.num_rows() as u64;
-        first_row = rows.end;
-        match runs.last_mut() {
-            _ if rows.end - rows.start > largest => {
-                let cut = pages::cut(file, group, &layout.vector_roots(), layout.dim, shard_rows)?;
-                runs.extend(cut.into_iter().map(|(own, cuts)| run(rows.start + own.start..rows.start + own.end, cuts)));
-            }
-            Some(last) if last.cuts.is_empty() && rows.end - last.rows.start <= shard_rows => {
-                last.groups.end = index + 1;
-                last.rows.end = rows.end;
-            }
-            _ if rows.is_empty() => {}
-            _ => runs.push(run(rows, Vec::new())),
+/// Copies the rows to scratch, from as many row groups at once as memory has room for.
+fn spill(
+    store: &Store,
+    file: &ParquetFile,
+    object: &Object,
+    layout: &Layout,
+    shard_rows: usize,
+) -> Result<Vec<Extent>> {
+    let one_group = |&group: &usize| {
+        let mut shards = Spill::new(store, layout.clone());
+        shards.rows = file.groups()[..group].iter().map(|earlier| earlier.num_rows() as u64).sum();
+        for batch in file.batches(group..group + 1, shard_rows)? {
+            let origin = RowOrigin { file: object.clone(), first_row: shards.rows };
+            shards.write_rows(layout.split(batch?.columns(), shards.rows)?, Some(origin))?;
+        }
+        Ok(shards.extents)
+    };
+    // One page may be most of its row group, and is held both as it is stored and uncompressed.
+    let largest = file.groups().iter().map(|group| group.total_byte_size().max(1) as u64).max().unwrap_or(1);
+    let at_once = (store.storage.working_bytes() / largest / 2).max(1) as usize;
+    let mut extents = Vec::new();
+    for groups in (0..file.groups().len()).collect::<Vec<_>>().chunks(at_once) {
+        for own in groups.par_iter().map(one_group).collect::<Vec<Result<_>>>() {
+            extents.extend(own?);
         }
     }
-    Ok(runs)
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct RowGroups {
-    pub object: Object,
-    groups: Range<usize>,
-    rows: Range<u64>,
-    /// For each column, if the rows are only some of one row group.
-    cuts: Vec<Cut>,
-}
-
-impl RowGroups {
-    pub fn origin(&self) -> RowOrigin {
-        RowOrigin { file: self.object.clone(), first_row: self.rows.start }
-    }
-
-    pub fn decode(&self, store: &Store, layout: &Layout) -> Result<DecodedRows> {
-        let file = ParquetFile::open(store, &self.object)?;
-        let rows = (self.rows.end - self.rows.start) as usize;
-        if !self.cuts.is_empty() {
-            return layout.split(&pages::decode(&file, self.groups.start, &self.cuts, rows)?, self.rows.start);
-        }
-        let chunks = file.groups()[self.groups.clone()].iter().flat_map(|group| group.columns());
-        let ranges = chunks.map(|chunk| chunk.byte_range()).map(|(offset, length)| offset..offset + length);
-        let file = file.with_fetched(read_ahead(ranges))?;
-        layout.split(&file.columns(self.groups.clone(), rows)?, self.rows.start)
-    }
+    Ok(extents)
 }

@@ -12,7 +12,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use serde::{Deserialize, Serialize};
 
-use super::file::{Chunks, ParquetFile, miscounted};
+use super::file::{Chunks, Known, ParquetFile, miscounted};
 use crate::Result;
 
 /// The library reads pages' headers, and does not say where they were.
@@ -98,9 +98,9 @@ impl Index {
 /// The bytes that hold some rows of one column, and how many rows come before them there.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cut {
-    dictionary: Range<u64>,
-    pages: Range<u64>,
-    skipped: u64,
+    pub dictionary: Range<u64>,
+    pub pages: Range<u64>,
+    pub skipped: u64,
 }
 
 impl Cut {
@@ -109,11 +109,13 @@ impl Cut {
     }
 }
 
-/// A row group in runs of at most `most_rows`, each with a cut of every column. `lists` are the columns of vectors.
+/// A row group in runs of at most `most_rows`, each with a cut of every column. `lists` are the columns of vectors,
+/// and `plain` is their leaf if it can be read without the rest of its struct.
 pub fn cut(
     file: &ParquetFile,
     group: &RowGroupMetaData,
     lists: &[usize],
+    plain: Option<usize>,
     dim: usize,
     most_rows: u64,
 ) -> Result<Vec<(Range<u64>, Vec<Cut>)>> {
@@ -124,7 +126,7 @@ pub fn cut(
         // The leaves of one struct are read together, and so must start at the same row.
         let is_alone = root(leaf.wrapping_sub(1)) != root(leaf) && root(leaf + 1) != root(leaf);
         let is_vector = root(leaf).is_some_and(|root| lists.contains(&root));
-        Index::read(file, chunk, rows, is_alone, if is_vector { dim } else { 0 })
+        Index::read(file, chunk, rows, is_alone || plain == Some(leaf), if is_vector { dim } else { 0 })
     };
     let indexes = group.columns().iter().enumerate().map(index).collect::<Result<Vec<_>>>()?;
     let size = rows.div_ceil(rows.div_ceil(most_rows));
@@ -132,12 +134,32 @@ pub fn cut(
     Ok(runs.map(|run| (run.clone(), indexes.iter().map(|index| index.cut(&run)).collect())).collect())
 }
 
-/// So many rows of each column, read as from a file that has only these pages.
-pub fn decode(file: &ParquetFile, group: usize, cuts: &[Cut], rows: usize) -> Result<Vec<ArrayRef>> {
+/// These rows of each column, read as from a file that has only these pages.
+pub fn decode(
+    file: &ParquetFile,
+    group: usize,
+    cuts: &[Cut],
+    rows: &Range<u64>,
+    known: Known,
+) -> Result<Vec<ArrayRef>> {
+    let first_row = rows.start - file.groups()[..group].iter().map(|group| group.num_rows() as u64).sum::<u64>();
     let group = &file.groups()[group];
-    let mut bytes = Vec::with_capacity(cuts.iter().map(Cut::bytes).sum::<u64>() as usize);
-    let mut chunks = Vec::new();
-    for (cut, chunk) in cuts.iter().zip(group.columns()) {
+    let schema = group.schema_descr();
+    let (mut bytes, mut chunks) = (Vec::new(), Vec::new());
+    let mut skipped = vec![0; schema.root_schema().get_fields().len()];
+    for (leaf, (cut, chunk)) in cuts.iter().zip(group.columns()).enumerate() {
+        if known.as_ref().is_some_and(|(own, _)| *own == leaf) {
+            chunks.push(chunk.clone());
+            continue;
+        }
+        let is_sibling = |&other: &usize| {
+            other < cuts.len() && schema.get_column_root_idx(other) == schema.get_column_root_idx(leaf)
+        };
+        let (start, length) = chunk.byte_range();
+        // The library reads a struct's leaves together, from their starts.
+        let whole = Cut { dictionary: start..start, pages: start..start + length, skipped: first_row };
+        let cut = if [leaf.wrapping_sub(1), leaf + 1].iter().any(is_sibling) { &whole } else { cut };
+        skipped[schema.get_column_root_idx(leaf)] = cut.skipped as usize;
         let start = bytes.len() as i64;
         bytes.extend_from_slice(&file.chunks.read(cut.dictionary.clone())?);
         let first_page = bytes.len() as i64;
@@ -147,8 +169,11 @@ pub fn decode(file: &ParquetFile, group: usize, cuts: &[Cut], rows: usize) -> Re
             chunk.set_dictionary_page_offset((first_page > start).then_some(start)).set_data_page_offset(first_page);
         chunks.push(chunk.build()?);
     }
-    let schema = group.schema_descr();
-    let mut skipped = vec![0; schema.root_schema().get_fields().len()];
-    cuts.iter().enumerate().for_each(|(leaf, cut)| skipped[schema.get_column_root_idx(leaf)] = cut.skipped as usize);
-    file.columns_in(bytes.into(), group.clone().into_builder().set_column_metadata(chunks).build()?, &skipped, rows)
+    file.columns_in(
+        bytes.into(),
+        group.clone().into_builder().set_column_metadata(chunks).build()?,
+        &skipped,
+        (rows.end - rows.start) as usize,
+        known,
+    )
 }

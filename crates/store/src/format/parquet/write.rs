@@ -4,11 +4,12 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
+use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{KeyValue, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::{Codec, rewrite::closed};
+use super::Codec;
 use crate::{Error, Result, contain_panic, quoted};
 
 /// `vector` names the columns whose values never repeat, and that nobody filters on.
@@ -78,7 +79,15 @@ impl<W: std::io::Write + Send> ParquetJoiner<W> {
         for group in ParquetMetaDataReader::new().parse_and_finish(file)?.row_groups() {
             let mut out = self.0.next_row_group()?;
             for chunk in group.columns() {
-                out.append_column(file, closed(chunk.clone(), group.num_rows()))?;
+                let closed = ColumnCloseResult {
+                    bytes_written: chunk.compressed_size() as u64,
+                    rows_written: group.num_rows() as u64,
+                    metadata: chunk.clone(),
+                    bloom_filter: None,
+                    column_index: None,
+                    offset_index: None,
+                };
+                out.append_column(file, closed)?;
             }
             out.close()?;
         }

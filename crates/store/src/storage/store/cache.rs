@@ -103,6 +103,11 @@ impl Storage {
         }
     }
 
+    /// The half of a process's memory that is not the cache.
+    pub(crate) fn working_bytes(&self) -> u64 {
+        self.cache_bytes
+    }
+
     pub(crate) fn has_rows(&self, key: u128) -> bool {
         self.shards.contains_key(&key)
     }
