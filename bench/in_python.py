@@ -15,7 +15,8 @@ def fit_and_apply(method: str, vectors: str, labels: str, sample: str, threads: 
     classes = np.load(labels)
 
     def erased(count: int) -> Array:
-        eraser = unskew.fit(rows[:count], classes[:count], method, threads=threads)
+        # The peers do not scale the erased rows back to length 1.
+        eraser = unskew.fit(rows[:count], classes[:count], method, no_normalize=True, threads=threads)
         return np.asarray(eraser.apply(rows[:count], threads=threads))
 
     erased(WARM_UP_ROWS)

@@ -95,9 +95,13 @@ def test_on_real_text_tie_leaves_no_more_than_counterfactual_and_keeps_the_task(
         and task["tie"] >= task["original"] - 0.01
         and kept["tie"] >= 0.78
     )
-    for start, found in [("The strongest attacker", strongest), ("A classifier reads", task), ("Ten nearest", kept)]:
+    for start, found in [
+        ("The strongest attacker", strongest),
+        ("Accuracy of predicting", task),
+        ("Ten nearest", kept),
+    ]:
         assert quoted(start) == pytest.approx([100 * found["original"], 100 * found["tie"]], abs=1)
-    assert quoted("The field alone")[0] == pytest.approx(100 * figures["leakage/task_floor"], abs=0.1)
+    assert quoted("Accuracy of guessing")[0] == pytest.approx(100 * figures["leakage/task_floor"], abs=0.1)
 
 
 @pytest.mark.parametrize("method", ["tie", "counterfactual"])
