@@ -57,14 +57,14 @@ clock = itertools.chain([0], itertools.repeat({seconds}))
 unskew._progress.time = types.SimpleNamespace(monotonic=clock.__next__)
 measure, reports = _native.measure, itertools.count(1)
 
-def measure_until_ctrl_c(rows, columns, methods, settings, metrics, on_progress, queries):
+def measure_until_ctrl_c(rows, columns, methods, settings, metrics, on_progress, *rest):
     def report(step, done, total):
         if on_progress:
             on_progress(step, done, total)
         if step.startswith("fit") and next(reports) == 3:
             signal.raise_signal(signal.SIGINT)
 
-    return measure(rows, columns, methods, settings, metrics, report, queries)
+    return measure(rows, columns, methods, settings, metrics, report, *rest)
 
 _native.measure = measure_until_ctrl_c
 PROGRESS = {progress}

@@ -209,7 +209,9 @@ def test_a_report_is_a_table_and_a_tripped_gate_is_no_error(sdk, client, working
     assert ["change/rank", "0", "2"] in [line.split() for line in str(report).splitlines()]
 
     source = sdk.v1.Source(url=str(working.rows), vector_column="embedding")
-    again = sdk.evaluate(source, f"{out}-2", labels=labels, metrics="linear_probe", baseline=out / "report.json")
+    again = sdk.evaluate(
+        source, f"{out}-2", labels=labels, metrics="linear_probe", baseline=f"{out}/report.json#original"
+    )
     later = client.wait(client.submit(again).id, timeout=PATIENCE)
     assert not later.gate_tripped and {row["delta"] for row in later.table()} == {0}
 
