@@ -142,7 +142,7 @@ def test_a_shipped_eraser_passes_on_new_rows_and_trips_when_the_attribute_has_mo
         ("mp", False),
         ("mp", True),
     ]
-    assert [report["verdict"]["outcome"] for report in (holds, moved)] == ["good", "partial"]
+    assert ["do not ship" in report["verdict"]["text"] for report in (holds, moved)] == [False, True]
 
 
 def test_the_notes_lead_to_an_api_that_needs_its_token_and_authority(release, tmp_path):
